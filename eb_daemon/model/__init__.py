@@ -1,0 +1,1 @@
+"""The shared nouns: check, config, outcome, input, verdict and problem."""

@@ -1,0 +1,86 @@
+"""A check: what its file says, and where it says it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar, Literal
+
+import msgspec
+from msgspec import Meta
+
+from eb_daemon.model.problem import Severity
+
+Trigger = Literal["change", "manual"]
+Seconds = Annotated[float, Meta(gt=0, le=1e9)]
+
+
+class Objection(msgspec.Struct, frozen=True):
+    """A fault that a definition finds in itself. The loader turns it into a positioned problem."""
+
+    field: tuple[str | int, ...]
+    """Keys and indexes from the top of the file down to the fault."""
+    message: str
+    severity: Severity = "error"
+    line_offset: int = 0
+    """Lines into the field's text, for a fault inside a script."""
+
+
+class Definition(
+    msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="type"
+):
+    """The fields of every check file. Each kind subclasses it, with its `type` as the tag."""
+
+    default_trigger: ClassVar[Trigger] = "change"
+
+    schema_version: Annotated[Literal[1], Meta(description="Always 1.")]
+    id: Annotated[
+        str, Meta(pattern=r"^[a-zA-Z0-9_-]+$", description="The check's name, unique in a project.")
+    ]
+    description: Annotated[str, Meta(min_length=1, description="What must be true.")]
+    tags: Annotated[tuple[str, ...], Meta(description="Names to select checks by.")] = ()
+    timeout_seconds: Annotated[
+        Seconds | None, Meta(description="Past it the check is ended and is an error.")
+    ] = None
+    inputs: Annotated[
+        tuple[str, ...] | None,
+        Meta(description="Globs from the project root that stand in for what tracing cannot see."),
+    ] = None
+    trigger: Annotated[
+        Trigger | None,
+        Meta(description="A manual check turns stale and waits for `eb-client run`."),
+    ] = None
+    max_age_seconds: Annotated[
+        Seconds | None, Meta(description="The verdict expires after this long.")
+    ] = None
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def manual(self) -> bool:
+        return (self.trigger or self.default_trigger) == "manual"
+
+    def review(self, source: Path) -> Iterator[Objection]:
+        """Faults that field types cannot express. `source` is the check file's absolute path."""
+        return iter(())
+
+    def referenced_files(self, source: Path) -> tuple[Path, ...]:
+        """Other files that `review` reads: the definition is reviewed again when they change."""
+        return ()
+
+
+class Check(msgspec.Struct, frozen=True):
+    """A valid check file."""
+
+    definition: Definition
+    path: Path
+    """Absolute."""
+    source_path: str
+    """As users see it: relative to the root when inside the project."""
+    content: bytes
+    lines: dict[str, int] = {}
+    """For each top-level field, the line on which the first line of its value stands."""
+
+    @property
+    def id(self) -> str:
+        return self.definition.id

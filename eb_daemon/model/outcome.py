@@ -1,0 +1,48 @@
+"""How one run of a check ended."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import msgspec
+
+Result = Literal["passed", "failed", "error"]
+
+
+class Location(msgspec.Struct, frozen=True):
+    path: str
+    line: int | None = None
+    column: int | None = None
+    message: str = ""
+
+
+class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+    """All text in it is valid Unicode, so that it can be sent and stored as JSON."""
+
+    status: Result
+    reason: str | None = None
+    """One line for people."""
+    error_detail: str | None = None
+    exit_code: int | None = None
+    details: dict[str, Any] = {}
+    locations: tuple[Location, ...] = ()
+    stdout: str = ""
+    stderr: str = ""
+    prompt: str | None = None
+    """What a judge was asked."""
+    warnings: tuple[str, ...] = ()
+    """Shown as problems of severity `warning` for as long as the outcome stands."""
+    started: float = 0.0
+    """Seconds since the epoch. The engine fills in this and the duration."""
+    duration_ms: int = 0
+
+
+def error_outcome(reason: str) -> Outcome:
+    """The outcome of a check that could not run."""
+    reason = reason.encode("utf-8", "backslashreplace").decode()
+    return Outcome(status="error", reason=reason, error_detail=reason)
+
+
+def timestamp(seconds: float) -> str:
+    """The protocol's form of a time: `2026-01-05T10:00:00.123Z`."""
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,31 @@
+"""A program to run, and how it ended."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+CAPTURE_LIMIT = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    cwd: Path
+    environment: Mapping[str, str]
+    stdin: bytes = b""
+    """Sent and then closed. Empty means `/dev/null`."""
+    timeout: float | None = None
+    capture_limit: int = CAPTURE_LIMIT
+    """Bytes kept of each output stream: half from its head and half from its tail."""
+
+
+@dataclass(frozen=True)
+class Ended:
+    exit_code: int | None
+    """Negative for a signal. `None` when the time limit ended the run."""
+    stdout: str
+    stderr: str
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_code is None
