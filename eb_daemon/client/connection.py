@@ -1,0 +1,193 @@
+"""A blocking connection to a project's daemon.
+
+Importing is most of what `eb-client status` costs. Hence `_socket`, which spares the enums and
+selectors that `socket` builds, and no `typing` at run time.
+"""
+
+from __future__ import annotations
+
+import _socket
+import json
+import os
+from collections import deque
+
+from eb_daemon import __version__, locate
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import Any
+
+    Message = dict[str, Any]
+    """A reply, an event or a part of one, as docs/protocol.md describes them."""
+
+
+class NoDaemon(Exception):
+    """There is no daemon to answer. The message says what to do about it."""
+
+
+class NoAnswer(NoDaemon):
+    """The daemon is there, but said nothing within the connection's time limit."""
+
+
+class Refused(Exception):
+    """The daemon answered with an error."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+
+
+class Connection:
+    """One request at a time, from one thread. Connections are cheap: open one for each job."""
+
+    def __init__(self, root: str, socket_path: str, version: str | None, timeout: float | None):
+        self.root = root
+        self.socket_path = socket_path
+        self._version = version
+        self._timeout = timeout
+        self._received = bytearray()
+        self._events: deque[Message] = deque()
+        self._last_id = 0
+        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self._socket.settimeout(timeout)
+            self._socket.connect(socket_path)
+        except BaseException:
+            self._socket.close()
+            raise
+
+    @classmethod
+    def open(cls, root: str, timeout: float | None = None) -> Connection:
+        """Connect to the daemon of `root`. `timeout` limits each wait for a reply, in seconds."""
+        fault = None
+        for path, version in _candidates(root):
+            try:
+                locate.require_private(os.path.dirname(path))
+                return cls(root, path, version, timeout)
+            except (FileNotFoundError, ConnectionRefusedError):
+                continue
+            except locate.UnsafeSocketFolder as error:
+                fault = fault or str(error)
+            except OSError as error:
+                fault = fault or f"Cannot connect to {path}: {error.strerror or error}."
+        start = daemon_command("start", root)
+        raise NoDaemon(fault or f"No daemon is running for {root}. Start one with: {start}")
+
+    def __enter__(self) -> Connection:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def call(self, op: str, /, **arguments: Any) -> Message:
+        """Send one request and return its `result`."""
+        self._last_id += 1
+        request = json.dumps({**arguments, "id": self._last_id, "op": op})
+        try:
+            self._socket.settimeout(self._timeout)
+            self._socket.sendall(request.encode() + b"\n")
+        except TimeoutError:
+            raise self._no_answer() from None
+        except OSError:
+            pass  # A daemon that hangs up on a request, as on one too large, first says why.
+        while True:
+            reply = self._receive(self._timeout)
+            if reply is None:
+                raise self._no_answer()
+            if "event" in reply:
+                self._events.append(reply)
+            elif reply.get("id") in (self._last_id, None):
+                break
+        if reply["ok"]:
+            result: Message = reply["result"]
+            return result
+        code, message = reply["error"]["code"], reply["error"]["message"]
+        if code == "unknown_op" and op != "hello" and (warning := self.version_warning()):
+            message = f"{message} {warning}"
+        raise Refused(code, message)
+
+    def events(self) -> Iterator[Message]:
+        """The events after `call("subscribe")`, until the daemon goes away."""
+        try:
+            while event := self.next_event():
+                yield event
+        except NoDaemon:
+            return
+
+    def next_event(self, timeout: float | None = None) -> Message | None:
+        """The next event, or None after `timeout` seconds of silence."""
+        return self._events.popleft() if self._events else self._receive(timeout)
+
+    def version_warning(self) -> str | None:
+        """What to tell the user when the daemon has outlived an upgrade."""
+        if self._version is None:
+            self._version = str(self.call("hello")["version"])
+        if self._version == __version__ or _release(self._version) >= _release(__version__):
+            return None
+        return (
+            f"The daemon is version {self._version}, older than this client ({__version__}). "
+            f"Replace it with: {daemon_command('restart', self.root)}"
+        )
+
+    def _receive(self, timeout: float | None) -> Message | None:
+        searched = 0
+        self._socket.settimeout(timeout)
+        while (end := self._received.find(b"\n", searched)) < 0:
+            searched = len(self._received)
+            try:
+                chunk = self._socket.recv(1 << 16)
+            except TimeoutError:
+                return None
+            except OSError:
+                chunk = b""
+            if not chunk:
+                start = daemon_command("start", self.root)
+                raise NoDaemon(f"The daemon for {self.root} has stopped. Start one with: {start}")
+            self._received += chunk
+        line = self._received[:end]
+        del self._received[: end + 1]
+        try:
+            message = json.loads(line)
+        except ValueError:
+            message = None
+        if not isinstance(message, dict):
+            raise NoDaemon(f"What listens on {self.socket_path} does not speak our protocol.")
+        return message
+
+    def _no_answer(self) -> NoAnswer:
+        return NoAnswer(
+            f"The daemon for {self.root} did not answer within {self._timeout:g} s. "
+            f"If it is stuck, run: {daemon_command('restart', self.root)}"
+        )
+
+
+def daemon_command(action: str, root: str) -> str:
+    """An `eb-daemon` command line for `root` that can be pasted into any shell."""
+    import shlex
+
+    return f"eb-daemon {action} --cwd {shlex.quote(root)}"
+
+
+def _candidates(root: str) -> Iterator[tuple[str, str | None]]:
+    """Sockets that the daemon of `root` may listen on, each with its version when that is known."""
+    try:
+        with open(os.path.join(root, locate.POINTER), "rb") as file:
+            pointer = json.loads(file.read(1 << 16))
+        # A copy of a project carries the original's pointer, and must not get its verdicts.
+        if pointer["root"] == root and os.path.isabs(pointer["socket"]):
+            yield pointer["socket"], str(pointer["version"])
+    except (OSError, ValueError, KeyError, TypeError):
+        pass  # The state folder may be deleted at any time.
+    yield locate.socket_path(root), None
+
+
+def _release(version: str) -> list[int]:
+    import re
+
+    numbers = re.split(r"[^\d.]", version)[0]
+    return [int(number) for number in numbers.split(".") if number]

@@ -1,0 +1,110 @@
+"""The short phrases that every front end uses for verdicts. All of them are safe to print."""
+
+from __future__ import annotations
+
+from eb_daemon.client.text import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from eb_daemon.client.connection import Message
+
+MARKS = {"error": "!", "failed": "✗", "running": "●", "queued": "○", "stale": "?", "passed": "✓"}
+"""A sign for each standing, from the one that most needs attention to the one that least does."""
+
+_CAUSES = {
+    "new": "first run",
+    "definition": "its definition changed",
+    "changed": "an input changed",
+    "environment": "its environment changed",
+    "expired": "its verdict expired",
+    "requested": "asked for",
+}
+
+
+def standing(verdict: Message) -> str:
+    """The status of a current verdict, else its state: an old status never passes for new."""
+    return str(verdict["status" if verdict["state"] == "current" else "state"])
+
+
+def is_failure(verdict: Message) -> bool:
+    return standing(verdict) in ("failed", "error")
+
+
+def reason(verdict: Message) -> str:
+    """Why a check ended as it did, also when it printed nothing."""
+    if verdict["reason"]:
+        return printable(verdict["reason"])
+    if verdict["exit_code"]:
+        return f"exited with status {verdict['exit_code']} and printed nothing"
+    return "" if verdict["status"] == "passed" else "no reason given"
+
+
+def cause(why: Message) -> str:
+    if why["paths"] and why["kind"] in ("changed", "environment"):
+        return f"{some(why['paths'], 3)} changed"
+    return _CAUSES.get(why["kind"]) or printable(why["kind"])
+
+
+def note(verdict: Message) -> str:
+    """The one thing to know about a check: its reason, or why it has no current verdict."""
+    if verdict["state"] == "current":
+        return reason(verdict)
+    last = f"; last status: {verdict['status']}" if verdict["status"] else ""
+    if verdict["state"] == "stale" and verdict["cause"]["kind"] == "new" and not last:
+        return "has not run yet"
+    return cause(verdict["cause"]) + last
+
+
+def place(where: Message) -> str:
+    """`path:line:column` of a location or a problem, as far as it is known."""
+    parts = (where.get("path"), where.get("line"), where.get("column"))
+    return printable(":".join(str(part) for part in parts if part))
+
+
+def tally(counts: Message) -> list[tuple[str, str]]:
+    """The counts worth a mention, each with its phrase: `("failed", "2 failed")`."""
+    return [
+        (name, plural(counts[name], name) if name == "error" else f"{counts[name]} {name}")
+        for name in ("failed", "error", "pending", "stale", "passed")
+        if counts[name]
+    ]
+
+
+def headline(status: Message) -> str:
+    """A word for the whole status, in the order of the exit statuses."""
+    if any(problem["severity"] == "error" for problem in status["problems"]):
+        return "BROKEN"
+    if not status["counts"]["total"]:
+        return "NO CHECKS"
+    if not status["settled"]:
+        return "RUNNING"
+    if status["run_passed"]:
+        return "PASS"
+    return "FAIL" if status["counts"]["failed"] or status["counts"]["error"] else "STALE"
+
+
+def duration(milliseconds: int | None) -> str:
+    if milliseconds is None:
+        return ""
+    if milliseconds < 1000:
+        return f"{milliseconds} ms"
+    if milliseconds < 60_000:
+        return f"{milliseconds / 1000:.1f} s"
+    return f"{milliseconds // 60_000} min {milliseconds % 60_000 // 1000} s"
+
+
+def local_time(timestamp: str) -> str:
+    from datetime import datetime
+
+    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def some(names: Sequence[str], limit: int) -> str:
+    shown = printable(", ".join(names[:limit]))
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
