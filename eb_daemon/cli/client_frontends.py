@@ -1,0 +1,83 @@
+"""The `eb-client` commands that start a front end, each imported only when asked for."""
+
+import sys
+
+from eb_daemon.cli.client_options import add_start, connect, parser_for, project_root, seconds
+
+
+def main(command: str, argv: list[str]) -> int:
+    return {"watch": _watch, "web": _web, "lsp": _lsp, "mcp": _mcp, "hook": _hook}[command](argv)
+
+
+def _watch(argv: list[str]) -> int:
+    parser = parser_for("watch", "Follow the verdicts: a live view on a terminal, else lines.")
+    parser.add_argument(
+        "--format",
+        choices=("live", "plain", "gcc", "json"),
+        help="gcc is path:line:column: severity: message, for editors",
+    )
+    parser.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="print the event stream"
+    )
+    add_start(parser)
+    options = parser.parse_args(argv)
+    root = project_root(options)
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    if options.format == "live" and not on_terminal:
+        parser.error("the live view needs a terminal")
+    # People and editors can wait for a first daemon; a script would hang on it.
+    if options.start or options.format in ("json", "plain") or not (options.format or on_terminal):
+        connect(root, options.start).close()
+
+    if options.format == "live" or (options.format is None and on_terminal):
+        from eb_daemon.frontends.live.app import LiveView
+
+        view = LiveView(root)
+        view.run()
+        return view.return_code or 0
+
+    from eb_daemon.frontends import lines
+
+    {"json": lines.as_json, "gcc": lines.as_gcc}.get(options.format, lines.as_plain)(root)
+    return 0
+
+
+def _web(argv: list[str]) -> int:
+    from eb_daemon.frontends.web.main import main as serve
+
+    return serve(argv)
+
+
+def _lsp(argv: list[str]) -> int:
+    parser = parser_for("lsp", "A language server. Without --cwd, the editor names the project.")
+    parser.add_argument("--stdio", action="store_true", help="accepted; stdio is always used")
+    options = parser.parse_args(argv)
+    from eb_daemon.frontends.lsp.server import serve
+
+    return serve(options.cwd)
+
+
+def _mcp(argv: list[str]) -> int:
+    options = parser_for("mcp", "A Model Context Protocol server on stdio.").parse_args(argv)
+    from eb_daemon.frontends.mcp import serve
+
+    serve(project_root(options))
+    return 0
+
+
+def _hook(argv: list[str]) -> int:
+    parser = parser_for("hook", "A Stop hook for Claude Code: reads its event on standard input.")
+    parser.add_argument(
+        "--timeout", metavar="S", type=seconds, default=50, help="wait this long (default: 50)"
+    )
+    parser.add_argument(
+        "--tag", dest="tags", metavar="T", action="append", default=[], help="only checks with it"
+    )
+    try:
+        options = parser.parse_args(argv)
+    except SystemExit as leaving:
+        # To Claude Code, status 2 means "keep working": a typo in the settings would never let go.
+        return 1 if leaving.code else 0
+    from eb_daemon.frontends.hook import respond
+
+    return respond(options.cwd, options.tags, options.timeout)
