@@ -4,13 +4,13 @@ from typing import Literal
 
 import msgspec
 
-AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module"]
+AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob"]
 """How a path was used.
 
 `content`: read or executed. `presence`: asked whether it exists, its type or its mode, or read as a
 link. `stat`: asked its size or times. `glance`: a `stat` seen from outside the process, where we
 cannot tell which fields mattered. `listing`: a folder's names. `module`: `<folder>/<name>` was
-searched for as a Python module.
+searched for as a Python module. `glob`: the path is a pattern, and what it matches was used.
 """
 
 
@@ -34,7 +34,7 @@ class Trace(msgspec.Struct):
     writes: set[str] = set()
     """Absolute paths that the run created, changed, renamed or removed."""
     variables: set[str] = set()
-    """Environment variables that were read; `*` stands for all of them."""
+    """Environment variables that were read; `PREFIX*` stands for a family, `*` for all."""
     inexact_because: list[str] = []
     """Why `accesses` may be incomplete, such as "it started git". Empty when it is exact."""
     remedy: str | None = None

@@ -1,0 +1,1 @@
+"""Fingerprints, and which recorded inputs have changed."""

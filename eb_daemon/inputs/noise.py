@@ -1,0 +1,29 @@
+"""Paths that are never inputs, because merely running a check changes them."""
+
+import re
+
+NOISE_NAMES = frozenset(
+    {
+        *("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".dmypy.json"),
+        *(".hypothesis", ".import_linter_cache", ".eslintcache", ".pytype", ".pyre"),
+    }
+)
+_NOISE = re.compile(
+    r"^/(?:proc|sys|dev(?!/shm/))(?:/|$)"
+    rf"|/(?:{'|'.join(map(re.escape, sorted(NOISE_NAMES)))}|pytest-cache-files-[^/]*)(?:/|$)"
+    r"|/node_modules/\.cache(?:/|$)"
+    r"|/\.eval-banana/state(?:/|$)"
+    r"|/\.git/.*\.lock$"
+)
+_EDITOR_FILE = re.compile(
+    r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|\._.*|4913|.*___jb_(?:tmp|old|bak)___|\.DS_Store", re.DOTALL
+)
+
+
+def is_noise(path: str) -> bool:
+    return _NOISE.search(path) is not None
+
+
+def is_editor_file(name: str) -> bool:
+    """A lock, swap or backup file that an editor keeps beside the real one."""
+    return _EDITOR_FILE.fullmatch(name) is not None

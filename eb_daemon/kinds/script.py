@@ -1,0 +1,155 @@
+"""The `deterministic` kind: a Python script whose exit status is the verdict."""
+
+import json
+import os
+import re
+import signal
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from eb_daemon.kinds.kind import Job, Kind
+from eb_daemon.kinds.locations import find_locations, last_line
+from eb_daemon.locate import display_path
+from eb_daemon.model.check import Check, Definition, Objection
+from eb_daemon.model.outcome import Outcome, error_outcome
+from eb_daemon.model.project import Project
+from eb_daemon.model.trace import Access, Trace
+
+
+class Script(Definition, frozen=True, tag="deterministic"):
+    """A Python script: exit status 0 passes, any other fails."""
+
+    script: Annotated[str | None, Meta(description="Python source.")] = None
+    script_path: Annotated[
+        str | None, Meta(description="A Python file, relative to this check's folder.")
+    ] = None
+
+    def referenced_files(self, source: Path) -> tuple[Path, ...]:
+        return (source.parent / self.script_path,) if self.script_path else ()
+
+    def review(self, source: Path) -> Iterator[Objection]:
+        if self.script is not None and self.script_path is not None:
+            yield Objection(("script_path",), "Set only one of 'script' and 'script_path'.")
+        elif self.script is not None:
+            if error := _syntax_error(self.script):
+                message = f"The script has a syntax error: {error.msg}."
+                yield Objection(("script",), message, "warning", (error.lineno or 1) - 1)
+        elif not self.script_path:
+            yield Objection(("type",), "A deterministic check needs 'script' or 'script_path'.")
+        else:
+            try:
+                error = _syntax_error(_read_script(source.parent / self.script_path))
+            except OSError as failure:
+                message = f"Cannot read {self.script_path}: {failure.strerror}."
+                yield Objection(("script_path",), message, "warning")
+                return
+            if error:
+                message = f"{self.script_path}:{error.lineno} has a syntax error: {error.msg}."
+                yield Objection(("script_path",), message, "warning")
+
+
+def _read_script(path: Path) -> bytes:
+    if "\0" in str(path) or (path.exists() and not path.is_file()):
+        raise OSError(0, "Not a regular file")  # Opening a FIFO would wait for ever.
+    return path.read_bytes()
+
+
+def _syntax_error(source: str | bytes) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, "<script>", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error))
+    return None
+
+
+class ScriptKind(Kind):
+    definition = Script
+    pool = "scripts"
+
+    def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
+        daemon = project.config.daemon
+        return sys.executable, daemon.python, daemon.timeout_seconds, daemon.strace
+
+    async def run(self, job: Job) -> tuple[Outcome, Trace]:
+        from eb_daemon.kinds.script_start import start_script
+
+        check, root = job.check, job.project.root
+        definition = check.definition
+        assert isinstance(definition, Script)
+        if definition.script_path is None:
+            named = script = job.scratch / "script" / "check.py"
+            source = (definition.script or "").encode("utf-8", "surrogatepass")
+            script.parent.mkdir()
+            script.write_bytes(source)
+        else:
+            named = check.path.parent / definition.script_path
+            try:
+                source = _read_script(named)
+            except OSError as error:
+                where = display_path(os.path.normpath(named), str(root))
+                outcome = error_outcome(f"Cannot read the script {where}: {error.strerror}")
+                return outcome, Trace([Access("content", str(named))])
+            script = named.resolve()
+
+        context = job.scratch / "context.json"
+        context.write_text(json.dumps(_context(job), indent=2))
+        timeout = definition.timeout_seconds or job.default_timeout
+        ended, trace = await start_script(job, script, source, context, timeout)
+        trace.accesses.append(Access("content", str(named)))
+        trace.variables.update(("PYTHONPATH", "VIRTUAL_ENV", "LANG", "LC_ALL", "TZ", "PYTHON*"))
+        if isinstance(ended, OSError):
+            place = f" {ended.filename}" if ended.filename else " the script"
+            return error_outcome(f"Could not run{place}: {ended.strerror or ended}"), trace
+
+        stdout, stderr = ended.stdout, ended.stderr
+        if definition.script_path is None:
+            stdout, stderr = (_point_at_yaml(text, script, check) for text in (stdout, stderr))
+        code, reason = ended.exit_code, last_line(stderr, stdout)
+        if code is None:
+            reason = f"Timed out after {timeout:g} s"
+        elif code < 0:
+            reason = f"Ended by signal {-code} ({signal.strsignal(-code)})"
+        elif code and reason is None:
+            reason = f"Exited with status {code} and printed nothing"
+        outcome = Outcome(
+            status="error" if code is None else "failed" if code else "passed",
+            reason=reason,
+            error_detail=reason if code is None else None,
+            exit_code=code,
+            locations=find_locations(f"{stderr}\n{stdout}", root) if code else (),
+            stdout=stdout,
+            stderr=stderr,
+        )
+        return outcome, trace
+
+
+def _context(job: Job) -> dict[str, str]:
+    return {
+        "check_id": job.check.id,
+        "description": job.check.definition.description,
+        "project_root": str(job.project.root),
+        "source_path": str(job.check.path),
+        "output_dir": str(job.output_dir),
+    }
+
+
+def _point_at_yaml(output: str, script: Path, check: Check) -> str:
+    """An inline script's file is gone after the run, so name its lines in the check file."""
+    first, last = check.lines.get("script", 1), len(check.content.splitlines())
+    source = display_path(str(check.path), "\0")
+
+    def moved(match: re.Match[str]) -> str:
+        return f"{source}{match[1]}{min(int(match[2]) + first - 1, last)}"
+
+    return re.sub(re.escape(str(script)) + r'(", line |:)(\d{1,9})', moved, output)
+
+
+KIND = ScriptKind()

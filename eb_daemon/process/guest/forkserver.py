@@ -1,0 +1,173 @@
+"""Forks a child for each request, reports how it ends, and leaves no process behind.
+
+A request is one byte on the control socket, with five descriptors: the child's channel, a pipe
+that holds its marshalled order, and its standard input, output and error. On the channel the child
+says `pid N` and perhaps `errno N`, and the server `exit N`. The other way, any byte asks for TERM
+and the end of the stream for KILL. So when the daemon dies, however it dies, every child goes too.
+"""
+
+from __future__ import annotations
+
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import os
+import select
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_DESCRIPTORS = 5
+
+
+class _Child:
+    def __init__(self, pid: int, channel: int) -> None:
+        self.pid, self.channel = pid, channel
+        self._strays: set[int] = set()
+
+    def signal(self, number: int) -> None:
+        """Signal its group, and those of its descendants that have left the group."""
+        self._strays.update(_descendants(self.pid))
+        _kill(self.pid, number)  # It may not lead a group yet.
+        self.signal_remains(number)
+
+    def signal_remains(self, number: int) -> None:
+        for target in (-self.pid, *self._strays):
+            _kill(target, number)
+
+
+def _kill(target: int, number: int) -> None:
+    try:  # noqa: SIM105 - importing contextlib would show in the script's `sys.modules`
+        os.kill(target, number)
+    except OSError:
+        pass
+
+
+def _descendants(pid: int) -> list[int]:
+    """Empty where there is no `/proc`."""
+    family = [pid]
+    for member in family:
+        try:
+            for thread in os.listdir(f"/proc/{member}/task"):
+                with open(f"/proc/{member}/task/{thread}/children", "rb") as file:
+                    family.extend(map(int, file.read().split()))
+        except OSError:
+            continue
+    return family[1:]
+
+
+def _tell(channel: int, word: str, number: int) -> None:
+    try:  # noqa: SIM105
+        os.write(channel, f"{word} {number}\n".encode())
+    except OSError:
+        pass
+
+
+def _hear(channel: int) -> bytes:
+    try:
+        return os.read(channel, 64)
+    except OSError:
+        return b""
+
+
+def _receive(control: _socket.socket) -> list[int]:
+    try:
+        _, ancillary, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(4 * _DESCRIPTORS))
+    except OSError:
+        return []
+    return [number for _, _, data in ancillary for number in memoryview(data).cast("i")]
+
+
+def serve(control_fd: int) -> dict[str, Any]:
+    """Return only in a child that is to run a script, with its order."""
+    control = _socket.socket(fileno=control_fd)
+    wake_read, wake_write = os.pipe()
+    os.set_blocking(wake_write, False)
+    _signal.signal(_signal.SIGCHLD, lambda number, frame: None)
+    _signal.set_wakeup_fd(wake_write, warn_on_full_buffer=False)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    threading = sys.modules.get("threading")
+    if threading is not None and threading.active_count() > 1:
+        os._exit(0)  # A start-up hook began a thread, which no child would have.
+    _tell(control_fd, "ready", os.getpid())
+
+    children: dict[int, _Child] = {}
+    listening: dict[int, _Child] = {}
+    poll = select.poll()
+    poll.register(control_fd, select.POLLIN)
+    poll.register(wake_read, select.POLLIN)
+    while True:
+        ready = {descriptor for descriptor, _ in poll.poll()}
+        for descriptor in ready & listening.keys():
+            if _hear(descriptor):
+                listening[descriptor].signal(_signal.SIGTERM)
+            else:
+                poll.unregister(descriptor)
+                listening.pop(descriptor).signal(_signal.SIGKILL)
+        if wake_read in ready:
+            os.read(wake_read, 4096)
+            for child in _reap(children):
+                if listening.pop(child.channel, None):
+                    poll.unregister(child.channel)
+                os.close(child.channel)
+        if control_fd not in ready:
+            continue
+
+        descriptors = _receive(control)
+        if len(descriptors) != _DESCRIPTORS:
+            for child in children.values():
+                child.signal(_signal.SIGKILL)
+                os.waitpid(child.pid, 0)
+            os._exit(0)
+        channel = descriptors[0]
+        pid = os.fork()
+        if pid == 0:
+            _signal.set_wakeup_fd(-1)
+            _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
+            control.close()
+            for descriptor in (wake_read, wake_write, *(c.channel for c in children.values())):
+                os.close(descriptor)
+            return _become_child(*descriptors)
+        for descriptor in descriptors[1:]:
+            os.close(descriptor)
+        children[pid] = listening[channel] = _Child(pid, channel)
+        poll.register(channel, select.POLLIN)
+
+
+def _reap(children: dict[int, _Child]) -> list[_Child]:
+    ended = []
+    while children:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == 0:
+            break
+        if pid in children:
+            child = children.pop(pid)
+            child.signal_remains(_signal.SIGKILL)
+            _tell(child.channel, "exit", os.waitstatus_to_exitcode(status))
+            ended.append(child)
+    return ended
+
+
+def _become_child(channel: int, order_fd: int, *streams: int) -> dict[str, Any]:
+    os.setsid()
+    _tell(channel, "pid", os.getpid())
+    for target, descriptor in enumerate(streams):
+        os.dup2(descriptor, target)
+        os.close(descriptor)
+    os.set_inheritable(channel, False)
+    try:
+        with open(order_fd, "rb") as file:
+            order: dict[str, Any] = marshal.loads(file.read())
+        os.chdir(order["cwd"])
+        if "environment" in order:
+            _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
+            _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)
+            os.execvpe(order["argv"][0], order["argv"], order["environment"])
+    except (OSError, EOFError, ValueError) as error:
+        _tell(channel, "errno", getattr(error, "errno", None) or 22)
+        os._exit(127)
+    os.close(channel)
+    return order

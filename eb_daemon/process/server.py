@@ -1,0 +1,178 @@
+"""Our side of a fork server (`guest/forkserver.py`), and of each child that it forks.
+
+Every process is started through one. The server is the child's parent, so a script that kills its
+parent cannot kill the daemon, and it ends all its children when the daemon dies.
+"""
+
+import marshal
+import os
+import signal
+import socket
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+
+from eb_daemon.process.command import Command, Ended
+from eb_daemon.process.pipes import Capture, Pipe, read_some
+
+BOOT = str(Path(__file__).parent / "guest" / "boot.py")
+_GRACE_SECONDS = 0.5
+_PATIENCE_SECONDS = 10
+
+
+class ServerLost(OSError):
+    def __init__(self) -> None:
+        super().__init__("the process that started it was killed")
+
+
+class Child:
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._unread = b""
+        self._said: dict[bytes, int] = {}
+
+    async def started(self) -> int:
+        return await self._await_word(b"pid")
+
+    async def ended(self, program: str) -> int:
+        """Its exit code. Raises `OSError` when `program` could not be executed."""
+        code = await self._await_word(b"exit")
+        if number := self._said.get(b"errno"):
+            raise OSError(number, os.strerror(number), program)
+        return code
+
+    async def aclose(self) -> None:
+        """End its process group if need be: TERM, then KILL."""
+        with anyio.CancelScope(shield=True), self._channel:
+            if b"exit" not in self._said:
+                with suppress(OSError), anyio.move_on_after(_GRACE_SECONDS):
+                    self._channel.send(b"T")
+                    await self._await_word(b"exit")
+            if b"exit" not in self._said:
+                with suppress(OSError), anyio.move_on_after(2 * _GRACE_SECONDS):
+                    self._channel.shutdown(socket.SHUT_WR)
+                    await self._await_word(b"exit")
+            if b"exit" not in self._said and b"pid" in self._said:
+                with suppress(OSError):
+                    os.killpg(self._said[b"pid"], signal.SIGKILL)
+
+    async def _await_word(self, word: bytes) -> int:
+        while word not in self._said:
+            chunk = await read_some(self._channel.fileno())
+            if not chunk:
+                raise ServerLost
+            *lines, self._unread = (self._unread + chunk).split(b"\n")
+            self._said.update((name, int(number)) for name, number in map(bytes.split, lines))
+        return self._said[word]
+
+
+class ForkServer:
+    def __init__(
+        self,
+        interpreter: Sequence[str],
+        cwd: Path,
+        environment: Mapping[str, str],
+        *,
+        traced: bool = False,
+        preload: Sequence[str] = (),
+    ) -> None:
+        self.runs = 0
+        """How many runs are using it."""
+        self._clean: bool | None = None
+        self._starting = anyio.Lock()
+        self._control, theirs = socket.socketpair()
+        arguments = ["serve", str(theirs.fileno()), "traced" if traced else "", *preload]
+        with theirs, ExitStack() as on_failure:
+            on_failure.enter_context(self._control)
+            # Its output goes to a pipe, as its children's will: `sys.stdout` remembers whether it
+            # can seek.
+            self._process = subprocess.Popen(
+                [*interpreter, BOOT, *arguments],
+                cwd=cwd,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+            on_failure.pop_all()
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    async def started_cleanly(self) -> bool:
+        """False if it died or printed anything: a forked script would not print that again."""
+        async with self._starting:
+            if self._clean is None:
+                ready = b""
+                with anyio.move_on_after(_PATIENCE_SECONDS):
+                    ready = await read_some(self._control.fileno())
+                assert self._process.stdout is not None
+                os.set_blocking(self._process.stdout.fileno(), False)
+                self._clean = bool(ready) and not self._process.stdout.read()
+        return self._clean
+
+    def fork(self, order: Pipe, stdin: int, stdout: int, stderr: int) -> Child:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                descriptors = [theirs.fileno(), order.reader, stdin, stdout, stderr]
+                socket.send_fds(self._control, [b"F"], descriptors)
+            except OSError:
+                ours.close()
+                raise ServerLost from None
+        order.keep_writer()
+        ours.setblocking(False)
+        return Child(ours)
+
+    async def run(self, command: Command, order: Mapping[str, object]) -> Ended:
+        """Have a child carry out `order`, with the input and limits of `command`."""
+        self.runs += 1
+        try:
+            with Pipe() as orders, Pipe() as stdin, Pipe() as stdout, Pipe() as stderr:
+                with open(os.devnull, "rb") as nothing:
+                    source = stdin.reader if command.stdin else nothing.fileno()
+                    child = self.fork(orders, source, stdout.writer, stderr.writer)
+                stdin.keep_writer()
+                stdout.keep_reader()
+                stderr.keep_reader()
+                captures = [Capture(p.reader, command.capture_limit) for p in (stdout, stderr)]
+                code = failure = None
+                try:
+                    async with anyio.create_task_group() as tasks:
+                        tasks.start_soon(orders.feed, marshal.dumps(dict(order), 4))
+                        if command.stdin:
+                            tasks.start_soon(stdin.feed, command.stdin)
+                        for capture in captures:
+                            tasks.start_soon(capture.follow)
+                        try:
+                            with anyio.move_on_after(command.timeout):
+                                code = await child.ended(command.argv[0])
+                        except OSError as error:
+                            failure = error  # Raised below, outside an exception group.
+                        tasks.cancel_scope.cancel()
+                finally:
+                    await child.aclose()
+                if failure is not None:
+                    raise failure
+                return Ended(code, captures[0].finish(), captures[1].finish())
+        finally:
+            self.runs -= 1
+
+    async def aclose(self) -> None:
+        self._control.close()
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(self._wait)
+
+    def _wait(self) -> None:
+        with self._process:
+            try:
+                self._process.wait(4 * _GRACE_SECONDS)
+            except subprocess.TimeoutExpired:
+                self._process.kill()
