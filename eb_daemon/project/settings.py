@@ -1,0 +1,184 @@
+"""Flags, environment variables and `config.toml` to a config, or to positioned problems."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from eb_daemon.locate import CONFIG
+from eb_daemon.model.check import Objection
+from eb_daemon.model.config import Agent, Config, Core, Harness
+from eb_daemon.model.problem import Problem, Severity
+from eb_daemon.project.shapes import Place, expected, fields_of, shortfalls, shown, suggestion
+from eb_daemon.project.source import Unreadable, decode
+
+Overrides = Mapping[tuple[str, str], object]
+"""Values from flags, by table and key."""
+
+_VARIABLE_PREFIXES = (("core", Core, "EVAL_BANANA_"), ("harness", Harness, "EVAL_BANANA_HARNESS_"))
+# eval-banana overlooks unknown keys here, so refusing them would break configs that work.
+_LENIENT: set[Place] = {(), ("core",), ("discovery",)}
+_REMOVED: dict[Place, str] = {
+    ("llm",): "The [llm] table was removed. Delete it, and set up judges under [harness] and "
+    "[agents.*].",
+    ("harness", "skip"): "`skip` was removed from [harness]. Delete it.",
+}
+_HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
+_ASSIGNMENT = re.compile(r"""([\w\s."'-]+)=""")
+
+
+def read_config(
+    content: bytes, environment: Mapping[str, str], overrides: Overrides
+) -> tuple[Config | None, tuple[Problem, ...]]:
+    """The config, unless one of the problems is an error."""
+    try:
+        text = decode(content)
+        data = _parse(text)
+    except Unreadable as fault:
+        return None, (Problem("error", fault.message, CONFIG, fault.line, fault.column),)
+
+    problems: list[Problem] = []
+    for (table, key), (origin, value) in _outside_values(environment, overrides).items():
+        field = fields_of(fields_of(Config)[table].annotation)[key]
+        try:
+            msgspec.convert(value, field.annotation)
+            str(value).encode()
+        except (msgspec.ValidationError, UnicodeEncodeError):
+            message = f"{origin} must be {expected(field.options)}, not {shown(value)}."
+            problems.append(Problem("error", message.encode(errors="backslashreplace").decode()))
+            continue
+        if isinstance(data.setdefault(table, {}), dict):
+            data[table][key] = value
+
+    if isinstance(harness := data.get("harness"), dict):
+        harness.pop("skills_dir", None)
+        for key in ("agent", "model", "reasoning_effort"):
+            if harness.get(key) == "":
+                del harness[key]
+
+    objections = list(_review(data))
+    lines = _key_lines(text) if objections else {}
+    located = [Problem(o.severity, o.message, CONFIG, _line_of(o.field, lines)) for o in objections]
+    problems += sorted(located, key=lambda problem: problem.line or 0)
+    if any(problem.severity == "error" for problem in problems):
+        return None, tuple(problems)
+    return msgspec.convert(data, Config), tuple(problems)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise Unreadable("Values are nested too deeply.") from None
+    except ValueError as error:
+        complaint, _, place = str(error).rpartition(" (at ")
+        numbers = [int(number) for number in re.findall(r"(?:line|column) (\d+)", place)]
+        line, column = numbers or (text.rstrip().count("\n") + 1, None)
+        raise Unreadable(f"Not valid TOML: {complaint or error}.", line, column) from None
+
+
+def _outside_values(
+    environment: Mapping[str, str], overrides: Overrides
+) -> dict[tuple[str, str], tuple[str, object]]:
+    """What beats the file, each with the name of the variable or flag that it came from."""
+    values: dict[tuple[str, str], tuple[str, object]] = {}
+    for table, struct, prefix in _VARIABLE_PREFIXES:
+        for key, field in fields_of(struct).items():
+            name, shape = prefix + key.upper(), field.options[0]
+            text = environment.get(name)
+            # CI systems turn unset variables into empty ones. Only optional keys can be cleared.
+            optional = len(field.options) > 1
+            if text is not None and (text or optional) and not isinstance(shape, inspect.DictType):
+                values[table, key] = name, _from_text(text, shape)
+    for (table, key), value in overrides.items():
+        flag = key if table == "core" else f"{table}_{key}"
+        values[table, key] = f"--{flag.replace('_', '-')}", value
+    return values
+
+
+def _from_text(text: str, shape: inspect.Type) -> object:
+    try:
+        if isinstance(shape, inspect.IntType):
+            return int(text)
+        return float(text) if isinstance(shape, inspect.FloatType) else text
+    except ValueError:
+        return text
+
+
+def _review(data: dict[str, Any]) -> Iterator[Objection]:
+    tables = fields_of(Config)
+    for name, table in data.items():
+        if name not in tables:
+            yield _unknown((), name, Config)
+        elif name == "agents" and isinstance(table, dict):
+            for agent, keys in table.items():
+                yield from _review_table((name, agent), keys, Agent)
+        else:
+            yield from _review_table((name,), table, tables[name].annotation)
+
+
+def _review_table(place: Place, table: object, struct: type[msgspec.Struct]) -> Iterator[Objection]:
+    title = f"[{'.'.join(map(str, place))}]"
+    if not isinstance(table, dict):
+        yield Objection(place, f"{title} must be a table, not {shown(table)}.")
+        return
+    for key, value in table.items():
+        if key not in fields_of(struct):
+            yield _unknown(place, key, struct)
+        elif _holds_zero(value):
+            yield Objection((*place, key), f"{title} `{key}` must not hold a zero character.")
+    for fault in shortfalls(table, struct):
+        yield Objection((*place, *fault.field), f"{title} {fault.message}")
+
+
+def _holds_zero(value: object) -> bool:
+    """Paths, arguments and environment variables cannot carry one."""
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, str) and "\0" in item for item in items)
+
+
+def _unknown(place: Place, key: str, struct: type[msgspec.Struct]) -> Objection:
+    if removed := _REMOVED.get((*place, key)):
+        return Objection((*place, key), removed)
+    severity: Severity = "warning" if place in _LENIENT else "error"
+    homes = [
+        name
+        for name, field in fields_of(Config).items()
+        if name != "agents" and key in fields_of(field.annotation)
+    ]
+    advice = f"It belongs under [{homes[0]}]." if homes else suggestion(key, fields_of(struct))
+    where = f" in [{'.'.join(map(str, place))}]" if place else ""
+    ignored = " is ignored" if severity == "warning" else ""
+    return Objection((*place, key), f"Unknown key `{key[:60]}`{where}{ignored}. {advice}", severity)
+
+
+def _key_lines(text: str) -> dict[Place, int]:
+    """Where tables and keys first stand, since tomllib keeps no positions."""
+    lines: dict[Place, int] = {}
+    table: Place = ()
+    for number, line in enumerate(text.split("\n"), 1):
+        if header := _HEADER.fullmatch(line.rstrip()):
+            place = table = _dotted(header[1])
+        elif assignment := _ASSIGNMENT.match(line):
+            place = table + _dotted(assignment[1])
+        else:
+            continue
+        for length in range(1, min(len(place), 4) + 1):
+            lines.setdefault(place[:length], number)
+    return lines
+
+
+def _dotted(key: str) -> Place:
+    parts = re.findall(r""""[^"]*"|'[^']*'|[\w-]+""", key)
+    return tuple(part.strip("\"'") for part in parts)
+
+
+def _line_of(place: Place, lines: dict[Place, int]) -> int:
+    while place and place not in lines:
+        place = place[:-1]
+    return lines.get(place, 1)

@@ -1,0 +1,141 @@
+"""The fields of `report.json`, which are eval-banana's, and how a run is scored."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from eb_daemon.model.check import Check
+from eb_daemon.model.outcome import Outcome, Result
+from eb_daemon.model.project import Project
+from eb_daemon.reports.digest import definition_digest
+
+TAIL_CHARACTERS = 2000
+
+
+class CheckRecord(msgspec.Struct, kw_only=True):
+    check_id: str
+    check_type: str
+    check_definition_sha256: str
+    description: str
+    source_path: str
+    tags: tuple[str, ...]
+    status: Result
+    score: int
+    started_at: str
+    completed_at: str
+    duration_ms: int
+    reason: str | None
+    error_detail: str | None
+    stdout: str
+    stderr: str
+    exit_code: int | None
+    details: dict[str, Any]
+
+
+class RunRecord(msgspec.Struct, kw_only=True):
+    schema_version: int = 1
+    run_id: str
+    project_root: str
+    output_dir: str
+    started_at: str
+    completed_at: str
+    duration_ms: int
+    total_checks: int
+    passed_checks: int
+    failed_checks: int
+    errored_checks: int
+    points_earned: int
+    total_points: int
+    percentage: float
+    pass_threshold: float
+    meets_threshold: bool
+    run_passed: bool
+    checks: list[CheckRecord]
+
+
+def check_record(
+    check: Check, outcome: Outcome, stem: str, digest: str | None = None
+) -> CheckRecord:
+    details = outcome.details
+    if "raw_response_path" in details:
+        # Relative to the run's folder, so it also holds for an outcome from the cache.
+        response = f"checks/{stem}.stdout.txt" if outcome.stdout else None
+        details = {**details, "raw_response_path": response}
+    return CheckRecord(
+        check_id=check.id,
+        check_type=check.definition.type,
+        check_definition_sha256=digest or definition_digest(check),
+        description=check.definition.description,
+        source_path=_path_text(check.path),
+        tags=check.definition.tags,
+        status=outcome.status,
+        score=int(outcome.status == "passed"),
+        started_at=iso_time(outcome.started),
+        completed_at=iso_time(outcome.started + outcome.duration_ms / 1000),
+        duration_ms=outcome.duration_ms,
+        reason=outcome.reason,
+        error_detail=outcome.error_detail,
+        stdout=_tail(outcome.stdout, f"checks/{stem}.stdout.txt"),
+        stderr=_tail(outcome.stderr, f"checks/{stem}.stderr.txt"),
+        exit_code=outcome.exit_code,
+        details=details,
+    )
+
+
+def run_record(
+    folder: Path,
+    run_id: str,
+    project: Project,
+    checks: Sequence[CheckRecord],
+    started: float,
+    completed: float,
+    unjudged: int = 0,
+) -> RunRecord:
+    counts = Counter(check.status for check in checks)
+    total = len(checks) + unjudged
+    share = counts["passed"] / total if total else 0.0
+    threshold = project.config.core.pass_threshold
+    meets_threshold = total > 0 and share >= threshold
+    return RunRecord(
+        run_id=run_id,
+        project_root=_path_text(project.root),
+        output_dir=_path_text(folder),
+        started_at=iso_time(started),
+        completed_at=iso_time(completed),
+        duration_ms=max(0, int((completed - started) * 1000)),
+        total_checks=total,
+        passed_checks=counts["passed"],
+        failed_checks=counts["failed"],
+        errored_checks=counts["error"],
+        points_earned=counts["passed"],
+        total_points=total,
+        percentage=round(share * 100, 1),
+        pass_threshold=threshold,
+        meets_threshold=meets_threshold,
+        run_passed=meets_threshold and not counts["error"],
+        checks=list(checks),
+    )
+
+
+def as_json(record: msgspec.Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(record), indent=2) + b"\n"
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
+
+
+def _path_text(path: Path) -> str:
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def _tail(text: str, whole: str) -> str:
+    if len(text) <= TAIL_CHARACTERS:
+        return text
+    notice = f"[only the last {TAIL_CHARACTERS} characters are shown; the rest is in {whole}]"
+    return f"{notice}\n{text[-TAIL_CHARACTERS:]}"

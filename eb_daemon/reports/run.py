@@ -1,0 +1,36 @@
+"""Writing a run's `report.json` and `report.md`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from eb_daemon.model.project import Project
+from eb_daemon.reports import markdown
+from eb_daemon.reports.atomic import replace_file
+from eb_daemon.reports.files import stems
+from eb_daemon.reports.records import RunRecord, as_json, check_record, run_record
+
+
+def write_run_report(
+    folder: Path,
+    run_id: str,
+    project: Project,
+    results: markdown.Results,
+    started: float,
+    completed: float,
+    unjudged: int = 0,
+    digests: Mapping[str, str] | None = None,
+) -> RunRecord:
+    """Score `results`, which are among `project.checks`, and write the report into `folder`.
+
+    `unjudged` checks count in the total and earn no point. `digests` are those taken before the
+    checks ran, by id; any other is taken now.
+    """
+    names = stems([*(check.id for check in project.checks), *(check.id for check, _ in results)])
+    records = [
+        check_record(check, outcome, names[check.id], (digests or {}).get(check.id))
+        for check, outcome in results
+    ]
+    run = run_record(folder, run_id, project, records, started, completed, unjudged)
+    replace_file(folder / "report.md", markdown.render(run, results).encode())
+    replace_file(folder / "report.json", as_json(run))
+    return run
