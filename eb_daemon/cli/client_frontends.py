@@ -19,6 +19,7 @@ def _watch(argv: list[str]) -> int:
     parser.add_argument(
         "--json", dest="format", action="store_const", const="json", help="print the event stream"
     )
+    parser.add_argument("--note", metavar="TEXT", help="a line of your own for the live view")
     add_start(parser)
     options = parser.parse_args(argv)
     root = project_root(options)
@@ -32,7 +33,7 @@ def _watch(argv: list[str]) -> int:
     if options.format == "live" or (options.format is None and on_terminal):
         from eb_daemon.frontends.live.app import LiveView
 
-        view = LiveView(root)
+        view = LiveView(root, options.note)
         view.run()
         return view.return_code or 0
 

@@ -33,13 +33,13 @@ def unpainted(style: str, text: str) -> str:
     return text
 
 
-def _ansi(style: str, text: str) -> str:
+def ansi(style: str, text: str) -> str:
     return f"\x1b[{_STYLES.get(style, '0')}m{text}\x1b[0m" if text else ""
 
 
 def paint_for(stream: TextIO) -> Paint:
     wanted = stream.isatty() and os.environ.get("TERM") != "dumb"
-    return _ansi if wanted and not os.environ.get("NO_COLOR") else unpainted
+    return ansi if wanted and not os.environ.get("NO_COLOR") else unpainted
 
 
 def status_lines(status: Message, paint: Paint, everything: bool = False) -> Iterator[str]:
@@ -109,7 +109,9 @@ def short_line(status: Message, paint: Paint) -> str:
     )
 
 
-def explanation_lines(explanation: Message, paint: Paint, limit: int | None) -> Iterator[str]:
+def explanation_lines(
+    explanation: Message, paint: Paint, limit: int | None = None
+) -> Iterator[str]:
     yield f"{paint('bold', printable(explanation['check_id']))} is {explanation['state']}"
     yield f"Cause: {wording.cause(explanation['cause'])}"
     if explanation["exact"]:

@@ -63,6 +63,13 @@ def place(where: Message) -> str:
     return printable(":".join(str(part) for part in parts if part))
 
 
+def incident(what: Message) -> str:
+    runs = plural(what["count"], "run")
+    return printable(
+        f"{what['state']}, {what['check_id']} on {what['agent']}: {what['signature']} ({runs})"
+    )
+
+
 def tally(counts: Message) -> list[tuple[str, str]]:
     """The counts worth a mention, each with its phrase: `("failed", "2 failed")`."""
     return [

@@ -1,0 +1,56 @@
+"""The blocking client, made fit for front ends that run an event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from typing import TYPE_CHECKING
+
+from eb_daemon.client.connection import Connection
+from eb_daemon.client.mirror import follow
+
+if TYPE_CHECKING:
+    from eb_daemon.client.connection import Message
+
+_PAUSE_SECONDS = 0.03
+
+
+async def batches(root: str) -> AsyncIterator[list[Message]]:
+    """The events of `follow`, with those of a burst together, so that it costs few redraws."""
+    loop = asyncio.get_running_loop()
+    queue: asyncio.Queue[Message] = asyncio.Queue()
+    stop = threading.Event()
+
+    def read() -> None:
+        for event in follow(root, stop):
+            with contextlib.suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(queue.put_nowait, event)
+
+    threading.Thread(target=read, daemon=True).start()
+    try:
+        while True:
+            first = await queue.get()
+            yield [first, *(queue.get_nowait() for _ in range(queue.qsize()))]
+            await asyncio.sleep(_PAUSE_SECONDS)
+    finally:
+        stop.set()
+
+
+async def ask(root: str, op: str, /, **arguments: object) -> Message:
+    """One request on a connection of its own. Raises `NoDaemon` or `Refused`."""
+    answer: Future[Message] = Future()
+    answer.set_running_or_notify_cancel()
+
+    def call() -> None:
+        try:
+            with Connection.open(root) as connection:
+                answer.set_result(connection.call(op, **arguments))
+        except Exception as error:
+            answer.set_exception(error)
+
+    # Not an executor's thread: Python waits for those at exit, and a judge may take minutes.
+    threading.Thread(target=call, daemon=True).start()
+    return await asyncio.wrap_future(answer)

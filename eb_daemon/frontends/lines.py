@@ -1,0 +1,103 @@
+"""`eb-client watch` for pipes and editors: events as JSON, as plain lines, or as a compiler's."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import sys
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from eb_daemon.client import plain, wording
+from eb_daemon.client.mirror import Mirror, follow
+from eb_daemon.client.text import printable
+from eb_daemon.frontends.changes import Changes
+from eb_daemon.frontends.feed import batches
+from eb_daemon.frontends.findings import Finding, findings
+
+if TYPE_CHECKING:
+    from eb_daemon.client.connection import Message
+
+GCC_BEGIN = "eb-client: begin"
+GCC_END = "eb-client: end"
+
+
+def as_json(root: str) -> None:
+    for event in follow(root):
+        print(json.dumps(event), flush=True)
+
+
+def as_plain(root: str) -> None:
+    mirror, changes, paint = Mirror(), Changes(), plain.paint_for(sys.stdout)
+    for event in follow(root):
+        now = paint("dim", time.strftime("%H:%M:%S"))
+        for line in list(_plain_lines(event, mirror, changes, paint)):
+            print(now, line, flush=True)
+
+
+def _plain_lines(
+    event: Message, mirror: Mirror, changes: Changes, paint: plain.Paint
+) -> Iterator[str]:
+    known_problems = mirror.problems
+    mirror.apply(event)
+    changed = changes.observe(event)
+    match event["event"]:
+        case "connected" | "resync":
+            if event.get("warning"):
+                yield printable(event["warning"])
+            yield from plain.status_lines(event["status"], paint)
+        case "verdict" if event["verdict"]["state"] in ("current", "stale"):
+            head, *locations = plain.verdict_lines(event["verdict"], paint)
+            if changed:
+                head += paint("dim", f" ({changed[0].kind}: {_why(event['verdict'])})")
+            yield from (head, *locations)
+        case "removed":
+            yield f"- {printable(event['check_id'])} removed"
+        case "problems":
+            for problem in event["problems"]:
+                if problem not in known_problems:
+                    yield plain.problem_line(problem, paint)
+            if known_problems and not event["problems"]:
+                yield "No problems are left."
+        case "settled":
+            yield plain.summary_line(mirror.status(), paint)
+        case "incident":
+            yield f"{paint('warning', 'incident')}: {wording.incident(event['incident'])}"
+        case "disconnected":
+            yield printable(event["message"])
+
+
+def _why(verdict: Message) -> str:
+    return wording.cause(verdict["cause"])
+
+
+def as_gcc(root: str) -> None:
+    asyncio.run(_print_findings(root))
+
+
+async def _print_findings(root: str) -> None:
+    """Prints the whole list whenever it changes: a problem matcher forgets it at each `begin`."""
+    mirror, shown, absence = Mirror(), None, ""
+    async for events in batches(root):
+        for event in events:
+            mirror.apply(event)
+            if event["event"] in ("stopping", "disconnected"):
+                absence = printable(event.get("message", "The daemon is stopping."))
+        status = mirror.status()
+        found = findings(status, root) if mirror.connected else ()
+        lines = [_gcc_line(finding) for finding in found if finding.severity != "note"]
+        summary = wording.headline(status) if mirror.connected else absence
+        # Most saves change nothing, and a block for each start of a run would be noise.
+        if shown and lines == shown[0] and summary in ("RUNNING", shown[1]):
+            continue
+        shown = lines, summary
+        print(GCC_BEGIN, *lines, f"{GCC_END}: {summary}", sep="\n", flush=True)
+
+
+def _gcc_line(finding: Finding) -> str:
+    place = "eb-client"
+    if finding.path:
+        place = f"{printable(finding.path)}:{finding.line or 1}:{finding.column or 1}"
+    check = f" [{printable(finding.check_id)}]" if finding.check_id else ""
+    return f"{place}: {finding.severity}: {finding.message}{check}"

@@ -1,0 +1,1 @@
+"""The live view of `eb-client watch` on a terminal."""

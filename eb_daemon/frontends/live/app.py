@@ -1,0 +1,205 @@
+"""Lays out the live view, feeds it the daemon's events and answers its keys."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.widgets import Footer, Input, Static
+
+from eb_daemon.client import plain, wording
+from eb_daemon.client.connection import NoDaemon, Refused
+from eb_daemon.client.mirror import Mirror
+from eb_daemon.client.text import printable
+from eb_daemon.frontends.changes import Changes
+from eb_daemon.frontends.feed import ask, batches
+from eb_daemon.frontends.live import drawing
+from eb_daemon.frontends.live.check_list import CheckList
+from eb_daemon.frontends.live.pager import Pager
+
+if TYPE_CHECKING:
+    from eb_daemon.client.connection import Message
+
+_KEPT_NEWS = 16
+_PAGES: dict[str, Callable[[Message, plain.Paint], Iterator[str]]] = {
+    "output": plain.output_lines,
+    "explain": plain.explanation_lines,
+    "history": plain.history_lines,
+}
+
+
+class LiveView(App[None]):
+    CSS_PATH = "app.tcss"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = "CheckList, RichLog"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (90, "-wide")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o,enter", "page('output')", "output"),
+        Binding("e", "page('explain')", "inputs"),
+        Binding("h", "page('history')", "history"),
+        Binding("r", "run_selected", "run"),
+        Binding("f", "run_those('failed')", "failed"),
+        Binding("s", "run_those('stale')", "stale"),
+        Binding("a", "run_all", "all"),
+        Binding("slash", "filter", "filter"),
+        Binding("escape", "clear_filter", show=False),
+        Binding("q", "quit", "quit"),
+        Binding("ctrl+c", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, root: str, note: str | None = None) -> None:
+        if not os.environ.get("NO_COLOR"):
+            os.environ.pop("NO_COLOR", None)  # An empty value asks for nothing; Textual obeys it.
+        super().__init__(ansi_color=True)
+        self.theme = "ansi-dark"
+        self._root = root
+        self._note = note
+        self._mirror = Mirror()
+        self._changes = Changes()
+        self._about_daemon: str | None = None
+        self._news: deque[Text] = deque(maxlen=_KEPT_NEWS)
+        self._latest: dict[str, str] = {}
+        """What the last edit that changed anything did to each check."""
+        self._latest_is_whole = False
+        # Kept, because a query would search the pager while that is on top.
+        self._checks = CheckList().add_class("pane")
+        self._summary = Static(id="summary")
+        self._notices = Static(id="notices")
+        self._detail = Static()
+        self._about = VerticalScroll(self._detail, id="about", classes="pane")
+        self._news_pane = Static(id="news", classes="pane")
+        self._filter = Input(placeholder="id, tag, status or reason", id="filter", compact=True)
+
+    def compose(self) -> ComposeResult:
+        self._news_pane.border_title = "Changes"
+        yield from (self._summary, self._notices, self._checks)
+        yield Horizontal(self._about, self._news_pane, id="below")
+        yield from (self._filter, Footer(compact=True))
+
+    def on_mount(self) -> None:
+        self._follow()
+
+    @work
+    async def _follow(self) -> None:
+        async for events in batches(self._root):
+            for event in events:
+                self._take(event)
+            self._draw()
+
+    def _take(self, event: Message) -> None:
+        self._mirror.apply(event)
+        for change in self._changes.observe(event):
+            if self._latest_is_whole:
+                self._latest, self._latest_is_whole = {}, False
+            self._latest[change.verdict["check_id"]] = change.kind
+            self._news.appendleft(drawing.news(change))
+        match event["event"]:
+            case "settled":
+                self._latest_is_whole = True
+            case "connected":
+                self._about_daemon = event["warning"]
+            case "disconnected":
+                self._about_daemon = event["message"]
+            case "incident":
+                self._news.appendleft(
+                    drawing.remark(f"incident {wording.incident(event['incident'])}")
+                )
+
+    def _draw(self) -> None:
+        status, connected = self._mirror.status(), self._mirror.connected
+        self._summary.update(drawing.summary(status, self._root, connected))
+        notices = drawing.problems(status["problems"])
+        if self._about_daemon:
+            notices.insert(0, Text(printable(self._about_daemon), "yellow"))
+        if self._note:
+            notices.append(Text(printable(self._note), "dim"))
+        self._notices.update(Text("\n").join(notices))
+        self._notices.display = bool(notices)
+
+        checks = status["checks"] if connected else []
+        words = self._filter.value.casefold().split()
+        shown = [verdict for verdict in checks if _matches(verdict, words)] if words else checks
+        if not connected:
+            empty = "Waiting for a daemon."
+        else:
+            empty = "No check matches." if checks else "Checks go in eval_checks/*.yaml."
+        self._checks.show(shown, self._latest, "" if shown else empty)
+        self._checks.border_title = f"Checks: {len(shown)} of {len(checks)}" if words else "Checks"
+        self._news_pane.update(
+            Text("\n").join(self._news or [Text("Nothing broke or was mended yet.", "dim")])
+        )
+        self._draw_detail()
+
+    def _draw_detail(self) -> None:
+        verdict = self._checks.selected
+        self._about.border_title = Text(printable(verdict["check_id"])) if verdict else None
+        self._detail.update(Text("\n").join(drawing.detail(verdict, self._root) if verdict else ()))
+
+    def on_check_list_moved(self) -> None:
+        self._about.scroll_home(animate=False)
+        self._draw_detail()
+
+    def on_input_changed(self) -> None:
+        self._draw()
+
+    def on_input_submitted(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self._checks.focus()
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self.set_focus(self._filter)
+
+    def action_clear_filter(self) -> None:
+        self._filter.clear()
+        self.on_input_submitted()
+
+    def action_run_selected(self) -> None:
+        if verdict := self._checks.selected:
+            self._run(checks=[verdict["check_id"]])
+
+    def action_run_those(self, kind: str) -> None:
+        counts = self._mirror.status()["counts"]
+        if counts[kind] or (kind == "failed" and counts["error"]):
+            self._run(**{kind: True})
+        else:
+            self.notify(f"There are no {kind} checks.", timeout=2)
+
+    def action_run_all(self) -> None:
+        self._run()
+
+    def action_page(self, op: str) -> None:
+        if verdict := self._checks.selected:
+            self._page(op, verdict["check_id"])
+
+    @work
+    async def _run(self, **choice: object) -> None:
+        await self._ask("run", **choice)
+
+    @work(exclusive=True, group="page")
+    async def _page(self, op: str, check_id: str) -> None:
+        if (answer := await self._ask(op, check=check_id)) is None:
+            return
+        lines = _PAGES[op](answer, plain.ansi)
+        self.push_screen(Pager(f"{printable(check_id)}: {op}", lines))
+
+    async def _ask(self, op: str, **arguments: object) -> Message | None:
+        try:
+            return await ask(self._root, op, **arguments)
+        except (NoDaemon, Refused) as error:
+            self.notify(printable(str(error)), severity="error", markup=False)
+            return None
+
+
+def _matches(verdict: Message, words: list[str]) -> bool:
+    facts = (verdict["check_id"], verdict["source_path"], verdict["reason"] or "")
+    tags = (f"#{tag}" for tag in verdict["tags"])
+    text = " ".join((*facts, wording.standing(verdict), *tags)).casefold()
+    return all(word in text for word in words)

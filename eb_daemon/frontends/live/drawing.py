@@ -1,0 +1,127 @@
+"""What each part of the live view says. Users' text is never parsed as markup."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from eb_daemon.client import plain, wording
+from eb_daemon.client.text import printable
+from eb_daemon.frontends.findings import read_lines
+
+if TYPE_CHECKING:
+    from eb_daemon.client.connection import Message
+    from eb_daemon.frontends.changes import Change
+
+# The terminal's own palette, so that the view suits light and dark themes alike.
+_COLOURS = {
+    **dict.fromkeys(("passed", "PASS", "mended"), "green"),
+    **dict.fromkeys(("failed", "error", "FAIL", "BROKEN", "broke"), "red"),
+    **dict.fromkeys(("stale", "STALE", "NO CHECKS", "NO DAEMON"), "yellow"),
+    **dict.fromkeys(("pending", "queued", "running", "RUNNING"), "cyan"),
+}
+_SHOWN_PROBLEMS = 5
+_SHOWN_LOCATIONS = 20
+_BAR_WIDTH = 24
+_SOURCE_WIDTH = 200
+
+
+def summary(status: Message, root: str, connected: bool) -> Text:
+    headline = wording.headline(status) if connected else "NO DAEMON"
+    line = Text.assemble(
+        (f" {headline} ", f"bold reverse {_COLOURS[headline]}"),
+        (f"  {printable(os.path.basename(root))}  ", "bold"),
+    )
+    tally, total, drawn = wording.tally(status["counts"]), status["counts"]["total"], 0
+    for index, (name, _) in enumerate(tally, 1):
+        # One failure in a thousand still gets a cell.
+        room = _BAR_WIDTH - drawn - (len(tally) - index)
+        share = max(1, round(_BAR_WIDTH * status["counts"][name] / total))
+        cells = room if index == len(tally) else min(share, room)
+        line.append("━" * cells, _COLOURS[name])
+        drawn += cells
+    for name, phrase in tally:
+        line.append(f"  {phrase}", _COLOURS[name])
+    return line
+
+
+def problems(found: list[Message]) -> list[Text]:
+    worst_first = sorted(found, key=lambda problem: problem["severity"])
+    lines = [
+        Text.from_ansi(plain.problem_line(problem, plain.ansi))
+        for problem in worst_first[:_SHOWN_PROBLEMS]
+    ]
+    if (hidden := len(found) - _SHOWN_PROBLEMS) > 0:
+        lines.append(Text(f"and {hidden} more: see eb-client status", "dim"))
+    return lines
+
+
+def row(verdict: Message, news: str | None, selected: bool, id_width: int, width: int) -> Text:
+    standing = wording.standing(verdict)
+    colour = _COLOURS[standing]
+    name = Text(printable(verdict["check_id"]), "bold" if selected else "")
+    name.truncate(id_width, overflow="ellipsis", pad=True)
+    line = Text.assemble(
+        ("▌" if selected else " ", "blue"),
+        (f"{wording.MARKS[standing]} {standing:<8}", colour),
+        name,
+        "  ",
+    )
+    if news and verdict["state"] == "current":
+        line.append(f"{'new' if news == 'broke' else news} ", f"bold {colour}")
+    line.append(wording.note(verdict), "" if wording.is_failure(verdict) else "dim")
+    took = wording.duration(verdict["duration_ms"]) if verdict["state"] == "current" else ""
+    line.truncate(max(width - len(took) - 3, 1), overflow="ellipsis", pad=True)
+    return line.append(f"  {took} ", "dim")
+
+
+def detail(verdict: Message, root: str) -> Iterator[Text]:
+    yield Text(printable(verdict["description"].strip().replace("\n", " ")))
+    facts = [verdict["source_path"], verdict["type"], *(f"#{tag}" for tag in verdict["tags"])]
+    yield Text(printable(" · ".join(facts)), "dim")
+    if verdict["state"] != "current":
+        advice = ". Press r to run it." if verdict["state"] == "stale" else ""
+        why = f"{verdict['state'].title()}: {wording.note(verdict)}{advice}"
+        yield Text(why, _COLOURS[verdict["state"]])
+        return
+    when = f" at {wording.local_time(verdict['started_at'])[11:]}" if verdict["started_at"] else ""
+    yield Text(f"Ran{when}: {wording.cause(verdict['cause'])}", "dim")
+    reason = wording.reason(verdict)
+    failed = wording.is_failure(verdict)
+    locations = verdict["locations"][:_SHOWN_LOCATIONS] if failed else []
+    headings = [(wording.place(each), printable(each["message"])) for each in locations]
+    yield Text()
+    if reason and not any(
+        reason in (message, f"{place}: {message}") for place, message in headings
+    ):
+        yield Text(reason, _COLOURS[verdict["status"]])
+    files = {path: read_lines(os.path.join(root, path)) for path in {e["path"] for e in locations}}
+    for location, (place, message) in zip(locations, headings, strict=True):
+        yield Text.assemble((place, "bold"), "  ", (message, "red"))
+        number, lines = location["line"], files[location["path"]]
+        if number and number <= len(lines):
+            source = printable(lines[number - 1][:_SOURCE_WIDTH])
+            yield Text.assemble((f"{number:>4} │ ", "dim"), source)
+
+
+def news(change: Change) -> Text:
+    verdict = change.verdict
+    return _timed(
+        Text.assemble(
+            (f"{change.kind:<7}", _COLOURS[change.kind]),
+            (printable(verdict["check_id"]), "bold"),
+            (f"  {wording.cause(verdict['cause'])}", "dim"),
+        )
+    )
+
+
+def remark(message: str) -> Text:
+    return _timed(Text(printable(message), "yellow"))
+
+
+def _timed(text: Text) -> Text:
+    return Text.assemble((time.strftime("%H:%M:%S "), "dim"), text)

@@ -1,0 +1,1 @@
+"""A language server that puts verdicts under the lines they are about."""
