@@ -1,0 +1,1 @@
+"""Learning what any program reads and writes, by running it under strace."""

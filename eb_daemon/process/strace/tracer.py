@@ -1,0 +1,130 @@
+"""Runs a command under strace, so that neither it nor its caller can tell the difference."""
+
+import dataclasses
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import anyio
+
+from eb_daemon.model.trace import Trace
+from eb_daemon.process.command import Command, Ended
+from eb_daemon.process.launcher import Launcher
+from eb_daemon.process.strace import programs
+from eb_daemon.process.strace.calls import CALLS
+from eb_daemon.process.strace.log import Log
+
+_OPTIONS = (
+    # The command stays our own child, so its exit status and its end are its own. strace gets a
+    # session to itself: were it killed with the command's group, every filtered call would fail
+    # in a process that is cleaning up, or in a server that has left the group.
+    "-DDD",
+    "-f",
+    "--seccomp-bpf",
+    "--pidns-translation",
+    "-q",
+    *("-e", "signal=!SIGCHLD,SIGURG"),  # To leave a signal out is to leave out deaths by it.
+    "-y",
+    *("-s", "0"),  # Paths are printed whole regardless; arguments, which may be secret, are not.
+    *("-a", "0"),
+    *("-e", "verbose=!?getdents,getdents64,execve,execveat"),
+    *("-e", "trace=" + ",".join(f"?{name}" for name in CALLS)),
+)
+_PROBE_SECONDS = 20
+
+
+class SystemTracer:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self._strace = "strace"
+        self._probing = anyio.Lock()
+        self._probed = False
+        self._remedy: str | None = None
+        self._logs: dict[Path, Log] = {}
+
+    async def unavailable(self, environment: Mapping[str, str]) -> str | None:
+        """None when commands can be traced here, and otherwise what the user can do about it."""
+        async with self._probing:
+            if not self._probed:
+                self._remedy = await self._probe(environment)
+                self._probed = True
+        return self._remedy
+
+    async def run(
+        self, command: Command, scratch: Path, *, agent: bool = False
+    ) -> tuple[Ended, Trace]:
+        """Like `Launcher.run`, with a trace. For an `agent`, only what it looked at counts."""
+        remedy = await self.unavailable(command.environment)
+        if remedy is None:
+            ended, trace = await self._run_traced(command, scratch, agent)
+            if trace:
+                return dataclasses.replace(ended, stderr=self._without_own(ended.stderr)), trace
+        # The program has not run. If it is what cannot start, this raises the usual error.
+        ended = await self._launcher.run(command)
+        return ended, Trace(inexact_because=["strace could not start it"], remedy=remedy)
+
+    def writes_so_far(self, scratch: Path, cwd: Path) -> set[str]:
+        """What the run in progress in `scratch` has written, or is about to."""
+        log = self._logs.get(scratch)
+        return log.writes_so_far() if log else set()
+
+    async def _run_traced(
+        self, command: Command, scratch: Path, agent: bool
+    ) -> tuple[Ended, Trace | None]:
+        """The trace is None when the program was never executed."""
+        with Log(command.cwd, scratch) as log:
+            # strace searches PATH before it starts to trace.
+            for path in programs.passed_over(
+                command.argv[0], str(command.cwd), command.environment
+            ):
+                log.recording.ledger.use("presence", path, os.path.exists(path))
+            self._logs[scratch] = log
+            try:
+                ended = await self._run_logged(command, log)
+                await log.read_to_end()
+                if not log.recording.started and ended.exit_code == 1:
+                    return ended, None
+                return ended, await log.trace(agent=agent)
+            finally:
+                del self._logs[scratch]
+
+    async def _run_logged(self, command: Command, log: Log) -> Ended:
+        argv = [self._strace, *_OPTIONS, "-o", str(log.path), "--", *command.argv]
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(log.follow)
+            try:
+                ended = await self._launcher.run(dataclasses.replace(command, argv=argv))
+            except OSError as error:
+                ended = Ended(1, "", str(error))  # As strace ends when it cannot start a program.
+            tasks.cancel_scope.cancel()
+        return ended
+
+    def _without_own(self, stderr: str) -> str:
+        """strace shares the command's stderr, and starts each message with its own full path."""
+        return re.sub(rf"(?m)^{re.escape(self._strace)}: .*\n", "", stderr)
+
+    async def _probe(self, environment: Mapping[str, str]) -> str | None:
+        if not sys.platform.startswith("linux"):
+            return "Child processes can be traced only on Linux. List the files under `inputs`."
+        strace = shutil.which("strace", path=environment.get("PATH", os.defpath))
+        if strace is None:
+            return "Install strace (`apt install strace`) and run `eb-daemon restart`."
+        self._strace = os.path.abspath(strace)
+        command = Command(["/bin/sh", "-c", ":"], Path("/"), environment, timeout=_PROBE_SECONDS)
+        try:
+            with tempfile.TemporaryDirectory(prefix="eb-strace-") as scratch:
+                ended, trace = await self._run_traced(command, Path(scratch), False)
+        except OSError as error:
+            ended, trace = Ended(1, "", str(error)), None
+        if ended.exit_code == 0 and trace and not trace.inexact_because:
+            return None
+        said = ended.stderr.strip().partition("\n")[0].removeprefix(f"{self._strace}: ")
+        return (
+            f"strace does not work here ({said or 'it traced nothing'}). It has to be version 5.9 "
+            "or later and be permitted to use ptrace: in a container, add the SYS_PTRACE "
+            "capability. Then run `eb-daemon restart`."
+        )
