@@ -1,0 +1,48 @@
+// Keyboard shortcuts. A control offers itself to one by carrying `aria-keyshortcuts`.
+
+export const SHORTCUTS = [
+  ["j k", "Next or previous check, or run"],
+  ["/", "Filter the checks"],
+  ["r", "Run the selected check again"],
+  ["f s", "Run the failing checks, or the stale ones"],
+  ["c a", "Go to the checks, or the agents"],
+  ["n", "New rule for this agent"],
+  ["← →", "Read a focused plot point by point"],
+  ["t", "Switch between light and dark"],
+  ["?", "This list"],
+];
+
+export function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (document.querySelector("dialog[open]")) return;
+  const { key, target } = event;
+  const typing = target.matches("input, textarea, select");
+  const inList = target.matches("[data-step], [type=search]");
+
+  if (inList && key === "ArrowDown") step(1);
+  else if (inList && key === "ArrowUp") step(-1);
+  else if (typing && key === "Escape") target.blur();
+  else if (typing) return;
+  else if (key === "j") step(1);
+  else if (key === "k") step(-1);
+  else if (!press(key)) return;
+  event.preventDefault();
+}
+
+function press(key) {
+  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
+  if (control?.matches("input")) control.focus();
+  else control?.click();
+  return control !== null;
+}
+
+function step(by) {
+  const rows = [...document.querySelectorAll("[data-step]")];
+  const focused = rows.indexOf(document.activeElement);
+  const searching = document.activeElement.matches("[type=search]");
+  const selected = searching ? -1 : rows.findIndex((row) => row.matches("[aria-current]"));
+  const row = rows[Math.max(0, (focused < 0 ? selected : focused) + by)];
+  row?.focus();
+  // Replaced, so that the back button does not retrace every row.
+  if (row?.hash) location.replace(row.hash);
+}

@@ -1,0 +1,34 @@
+// Starts the dashboard.
+
+import { forgetUnwanted } from "./answers.js";
+import { patch } from "./dom.js";
+import { onKey } from "./keys.js";
+import { follow, live } from "./live.js";
+import { drawNow, drawWith } from "./redraw.js";
+import { route } from "./route.js";
+import { restoreTheme } from "./theme.js";
+import { agentsPage } from "./views/agents.js";
+import { checksPage } from "./views/checks.js";
+import { frame } from "./views/frame.js";
+import { rulePage } from "./views/rule-form.js";
+import { headline } from "./views/summary.js";
+
+const PAGES = new Map([
+  ["checks", checksPage],
+  ["agents", agentsPage],
+  ["new-rule", rulePage],
+]);
+
+drawWith(() => {
+  const here = route();
+  const page = PAGES.get(here.page) ?? checksPage;
+  patch(document.getElementById("app"), frame(here, page(here)));
+  forgetUnwanted();
+  const title = [live.connected && headline().text, live.project, "eb-daemon"];
+  document.title = title.filter(Boolean).join(" · ");
+});
+
+restoreTheme();
+addEventListener("hashchange", drawNow);
+addEventListener("keydown", onKey);
+follow();

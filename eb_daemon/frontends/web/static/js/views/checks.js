@@ -1,0 +1,114 @@
+// The checks page: every check, failures first, beside the one that is selected.
+
+import { h } from "../dom.js";
+import { cause, duration, number } from "../format.js";
+import { live } from "../live.js";
+import { act } from "../redraw.js";
+import { link } from "../route.js";
+import { verdictBadge } from "./badge.js";
+import { checkDetail } from "./check.js";
+import { button, code, empty, note } from "./parts.js";
+import { summary } from "./summary.js";
+
+const BATCH = 200;
+
+const filter = { text: "", group: null, rows: BATCH };
+
+export function checksPage(here) {
+  if (!live.summary) return empty("Waiting for the daemon", "Checks appear once it answers.");
+  const top = summary(
+    filter.group,
+    act((group) => Object.assign(filter, { group, rows: BATCH })),
+  );
+  if (!live.checks.size) {
+    const how = ["Save a check under ", code("eval_checks/"), " and it appears here."];
+    return [top, empty("No checks yet", how)];
+  }
+  const shown = matching();
+  const selected = here.check ?? shown[0]?.check_id;
+  return [
+    top,
+    h(
+      "div.split",
+      { "data-open": here.check !== undefined },
+      list(shown, selected),
+      selected !== undefined && checkDetail(selected),
+    ),
+  ];
+}
+
+function matching() {
+  const words = filter.text.toLowerCase().split(/\s+/).filter(Boolean);
+  const mentions = ({ check_id, description, source_path, type, tags }) => {
+    const text = [check_id, description, source_path, type, ...tags].join(" ").toLowerCase();
+    return words.every((word) => text.includes(word));
+  };
+  return [...live.checks.values()]
+    .filter((verdict) => !filter.group || groupOf(verdict) === filter.group)
+    .filter((verdict) => !words.length || mentions(verdict))
+    .sort((a, b) => rank(a) - rank(b) || (a.source_path < b.source_path ? -1 : 1));
+}
+
+function groupOf({ state, status }) {
+  if (state === "current") return status;
+  return state === "stale" ? "stale" : "pending";
+}
+
+// By the last known status, so that a row stays where it is while its check runs again.
+function rank({ state, status }) {
+  if (state === "stale") return 1;
+  return { failed: 0, error: 0, passed: 3 }[status] ?? 2;
+}
+
+function list(shown, selected) {
+  const hidden = shown.length - filter.rows;
+  return h(
+    "section.card.checks",
+    { "aria-label": "Checks" },
+    h("input", {
+      type: "search",
+      placeholder: "Filter by id, description, tag or type",
+      "aria-label": "Filter checks",
+      "aria-keyshortcuts": "/",
+      value: filter.text,
+      oninput: act(({ target }) => Object.assign(filter, { text: target.value, rows: BATCH })),
+    }),
+    h(
+      "div.rows",
+      null,
+      shown.slice(0, filter.rows).map((verdict) => row(verdict, verdict.check_id === selected)),
+      !shown.length && note("No check matches."),
+      hidden > 0 &&
+        button(
+          `Show more (${number(hidden)} left)`,
+          act(() => (filter.rows += BATCH)),
+          {
+            "data-step": true,
+          },
+        ),
+    ),
+  );
+}
+
+function row(verdict, selected) {
+  return h(
+    "a.row",
+    {
+      key: verdict.check_id,
+      href: link("checks", { check: verdict.check_id }),
+      "aria-current": selected && "true",
+      "data-step": true,
+      // One tab stop for the whole list: the arrow keys move inside it.
+      tabindex: selected ? 0 : -1,
+    },
+    verdictBadge(verdict),
+    h("b", null, verdict.check_id),
+    h("small", null, duration(verdict.duration_ms)),
+    h("span.gist", null, gist(verdict)),
+  );
+}
+
+function gist(verdict) {
+  if (verdict.state !== "current") return cause(verdict.cause);
+  return (verdict.status !== "passed" && verdict.reason) || verdict.description;
+}

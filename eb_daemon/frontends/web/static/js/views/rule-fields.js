@@ -1,0 +1,114 @@
+// The fields of the rule form, and the control that each one gets.
+
+import { h } from "../dom.js";
+
+const bounds = [
+  { name: "min", label: "Minimum", half: true },
+  { name: "max", label: "Maximum", half: true },
+];
+
+export const TYPES = {
+  json_schema: {
+    label: "JSON Schema",
+    fields: [{ name: "schema", label: "Schema", lines: 8, hint: "As JSON." }],
+  },
+  regex: {
+    label: "Pattern",
+    fields: [
+      {
+        name: "pattern",
+        label: "Pattern",
+        hint: "Python syntax, searched for anywhere in the text.",
+      },
+      {
+        name: "must_match",
+        label: "It must",
+        half: true,
+        options: { "": "be found", false: "not be found" },
+      },
+      {
+        name: "ignore_case",
+        label: "Case",
+        half: true,
+        options: { "": "matters", true: "is ignored" },
+      },
+    ],
+  },
+  length: {
+    label: "Length",
+    fields: [
+      ...bounds,
+      { name: "unit", label: "Unit", options: { "": "characters", tokens: "tokens" } },
+    ],
+  },
+  required_fields: {
+    label: "Required fields",
+    fields: [{ name: "fields", label: "Fields", lines: 4, hint: "One key or dotted path a line." }],
+  },
+  tool_call: {
+    label: "Tool call",
+    fields: [
+      { name: "tool", label: "Tool", half: true },
+      {
+        name: "called",
+        label: "It must",
+        half: true,
+        options: { "": "be called", false: "not be called" },
+      },
+      {
+        name: "arguments",
+        label: "Arguments",
+        lines: 3,
+        hint: "Optional. A JSON object that the call's arguments must include.",
+      },
+    ],
+  },
+  numeric_range: { label: "Numeric range", fields: bounds },
+};
+
+export const NAMING = [
+  { name: "id", label: "Id", hint: "Letters, digits, _ and -. It also names the file." },
+  { name: "description", label: "Description", prose: true, hint: "What must be true." },
+];
+
+export const SELECT = {
+  name: "select",
+  label: "Select",
+  hint: "Optional. A JSONPath into the output, such as $.severity.",
+};
+
+export const SCOPE = [
+  {
+    name: "runs",
+    label: "Run files",
+    lines: 2,
+    hint: "One glob a line. Empty means the submitted runs.",
+  },
+  { name: "last", label: "Newest runs only", half: true, hint: "Optional. How many." },
+  { name: "min_pass_rate", label: "Minimum pass rate", half: true, hint: "0 to 1. By default 1." },
+];
+
+export function field({ name, label, hint, half, lines, options, prose }, value, fault, change) {
+  const id = `rule-${name}`;
+  const props = {
+    id,
+    value,
+    class: prose || options ? null : "mono",
+    spellcheck: String(Boolean(prose)),
+    autocomplete: "off",
+    "aria-invalid": fault && "true",
+    "aria-describedby": `${id}-hint`,
+    oninput: ({ target }) => change(name, target.value),
+  };
+  const option = ([value, text]) => h("option", { value }, text);
+  let control = h("input", props);
+  if (lines) control = h("textarea", { ...props, rows: lines });
+  if (options) control = h("select", props, Object.entries(options).map(option));
+  return h(
+    "div.field",
+    { key: name, class: half ? "half" : null },
+    h("label", { for: id }, label),
+    control,
+    h("p", { id: `${id}-hint`, class: fault ? "fault" : "note" }, fault ?? hint),
+  );
+}
