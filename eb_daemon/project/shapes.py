@@ -1,6 +1,5 @@
 """What a struct's fields expect, and every way in which some data falls short, in users' words."""
 
-import difflib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -121,8 +120,11 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence to follow "Unknown ...": the nearest known name, or else all of them."""
+def suggestion(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
+    """A sentence to follow "Unknown ...": the nearest known name, else `otherwise` or them all."""
+    import difflib
+
     names = list(known)
-    nearest = difflib.get_close_matches(name[:100].lower(), names, n=1)
-    return f"Did you mean `{nearest[0]}`?" if nearest else f"Choose from: {', '.join(names)}."
+    if nearest := difflib.get_close_matches(name[:100].lower(), names, n=1):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from: {', '.join(names)}." if otherwise is None else otherwise

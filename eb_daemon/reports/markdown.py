@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Location, Outcome
+from eb_daemon.model.problem import Problem
 from eb_daemon.reports.records import RunRecord
 
 Results = Sequence[tuple[Check, Outcome]]
@@ -48,6 +49,11 @@ def render(run: RunRecord, results: Results) -> str:
         if outcome.status == "passed" and (outcome.reason or outcome.warnings):
             lines += _section(check, outcome)
     return "\n".join(lines) + "\n"
+
+
+def render_problems(problems: Sequence[Problem]) -> str:
+    lines = ["# Problems", "", *(f"- {_code(str(problem))}" for problem in problems)]
+    return "\n".join(lines) + "\n\n"
 
 
 def _section(check: Check, outcome: Outcome) -> Iterator[str]:

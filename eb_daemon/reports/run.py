@@ -1,6 +1,5 @@
 """Writing a run's `report.json` and `report.md`."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from eb_daemon.model.project import Project
@@ -18,19 +17,14 @@ def write_run_report(
     started: float,
     completed: float,
     unjudged: int = 0,
-    digests: Mapping[str, str] | None = None,
-) -> RunRecord:
-    """Score `results`, which are among `project.checks`, and write the report into `folder`.
-
-    `unjudged` checks count in the total and earn no point. `digests` are those taken before the
-    checks ran, by id; any other is taken now.
-    """
+) -> None:
+    """Score `results` and write their report. `unjudged` checks count, and earn no point."""
     names = stems([*(check.id for check in project.checks), *(check.id for check, _ in results)])
-    records = [
-        check_record(check, outcome, names[check.id], (digests or {}).get(check.id))
-        for check, outcome in results
-    ]
+    records = [check_record(check, outcome, names[check.id]) for check, outcome in results]
     run = run_record(folder, run_id, project, records, started, completed, unjudged)
+    write_report(folder, run, results)
+
+
+def write_report(folder: Path, run: RunRecord, results: markdown.Results) -> None:
     replace_file(folder / "report.md", markdown.render(run, results).encode())
     replace_file(folder / "report.json", as_json(run))
-    return run
