@@ -8,6 +8,7 @@ from eb_daemon.model.check import Check, Definition
 
 _MODULES = {
     "deterministic": "script",
+    "harness_judge": "judge",
 }
 
 

@@ -1,0 +1,58 @@
+"""A judge's check file, and the prompt that is made from it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from eb_daemon.model.check import Check, Definition, Objection, Trigger
+
+# The example is not valid JSON, so an agent that echoes its prompt has given no verdict.
+_PROMPT = """\
+Decide whether the project in the current folder passes one check. Look at whichever files you \
+need, and base your decision on what they hold now. Do not fix anything.
+
+## What must be true
+
+{description}
+
+## How to decide
+
+{instructions}
+
+## Your answer
+
+End with one JSON object, and write nothing after it:
+
+{{"score": <1 if the check passes, 0 if it does not>, "reason": "<why, briefly>"}}
+
+Where the reason is about a place in a file, give it as path:line, from the current folder.
+"""
+
+
+class Judge(Definition, frozen=True, kw_only=True, tag="harness_judge"):
+    """A question for a coding agent, which reads the project and scores it 0 or 1."""
+
+    default_trigger: ClassVar[Trigger] = "manual"
+
+    instructions: Annotated[
+        str, Meta(min_length=1, description="What the agent should look at, and how to decide.")
+    ]
+    model: Annotated[
+        str | None, Meta(description="The model for this check, in place of [harness] model.")
+    ] = None
+
+    @property
+    def prompt(self) -> str:
+        return _PROMPT.format(description=self.description, instructions=self.instructions)
+
+    def review(self, source: Path) -> Iterator[Objection]:
+        for field in ("description", "instructions", "model"):
+            if "\0" in (getattr(self, field) or ""):
+                yield Objection((field,), f"'{field}' holds a NUL, which no agent can be given.")
+
+
+def judge_of(check: Check) -> Judge:
+    assert isinstance(check.definition, Judge)
+    return check.definition

@@ -1,0 +1,296 @@
+"""The judge kind, with a fake agent under each built-in name."""
+
+import os
+import shutil
+import tempfile
+import tomllib
+from pathlib import Path
+
+import anyio
+import msgspec
+import pytest
+
+from eb_daemon.kinds.judge import KIND
+from eb_daemon.kinds.judge.agents import BUILT_IN
+from eb_daemon.kinds.judge.definition import Judge
+from eb_daemon.kinds.kind import Job
+from eb_daemon.model.check import Check
+from eb_daemon.model.config import Config
+from eb_daemon.model.project import Project
+from eb_daemon.process.launcher import Launcher
+from tests.support.fake_agent import FakeAgent
+from tests.support.strace import needs_strace
+
+
+class Court:
+    def __init__(self, folder):
+        self.folder, self.root = folder, folder / "project"
+        self.root.mkdir()
+        self.agent = FakeAgent(folder / "bin", ("fake-agent", *BUILT_IN))
+        # Nothing else is on this PATH, so no real agent can be started by mistake.
+        for tool in filter(None, map(shutil.which, ("strace", "cat", "head", "sleep", "true"))):
+            (folder / "bin" / os.path.basename(tool)).symlink_to(tool)
+        self.environment = {"PATH": str(folder / "bin"), "HOME": str(folder)}
+
+    def write(self, name, text=""):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
+    def project(self, config):
+        return Project(self.root, msgspec.convert(tomllib.loads(config), Config))
+
+    def check(self, instructions="Look.", **fields):
+        fields = {"schema_version": 1, "id": "j", "description": "It is good.", **fields}
+        return Check(
+            Judge(instructions=instructions, **fields), self.root / "j.yaml", "j.yaml", b""
+        )
+
+    def run(self, instructions="Look.", config=None, traced=False, resists=False, **fields):
+        async def main(scratch):
+            async with Launcher() as launcher:
+                check = self.check(instructions, **fields)
+                project = self.project(config or self.agent.config())
+                output = self.folder / "checks/j"
+                job = Job(check, project, launcher, self.environment, output, scratch, 1e-3, traced)
+                job.resists_system_tracer = resists
+                return await KIND.run(job)
+
+        outcome, self.trace = anyio.run(main, Path(tempfile.mkdtemp(dir=self.folder)))
+        msgspec.json.encode(outcome)
+        return outcome
+
+    def call(self, config, **fields):
+        self.outcome = self.run(config=config, **fields)
+        assert self.outcome.status == "passed", self.outcome
+        return self.agent.calls[-1]
+
+    def seen(self):
+        return {os.path.relpath(access.path, self.root) for access in self.trace.accesses}
+
+
+@pytest.fixture
+def court(tmp_path):
+    return Court(tmp_path.resolve())
+
+
+def test_a_failure_has_its_reason_place_prompt_and_details(court):
+    court.write("a.md", "fine\nbad\n")
+    outcome = court.run("@read a.md", court.agent.config('model = "m"'))
+    assert (outcome.status, outcome.reason, outcome.exit_code) == ("failed", "a.md:2 is bad", 0)
+    assert [(place.path, place.line) for place in outcome.locations] == [("a.md", 2)]
+    assert "It is good." in outcome.prompt and "@read a.md" in outcome.prompt
+    assert outcome.details == {
+        "agent_type": "fake",
+        "model": "m",
+        "reasoning_effort": None,
+        "timeout_seconds": 300,
+        "raw_response_path": str(court.folder / "checks/j.stdout.txt"),
+    }
+    [call] = court.agent.calls
+    assert (call["argv"], call["stdin"]) == (["--model", "m", outcome.prompt], "")
+    assert call["cwd"] == call["environment"]["EVAL_BANANA_PROJECT_ROOT"] == str(court.root)
+    assert call["environment"]["EVAL_BANANA_HARNESS_AGENT"] == "fake"
+    assert call["environment"]["CI"] == call["environment"]["PYTHONUNBUFFERED"] == "1"
+
+
+@pytest.mark.parametrize(
+    ("agent", "line"),
+    [
+        (
+            "codex",
+            "exec --sandbox read-only --skip-git-repo-check --ephemeral --model gpt-5.6-sol "
+            "-c model_reasoning_effort=high",
+        ),
+        (
+            "claude",
+            "-p --tools Read,Grep,Glob --permission-mode dontAsk --strict-mcp-config "
+            "--no-session-persistence --setting-sources user",
+        ),
+        ("opencode", "run"),
+        ("pi", "--print --no-session --tools read,grep,find,ls"),
+    ],
+)
+def test_built_in_agents_are_read_only_and_get_the_prompt_on_stdin(court, agent, line):
+    call = court.call(f'harness.agent = "{agent}"')
+    assert (" ".join(call["argv"]), call["stdin"]) == (line, court.outcome.prompt)
+
+
+def test_gemini_gets_a_policy_that_allows_only_reading(court):
+    *flags, policy = court.call('harness.agent = "gemini"')["argv"]
+    assert flags == ["--skip-trust", "--approval-mode", "default", "--policy"]
+    deny, allow = tomllib.loads(Path(policy).read_text())["rule"]
+    assert (deny["toolName"], deny["decision"], allow["decision"]) == ("*", "deny", "allow")
+    assert "read_file" in allow["toolName"] and allow["priority"] > deny["priority"]
+
+
+def test_only_full_access_lifts_opencodes_limits(court):
+    config = "harness = {agent = 'opencode', env.OPENCODE_PERMISSION = 'x', access = '%s'}"
+    assert '"*":"deny"' in court.call(config % "read-only")["environment"]["OPENCODE_PERMISSION"]
+    assert court.call(config % "full")["environment"]["OPENCODE_PERMISSION"] == '{"*":"allow"}'
+
+
+@pytest.mark.parametrize("agent", ["codex", "claude", "gemini", "pi"])
+def test_full_access_drops_the_read_only_flags(court, agent):
+    call = court.call(f'harness = {{agent = "{agent}", access = "full"}}')
+    assert not {"--tools", "--sandbox", "--policy"} & set(call["argv"])
+    assert call["stdin"] == court.outcome.prompt
+
+
+def test_grok_and_openhands_get_the_prompt_as_an_argument(court):
+    assert court.call('harness.agent = "grok"')["argv"] == [
+        *("--always-approve", "--no-auto-update", "--model", "grok-4.5"),
+        *("--reasoning-effort", "high", "-p", court.outcome.prompt),
+    ]
+    call = court.call('harness = {agent = "openhands", model = "m"}')
+    assert call["argv"] == [
+        "--headless",
+        "--json",
+        "--override-with-envs",
+        "-t",
+        court.outcome.prompt,
+    ]
+    assert call["environment"]["LLM_MODEL"] == "m"
+
+
+def test_a_table_overlays_our_line_unless_it_reshapes_it(court):
+    config = (
+        'harness.agent = "codex"\n[agents.codex]\ndefault_model = ""\nreasoning_effort = "low"\n'
+    )
+    assert " ".join(court.call(config)["argv"]) == (
+        "exec --sandbox read-only --skip-git-repo-check --ephemeral -c model_reasoning_effort=low"
+    )
+    call = court.call(config + 'prompt_position = "after_command"')
+    assert call["argv"][:3] == [
+        *("exec", court.outcome.prompt, "--dangerously-bypass-approvals-and-sandbox")
+    ]
+    assert call["stdin"] == ""
+
+
+def test_the_checks_model_wins_and_variables_are_layered(court):
+    court.environment["KEY"] = "secret"
+    call = court.call(
+        '[harness]\nagent = "claude"\nmodel = "m"\nreasoning_effort = "max"\nenv = {B = "ours"}\n'
+        '[agents.claude]\nprovider_env = {A = "{env:KEY}/{env:UNSET}", B = "theirs"}',
+        model="own",
+    )
+    assert call["argv"][-4:] == ["--model", "own", "--effort", "max"]
+    values = [call["environment"][name] for name in ("ANTHROPIC_MODEL", "A", "B")]
+    assert values == ["own", "secret/", "ours"]
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ('harness = {agent = "pi", model = "m"}', "model_flag"),
+        ('harness = {agent = "gemini", reasoning_effort = "low"}', "reasoning_effort_flag"),
+        ('harness.agent = "x"\nagents.x.command = ["absent"]', "Install it"),
+    ],
+)
+@pytest.mark.parametrize("traced", [False, True])
+def test_an_agent_that_cannot_be_called_as_asked_is_an_error(court, config, words, traced):
+    outcome = court.run(config=config, traced=traced)
+    assert outcome.status == "error" and words in outcome.error_detail
+    assert court.agent.calls == []
+
+
+@pytest.mark.parametrize(
+    ("config", "words"),
+    [
+        ("", "[harness] agent"),
+        ('harness.agent = "cladue"', "Did you mean 'claude'?"),
+        ('harness.agent = "x"\n[agents.x]', "needs a command"),
+    ],
+)
+def test_a_missing_or_unknown_agent_is_an_obstacle(court, config, words):
+    [problem] = KIND.obstacles(court.check(), court.project(config))
+    assert problem.severity == "error" and words in problem.message
+
+
+@pytest.mark.parametrize(
+    ("instructions", "words"),
+    [
+        ("@say Rate limit reached\n@exit 1", "status 1: Rate limit reached"),
+        ('@say {"score": 1}\n@shell echo Crashed >&2\n@exit 3', "status 3: Crashed"),
+        ("@say I cannot tell.", "no valid JSON verdict"),
+        ('@say {"type": "result", "subtype": "success", "is_error": true, "result": "401"}', "401"),
+        ("@shell kill -KILL $PPID", "signal 9"),
+    ],
+)
+def test_an_agent_that_fails_is_an_error_with_its_last_words(court, instructions, words):
+    outcome = court.run(instructions)
+    assert outcome.status == "error" and words in outcome.reason
+    assert len(court.agent.calls) == 1
+
+
+def test_an_agent_that_echoes_its_prompt_has_given_no_verdict(court):
+    config = 'harness.agent = "x"\nagents.x.command = ["/bin/echo"]'
+    assert court.run(config=config).status == "error"
+
+
+def test_the_checks_time_limit_comes_before_the_harnesss(court):
+    outcome = court.run("@shell sleep 600", timeout_seconds=0.2)
+    assert (outcome.status, outcome.exit_code) == ("error", None)
+    assert "timed out after 0.2 s" in outcome.reason
+    outcome = court.run("@shell sleep 600", court.agent.config("timeout_seconds = 1"))
+    assert "timed out after 1 s" in outcome.reason
+
+
+def test_the_verdict_is_found_after_megabytes_and_the_output_is_bounded(court):
+    outcome = court.run("@shell head -c 40000000 /dev/zero")
+    assert outcome.status == "passed" and len(outcome.stdout) < 270_000
+
+
+def test_half_a_character_in_a_reason_stays_sendable(court):
+    assert court.run('@say {"score": 1, "reason": "\\ud800"}').reason == "\\ud800"
+
+
+def test_a_verdict_depends_on_the_prompt_and_the_line_and_nothing_else(court):
+    def key(config='harness.agent = "codex"', environment=None, **fields):
+        check = court.check(**fields)
+        return KIND.essence(check), KIND.settings(check, court.project(config), environment or {})
+
+    harness = '[harness]\nagent = "codex"\n'
+    assert key() == key(tags=("a",), timeout_seconds=5) == key(environment={"A": "b"})
+    assert key() == key(harness + 'timeout_seconds = 5\nenv = {KEY = "rotated"}')
+    others = [key(), key(instructions="x"), key(description="x"), key(model="x")]
+    others += [key(harness + line) for line in ('access = "full"', 'reasoning_effort = "low"')]
+    others.append(key('harness.agent = "claude"'))
+    assert len(set(map(msgspec.json.encode, others))) == len(others)
+
+
+def test_with_strace_turned_off_the_trace_is_inexact_and_says_so(court):
+    court.run(config=court.agent.config("[daemon]\nstrace = false"), traced=True)
+    assert court.trace.inexact_because and "strace = true" in court.trace.remedy
+
+
+@needs_strace
+def test_inputs_are_the_project_files_that_the_agent_saw(court):
+    for name in ("read", "sized", "d/f", ".git/index", ".git/HEAD", "../outside", "../target"):
+        court.write(name)
+    (court.root / "link").symlink_to("../target")
+    orders = "@read read\n@stat sized\n@list d\n@read absent\n@read link\n@read ../outside\n"
+    court.run(orders + "@shell cat .git/index .git/HEAD", traced=True)
+    assert court.seen() == {"read", "d", "absent", "link", ".git/HEAD"}
+    assert not (court.trace.inexact_because or court.trace.variables or court.trace.writes)
+
+
+@needs_strace
+@pytest.mark.parametrize(
+    ("home", "seen"), [("..", {"f", "home/notes"}), (".", {"f", "home/notes"}), ("home", {"f"})]
+)
+def test_the_agents_home_is_no_input_wherever_it_lies(court, home, seen):
+    court.environment["HOME"] = str(court.root / home)
+    court.run(f"@read f\n@read home/notes\n@read {home}/.codex/auth.json", traced=True)
+    assert court.seen() == seen
+
+
+@needs_strace
+def test_an_agent_that_resists_strace_is_not_run_twice_and_goes_without_next_time(court):
+    shutil.copy(shutil.which("true"), court.root / "sudo")
+    (court.root / "sudo").chmod(0o4755)
+    outcome = court.run("@shell ./sudo", traced=True)
+    assert "without strace" in outcome.warnings[0]
+    assert court.trace.resists_system_tracer and len(court.agent.calls) == 1
+    outcome = court.run("@shell cat /proc/self/status", traced=True, resists=True)
+    assert "TracerPid:\t0" in outcome.stdout and not outcome.warnings
+    assert court.trace.resists_system_tracer and court.trace.inexact_because
