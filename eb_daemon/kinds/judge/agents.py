@@ -48,6 +48,10 @@ class Line:
     prompt_on_stdin: bool = False
     permissions: Mapping[str, str] = field(default_factory=dict)
     """Variables that say what the agent may do. Nothing overrides them."""
+    own_programs: tuple[str, ...] = ()
+    """When these start git directly, it is for the agent's records and not for its model."""
+    unseen: tuple[str, ...] = ()
+    """Folders of the project that the agent reads for its records."""
 
     @property
     def model(self) -> str | None:
@@ -161,9 +165,22 @@ _CLAUDE_FULL_AS_ROOT = (
     "-p --allowedTools Bash,Edit,Write,Read,Grep,Glob --permission-mode dontAsk "
     "--no-session-persistence"
 )
-_OPENCODE_PERMISSION = {
-    "read-only": '{"*":"deny","read":"allow","grep":"allow","glob":"allow","list":"allow"}',
-    "full": '{"*":"allow"}',
+# Left alone, codex and claude look at git as they start, and any commit or new file would make
+# every verdict stale. codex sends what it finds as metadata; claude would put it in the prompt.
+_EXTRAS: dict[tuple[str, str], dict[str, Any]] = {
+    ("codex", "read-only"): {"own_programs": ("codex", "node")},
+    ("claude", "read-only"): {
+        "permissions": {"CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS": "1"},
+        "unseen": (".git/refs",),
+    },
+    ("opencode", "read-only"): {
+        "permissions": {
+            "OPENCODE_PERMISSION": (
+                '{"*":"deny","read":"allow","grep":"allow","glob":"allow","list":"allow"}'
+            )
+        }
+    },
+    ("opencode", "full"): {"permissions": {"OPENCODE_PERMISSION": '{"*":"allow"}'}},
 }
 _RESHAPING = {"command", "shared_flags", "prompt_flag", "prompt_position"}
 
@@ -190,10 +207,8 @@ def _with_access(line: Line, name: str, access: str) -> Line:
     flags = _FLAGS[access][name]
     if (name, access) == ("claude", "full") and os.geteuid() == 0:
         flags = _CLAUDE_FULL_AS_ROOT
-    permissions = (
-        {"OPENCODE_PERMISSION": _OPENCODE_PERMISSION[access]} if name == "opencode" else {}
-    )
-    return replace(line, shared_flags=_words(flags), prompt_on_stdin=True, permissions=permissions)
+    extras = _EXTRAS.get((name, access), {})
+    return replace(line, shared_flags=_words(flags), prompt_on_stdin=True, **extras)
 
 
 def _known_name(config: Config) -> str:

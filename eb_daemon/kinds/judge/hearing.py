@@ -44,7 +44,7 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
     prompt = _unicode(judge.prompt)
     command = _command(job, line, prompt, timeout)
     try:
-        ended, trace = await _start(job, command)
+        ended, trace = await _start(job, command, line)
     except OSError as error:
         outcome, trace = error_outcome(_why_not_started(command, error)), Trace()
     else:
@@ -77,7 +77,7 @@ def _command(job: Job, line: Line, prompt: str, timeout: float) -> Command:
     return Command(argv, root, environment, stdin, timeout, capture_limit=2 * _SEARCH_LIMIT)
 
 
-async def _start(job: Job, command: Command) -> tuple[Ended, Trace]:
+async def _start(job: Job, command: Command, line: Line) -> tuple[Ended, Trace]:
     tracer = job.launcher.shared(SystemTracer)
     if job.resists_system_tracer:
         remedy: str | None = "It cannot run under strace. List the files it judges under `inputs`."
@@ -92,9 +92,11 @@ async def _start(job: Job, command: Command) -> tuple[Ended, Trace]:
             resists_system_tracer=job.resists_system_tracer,
         )
     job.writes_so_far = lambda: tracer.writes_so_far(job.scratch, command.cwd)
-    ended, trace = await tracer.run(command, job.scratch, agent=True)
+    ended, trace = await tracer.run(
+        command, job.scratch, agent=True, own_programs=line.own_programs
+    )
     narrowed = await anyio.to_thread.run_sync(
-        within_project, trace, job.project.root, command.environment
+        within_project, trace, job.project.root, command.environment, line.unseen
     )
     return ended, narrowed
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -26,13 +26,16 @@ _OWN_NAMES_IN_HOME = (
 )
 
 
-def within_project(trace: Trace, root: Path, environment: Mapping[str, str]) -> Trace:
+def within_project(
+    trace: Trace, root: Path, environment: Mapping[str, str], unseen: Iterable[str]
+) -> Trace:
     inside = str(root).rstrip("/") + "/"
     own = tuple(
         folder
         for folder in _own_folders(str(root), environment)
         if folder.startswith(inside) and folder != inside
     )
+    own += tuple(f"{inside}{folder}/" for folder in unseen)
 
     def counts(path: str) -> bool:
         # Either will do: a link in the project may lead out of it, and one outside may lead in.

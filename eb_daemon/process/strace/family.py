@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from eb_daemon.process.strace.errands import Errands
 from eb_daemon.process.strace.lines import EXIT, Call
 
 FORKS = ("clone", "clone3", "fork", "vfork")
@@ -23,7 +24,8 @@ class Family:
     All calls wait until that is known, since it matters whether a read came before a write.
     """
 
-    def __init__(self, cwd: str) -> None:
+    def __init__(self, cwd: str, errands: Errands) -> None:
+        self._errands = errands
         self.first_pid: int | None = None
         self._first_cwd = cwd
         self._directories: dict[int, WorkingDirectory] = {}
@@ -38,6 +40,7 @@ class Family:
         if self.first_pid is None:
             self.first_pid = call.pid
             self._directories[call.pid] = WorkingDirectory(self._first_cwd)
+            self._errands.begin(call.pid)
         if call.name in FORKS and call.result:
             self._births[call.result] = call
         self._held.append(call)
@@ -57,12 +60,14 @@ class Family:
                 self._inherit(call.result)
             elif call.name == "unshare" and call.result == 0:
                 self._directories[pid] = WorkingDirectory(self._directories[pid].path)
-            yield call, self._directories[pid]
+            if not self._errands.includes(call):
+                yield call, self._directories[pid]
             if call.name == EXIT:
                 del self._directories[pid]
 
     def _inherit(self, child: int) -> None:
         if birth := self._births.pop(child, None):
+            self._errands.inherit(birth.pid, child)
             parents = self.directory(birth.pid)
             shared = "CLONE_FS" in birth.arguments
             self._directories[child] = parents if shared else WorkingDirectory(parents.path)

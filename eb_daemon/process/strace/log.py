@@ -3,6 +3,7 @@
 import fcntl
 import os
 import threading
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -23,7 +24,7 @@ _EXIT_SECONDS = 0.1
 
 
 class Log:
-    def __init__(self, cwd: Path, scratch: Path) -> None:
+    def __init__(self, cwd: Path, scratch: Path, own_programs: Collection[str]) -> None:
         self.path = scratch / "strace.pipe"
         os.mkfifo(self.path, 0o600)
         self._pipe = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
@@ -31,7 +32,7 @@ class Log:
             fcntl.fcntl(self._pipe, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         # The pipe's own time comes from the clock that stamps files, which lags the system's.
         started_ns = os.fstat(self._pipe).st_ctime_ns
-        self.recording = Recording(os.path.realpath(cwd), str(scratch), started_ns)
+        self.recording = Recording(os.path.realpath(cwd), str(scratch), started_ns, own_programs)
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:

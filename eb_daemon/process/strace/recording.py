@@ -2,9 +2,11 @@
 
 import os
 import re
+from collections.abc import Collection
 
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.process.strace.calls import Interpreter
+from eb_daemon.process.strace.errands import Errands
 from eb_daemon.process.strace.family import Family, WorkingDirectory
 from eb_daemon.process.strace.ledger import PATH_LIMIT, Ledger
 from eb_daemon.process.strace.lines import EXIT, CallReader
@@ -15,14 +17,16 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Recording:
-    def __init__(self, cwd: str, scratch: str, started_ns: int) -> None:
+    def __init__(
+        self, cwd: str, scratch: str, started_ns: int, own_programs: Collection[str] = ()
+    ) -> None:
         self.started = False
         """Whether the command's own program was executed."""
         self.ended = False
         """Whether the command's own process is gone."""
         self._place = cwd, scratch, started_ns
         self._reader = CallReader()
-        self._family = Family(cwd)
+        self._family = Family(cwd, Errands(own_programs))
         self.ledger = Ledger(*self._place)
         self._interpreter = Interpreter(self.ledger)
 

@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import anyio
@@ -55,12 +55,20 @@ class SystemTracer:
         return self._remedy
 
     async def run(
-        self, command: Command, scratch: Path, *, agent: bool = False
+        self,
+        command: Command,
+        scratch: Path,
+        *,
+        agent: bool = False,
+        own_programs: Collection[str] = (),
     ) -> tuple[Ended, Trace]:
-        """Like `Launcher.run`, with a trace. For an `agent`, only what it looked at counts."""
+        """Like `Launcher.run`, with a trace. For an `agent`, only what it looked at counts.
+
+        A git that is started directly by one of `own_programs` is left out: see `Errands`.
+        """
         remedy = await self.unavailable(command.environment)
         if remedy is None:
-            ended, trace = await self._run_traced(command, scratch, agent)
+            ended, trace = await self._run_traced(command, scratch, agent, own_programs)
             if trace:
                 return dataclasses.replace(ended, stderr=self._without_own(ended.stderr)), trace
         # The program has not run. If it is what cannot start, this raises the usual error.
@@ -73,10 +81,10 @@ class SystemTracer:
         return log.writes_so_far() if log else set()
 
     async def _run_traced(
-        self, command: Command, scratch: Path, agent: bool
+        self, command: Command, scratch: Path, agent: bool, own_programs: Collection[str]
     ) -> tuple[Ended, Trace | None]:
         """The trace is None when the program was never executed."""
-        with Log(command.cwd, scratch) as log:
+        with Log(command.cwd, scratch, own_programs) as log:
             # strace searches PATH before it starts to trace.
             for path in programs.passed_over(
                 command.argv[0], str(command.cwd), command.environment
@@ -117,7 +125,7 @@ class SystemTracer:
         command = Command(["/bin/sh", "-c", ":"], Path("/"), environment, timeout=_PROBE_SECONDS)
         try:
             with tempfile.TemporaryDirectory(prefix="eb-strace-") as scratch:
-                ended, trace = await self._run_traced(command, Path(scratch), False)
+                ended, trace = await self._run_traced(command, Path(scratch), False, ())
         except OSError as error:
             ended, trace = Ended(1, "", str(error)), None
         if ended.exit_code == 0 and trace and not trace.inexact_because:

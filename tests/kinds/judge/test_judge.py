@@ -294,3 +294,12 @@ def test_an_agent_that_resists_strace_is_not_run_twice_and_goes_without_next_tim
     outcome = court.run("@shell cat /proc/self/status", traced=True, resists=True)
     assert "TracerPid:\t0" in outcome.stdout and not outcome.warnings
     assert court.trace.resists_system_tracer and court.trace.inexact_because
+
+
+@needs_strace
+@pytest.mark.parametrize("access", ["read-only", "full"])
+def test_a_commit_concerns_claude_only_when_it_can_run_git(court, access):
+    config = f'harness = {{agent = "claude", access = "{access}"}}'
+    court.run("@read .git/refs/heads/main", config, traced=True)
+    told_of_git = "CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS" not in court.agent.calls[0]["environment"]
+    assert bool(court.seen()) == told_of_git == (access == "full")

@@ -37,11 +37,16 @@ class Bench:
     def command(self, argv, **fields):
         return Command(argv, self.root, **{"environment": dict(os.environ), **fields})
 
-    def run(self, *argv, agent=False, **fields):
+    def run(self, *argv, agent=False, own_programs=(), **fields):
         async def main():
             async with Launcher() as launcher:
                 tracer = launcher.shared(SystemTracer)
-                return await tracer.run(self.command(argv, **fields), self.scratch, agent=agent)
+                return await tracer.run(
+                    self.command(argv, **fields),
+                    self.scratch,
+                    agent=agent,
+                    own_programs=own_programs,
+                )
 
         self.ended, self.trace = anyio.run(main)
         return self.ended
@@ -339,6 +344,15 @@ def test_an_agent_depends_on_what_it_saw_and_not_on_a_bare_stat(bench):
     )
     assert set(bench.accesses()) == {"read", "listed", "absent"}
     assert bench.trace.variables == set()
+
+
+def test_git_counts_when_a_shell_starts_it_and_not_when_the_agent_itself_does(bench):
+    bench.write("git", '#!/bin/sh\ncat "$1"\n', 0o755)
+    source = "import subprocess as s; s.run(['./git', 'own']); s.run('./git asked', shell=True)"
+    bench.python(source, agent=True, own_programs=[os.path.basename(sys.executable)])
+    assert set(bench.accesses(found=False)) == {"asked"}
+    bench.python(source, agent=True)
+    assert set(bench.accesses(found=False)) == {"own", "asked"}
 
 
 @pytest.mark.parametrize(
