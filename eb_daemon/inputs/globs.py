@@ -41,7 +41,8 @@ def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
 
 
 def _alternatives(pattern: str) -> list[str]:
-    done, todo = [], [pattern]
+    done: list[str] = []
+    todo = [pattern]
     while todo and len(done) <= MAX_ALTERNATIVES:
         text = todo.pop()
         if match := _BRACES.search(text):

@@ -11,6 +11,7 @@ NOISE_NAMES = frozenset(
 _NOISE = re.compile(
     r"^/(?:proc|sys|dev(?!/shm/))(?:/|$)"
     rf"|/(?:{'|'.join(map(re.escape, sorted(NOISE_NAMES)))}|pytest-cache-files-[^/]*)(?:/|$)"
+    r"|/pytest-of-[^/]+(?:/[^/]+(?:/\.lock)?|/garbage-.*)?$"
     r"|/node_modules/\.cache(?:/|$)"
     r"|/\.eval-banana/state(?:/|$)"
     r"|/\.git/.*\.lock$"

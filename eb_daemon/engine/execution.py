@@ -1,0 +1,87 @@
+"""One run of one check, from its folders to its outcome. The daemon and `eb run` share it."""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import anyio.to_thread
+import msgspec
+
+from eb_daemon.inputs.clock import file_clock
+from eb_daemon.kinds import kind_of
+from eb_daemon.kinds.kind import Job
+from eb_daemon.model.check import Check
+from eb_daemon.model.outcome import Outcome, error_outcome
+from eb_daemon.model.project import Project
+from eb_daemon.model.record import Record
+from eb_daemon.model.trace import Trace
+from eb_daemon.process.launcher import Launcher
+
+_LONGEST_TICK_NS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Site:
+    """What all runs have in common."""
+
+    launcher: Launcher
+    environment: Mapping[str, str]
+    scratch: Path
+    """Free of links, so that traced paths below it are recognised."""
+    traced: bool
+    default_timeout: float | None
+
+    def job(self, check: Check, project: Project, output_dir: Path, last: Record | None) -> Job:
+        return Job(
+            check,
+            project,
+            self.launcher,
+            self.environment,
+            output_dir,
+            self.scratch / os.urandom(6).hex(),
+            project.config.daemon.timeout_seconds or self.default_timeout,
+            self.traced,
+            needs_system_tracer=last is not None and last.needs_system_tracer,
+            resists_system_tracer=last is not None and last.resists_system_tracer,
+        )
+
+
+def new_scratch() -> tempfile.TemporaryDirectory[str]:
+    parent = os.path.realpath(tempfile.gettempdir())
+    return tempfile.TemporaryDirectory(prefix="eb-", dir=parent, ignore_cleanup_errors=True)
+
+
+def empty_folder(folder: Path) -> None:
+    """Make `folder` exist and be empty. Its parent must exist."""
+    if folder.is_symlink() or folder.is_file():
+        folder.unlink()
+    elif folder.exists() and os.listdir(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+
+
+async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
+    """Run `job`, but only once no file can be stamped `not_before_ns` or earlier.
+
+    That makes a file's ctime tell whether it changed before the run or during it.
+    """
+    # The bound is for a clock that has been set back.
+    while 0 <= not_before_ns - file_clock() < _LONGEST_TICK_NS:
+        await anyio.sleep(0.001)
+    started, stopwatch = time.time(), time.monotonic()
+    try:
+        job.scratch.mkdir(parents=True, mode=0o700)
+        job.output_dir.mkdir(exist_ok=True)
+        outcome, trace = await kind_of(job.check).run(job)
+    except OSError as error:
+        outcome, trace = error_outcome(f"Could not run the check: {error}"), Trace()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(shutil.rmtree, job.scratch, True)
+    duration_ms = round((time.monotonic() - stopwatch) * 1000)
+    return msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms), trace

@@ -1,0 +1,65 @@
+"""Which of the project's files an inexact check is not made to depend on."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from eb_daemon.inputs.noise import is_editor_file, is_noise
+from eb_daemon.locate import HOME
+from eb_daemon.model.project import Project
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+_NAMES = frozenset(
+    {".git", ".hg", ".svn", ".jj", ".venv", "venv", ".tox", ".nox", "node_modules", HOME}
+    | {".coverage", ".idea"}
+)
+
+
+@dataclass(frozen=True)
+class Ignore:
+    root: str
+    results: str
+    """The folder of our reports."""
+    patterns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, project: Project) -> "Ignore":
+        results = os.path.realpath(project.output_dir)
+        if project.root.is_relative_to(results):
+            results = os.path.join(results, "live")  # Or the whole project would be left out.
+        return cls(str(project.root), results, project.config.daemon.ignore)
+
+    def entry(self, path: str, name: str, is_folder: bool) -> bool:
+        """Whether an entry of a folder that is not ignored is."""
+        if path == self.results:
+            return True
+        if self.patterns:
+            relative = path[len(self.root) + 1 :] + ("/" if is_folder else "")
+            if (chosen := self._spec.check_file(relative).include) is not None:
+                return chosen
+        if name in _NAMES:
+            return True
+        if is_folder:
+            return os.path.exists(f"{path}/pyvenv.cfg")
+        return name.endswith(".log") or is_editor_file(name)
+
+    def covers(self, path: str) -> bool:
+        """Whether `path` is no part of the fallback, as is anything outside the project."""
+        if not path.startswith(self.root + "/") or is_noise(path):
+            return True
+        *folders, name = path[len(self.root) + 1 :].split("/")
+        so_far = self.root
+        for folder in folders:
+            so_far = f"{so_far}/{folder}"
+            if self.entry(so_far, folder, True):
+                return True
+        return self.entry(path, name, os.path.isdir(path))
+
+    @cached_property
+    def _spec(self) -> "GitIgnoreSpec":
+        from pathspec import GitIgnoreSpec
+
+        return GitIgnoreSpec.from_lines(self.patterns)
