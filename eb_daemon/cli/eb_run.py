@@ -94,7 +94,7 @@ def _run_checks(selection: Selection, options: Namespace, console: Console, endi
 
     # Taken first, since a check may rewrite a script.
     digests = {check.id: definition_digest(check) for check in checks}
-    names = stems(check.id for check in project.checks)
+    names = stems(check.id for check in checks)
     progress = Progress(console, checks)
     outcomes: dict[str, Outcome] = {}
     unwritten: list[OSError] = []

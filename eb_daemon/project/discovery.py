@@ -41,7 +41,7 @@ class Search:
         """Rises when `folders` or `warnings` changes."""
         self._top = top
         self._excluded = frozenset(excluded)
-        self._output_dir = output_dir
+        self.output_dir = output_dir
         self._folders = {top: _Folder(holds_checks or os.path.basename(top) == CHECKS_FOLDER)}
 
     def folders(self) -> Collection[str]:
@@ -143,7 +143,7 @@ class Search:
 
     def _enters(self, path: str, name: str) -> bool:
         return not (
-            name in self._excluded or path == self._output_dir or path.endswith(_OUR_FOLDERS)
+            name in self._excluded or path == self.output_dir or path.endswith(_OUR_FOLDERS)
         )
 
     def _set_file(self, folder: _Folder, path: str, present: bool) -> None:

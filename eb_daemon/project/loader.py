@@ -59,8 +59,7 @@ class Loader:
         self._config = read_config(b"", environment, self._overrides)[0] or Config()
         self._search: Search | None = None
         self._search_terms: object = None
-        self._search_version = -1
-        self._has_home = False
+        self._layout: object = None
         self._folders: frozenset[str] = frozenset()
         self._files: dict[str, _File] = {}
         self._dependents: dict[str, set[str]] = {}
@@ -92,14 +91,10 @@ class Loader:
         for path in suspects:
             changed |= self._look_at_file(path) if path in search.files else self._forget(path)
 
-        has_home = os.path.isdir(self._home)
-        if search is not previous or (search.version, has_home) != (
-            self._search_version,
-            self._has_home,
-        ):
-            self._search_version, self._has_home = search.version, has_home
-            self._note_folders(search)
-            changed = True
+        layout = search, search.version, os.path.isdir(self._home), self._hidden_checks(search)
+        if layout != self._layout:
+            self._layout, changed = layout, True
+            self._note_folders({*search.folders(), *([self._home] if layout[2] else [])})
         if changed:
             self._assemble(search)
         return self._project
@@ -148,10 +143,9 @@ class Loader:
             output_dir=output_dir,
         )
 
-    def _note_folders(self, search: Search) -> None:
-        folders = frozenset(search.folders()) | ({self._home} if self._has_home else set())
+    def _note_folders(self, folders: set[str]) -> None:
         if folders != self._folders:
-            self._folders = folders
+            self._folders = frozenset(folders)
             self.folders_version += 1
 
     def _look_at_file(self, path: str) -> bool:
@@ -208,9 +202,11 @@ class Loader:
 
     def _triggers(self, paths: list[str]) -> Iterator[str]:
         for path in paths:
-            if "\0" in path:
+            try:
+                forms = {os.path.normpath(path), os.path.realpath(path)}
+            except ValueError:  # No file can have such a name.
                 continue
-            for form in {os.path.normpath(path), os.path.realpath(path)}:
+            for form in forms:
                 while form != self._root and form != os.path.dirname(form):
                     yield form
                     form = os.path.dirname(form)
@@ -239,7 +235,7 @@ class Loader:
 
     def _assemble(self, search: Search) -> None:
         checks: list[Check] = []
-        problems = [*self.config_problems, *self._hidden_checks()]
+        problems = [*self.config_problems, *self._hidden_checks(search)]
         for path, warning in sorted(search.warnings.items()):
             problems.append(Problem("warning", warning, display_path(path, self._root)))
         for reading in self._readings():
@@ -250,13 +246,11 @@ class Loader:
         if project != self._project:
             self._project = project
 
-    def _hidden_checks(self) -> Iterator[Problem]:
-        hidden = os.path.normpath(
-            os.path.join(self._root, self._config.core.output_dir, CHECKS_FOLDER)
-        )
-        searched = hidden in self._folders or self._check_dir is not None
-        if not searched and os.path.isdir(hidden):
-            message = (
-                "These checks are not loaded: they are inside `output_dir`. Move one of the two."
-            )
-            yield Problem("warning", message, display_path(hidden, self._root))
+    def _hidden_checks(self, search: Search) -> tuple[Problem, ...]:
+        if search.output_dir in (None, self._root) or self._check_dir is not None:
+            return ()
+        hidden = f"{search.output_dir}/{CHECKS_FOLDER}"
+        if not os.path.isdir(hidden):
+            return ()
+        message = "These checks are not loaded: they are inside `output_dir`. Move one of the two."
+        return (Problem("warning", message, display_path(hidden, self._root)),)

@@ -1,5 +1,6 @@
 """Flags, environment variables and `config.toml` to a config, or to positioned problems."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -13,7 +14,7 @@ from eb_daemon.model.check import Objection
 from eb_daemon.model.config import Agent, Config, Core, Harness
 from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.project.shapes import Place, expected, fields_of, shortfalls, shown, suggestion
-from eb_daemon.project.source import Unreadable, decode
+from eb_daemon.project.source import Unreadable, decode, pasting_fault
 
 Overrides = Mapping[tuple[str, str], object]
 """Values from flags, by table and key."""
@@ -35,7 +36,7 @@ def read_config(
 ) -> tuple[Config | None, tuple[Problem, ...]]:
     """The config, unless one of the problems is an error."""
     try:
-        text = decode(content)
+        text = re.sub(r"\r\n?", "\n", decode(content))
         data = _parse(text)
     except Unreadable as fault:
         return None, (Problem("error", fault.message, CONFIG, fault.line, fault.column),)
@@ -77,7 +78,8 @@ def _parse(text: str) -> dict[str, Any]:
         complaint, _, place = str(error).rpartition(" (at ")
         numbers = [int(number) for number in re.findall(r"(?:line|column) (\d+)", place)]
         line, column = numbers or (text.rstrip().count("\n") + 1, None)
-        raise Unreadable(f"Not valid TOML: {complaint or error}.", line, column) from None
+        fault = Unreadable(f"Not valid TOML: {complaint or error}.", line, column)
+        raise pasting_fault(text, line) or fault from None
 
 
 def _outside_values(
@@ -128,18 +130,22 @@ def _review_table(place: Place, table: object, struct: type[msgspec.Struct]) -> 
     for key, value in table.items():
         if key not in fields_of(struct):
             yield _unknown(place, key, struct)
-        elif _holds_zero(value):
-            yield Objection((*place, key), f"{title} `{key}` must not hold a zero character.")
-    for fault in shortfalls(table, struct):
-        yield Objection((*place, *fault.field), f"{title} {fault.message}")
+        elif fault := _unusable_text(value):
+            yield Objection((*place, key), f"{title} `{key}` must not hold {fault}.")
+    for found in shortfalls(table, struct):
+        yield Objection((*place, *found.field), f"{title} {found.message}")
 
 
-def _holds_zero(value: object) -> bool:
-    """Paths, arguments and environment variables cannot carry one."""
+def _unusable_text(value: object) -> str | None:
+    """What in `value` could not become a path, an argument or an environment variable."""
     if isinstance(value, dict):
         value = [*value, *value.values()]
     items = value if isinstance(value, list) else [value]
-    return any(isinstance(item, str) and "\0" in item for item in items)
+    text = "".join(item for item in items if isinstance(item, str))
+    try:
+        return "a zero character" if b"\0" in os.fsencode(text) else None
+    except UnicodeEncodeError:
+        return "characters that this locale lacks. Use a UTF-8 locale, or set PYTHONUTF8=1"
 
 
 def _unknown(place: Place, key: str, struct: type[msgspec.Struct]) -> Objection:

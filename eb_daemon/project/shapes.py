@@ -65,6 +65,8 @@ def _objection(name: str, field: Field, value: Any, error: str) -> Objection:
         found = f"but item {place[1] + 1} is {shown(value[place[1]])}"
     elif path:
         found = f"but at `{name}{path.rstrip('`')}`: {complaint}"
+    elif value is None or value == "":
+        found = "but it is blank"
     else:
         found = f"not {shown(value)}"
     return Objection(place, f"`{name}` must be {expected(field.options)}, {found}.")

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import stat
 
 MAX_BYTES = 4 * 1024 * 1024
@@ -66,3 +67,14 @@ def decode(content: bytes) -> str:
             text.count("\n", 0, text.index("\0")) + 1,
         )
     return text
+
+
+def pasting_fault(text: str, line: int) -> Unreadable | None:
+    """What copying from a page or a chat may have left at, or just before, a syntax error."""
+    for number, found in enumerate(text.split("\n")[:line], 1):
+        if number == line and found.startswith("```"):
+            return Unreadable("This is a Markdown fence. Keep only what is inside it.", number, 1)
+        if number >= line - 1 and re.search(r"(^\s*|[:=-] *)\xa0", found[:200]):
+            message = "A no-break space (U+00A0) stands here. Replace it with a plain space."
+            return Unreadable(message, number, found.index("\xa0") + 1)
+    return None

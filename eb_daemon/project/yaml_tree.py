@@ -9,13 +9,15 @@ from typing import Any
 
 import yaml
 
-from eb_daemon.project.source import Unreadable
+from eb_daemon.project.source import Unreadable, pasting_fault
 
 MAX_DEPTH = 100
 MAX_VALUES = 200_000
 MAX_CHARACTERS = 16 * 1024 * 1024
 """The last two count an alias as all that it stands for."""
 
+_TOO_DEEP = f"Values are nested deeper than the limit of {MAX_DEPTH}."
+_QUOTE_STARS = "Put text that begins with `*`, such as a glob, in quotes."
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _STANDARD = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", f"{_STANDARD}str"}
@@ -91,9 +93,13 @@ def _syntax_fault(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
             "Not valid YAML: a colon stands where no key can. "
             "Put text that holds `: ` in quotes, or mend the indentation."
         )
+    elif "scanning an alias" in str(error.context):
+        message = f"Not valid YAML: `*` begins an alias. {_QUOTE_STARS}"
+    elif "nesting depth" in str(error.problem):
+        message = _TOO_DEEP
     else:
         message = f"Not valid YAML: {' '.join(filter(None, (error.problem, error.context)))}."
-    return Unreadable(message, row + 1, column + 1)
+    return pasting_fault(text, row + 1) or Unreadable(message, row + 1, column + 1)
 
 
 class _Builder:
@@ -133,7 +139,7 @@ class _Builder:
     def _bad_alias(self, name: str) -> str:
         if any(parent.anchor == name for parent in self._open):
             return f"The alias *{name} is inside its own anchor, so it expands without bound."
-        return f"The alias *{name} has no anchor. Put text that begins with `*` in quotes."
+        return f"The alias *{name} has no anchor. {_QUOTE_STARS}"
 
     def _admit(self, node: Node, tag: str | None, line: int, column: int) -> None:
         self._values += node.values
@@ -144,7 +150,7 @@ class _Builder:
                 "Put text that begins with `!` in quotes."
             )
         elif len(self._open) + node.depth > MAX_DEPTH:
-            fault = f"Values are nested deeper than the limit of {MAX_DEPTH}."
+            fault = _TOO_DEEP
         elif self._values > MAX_VALUES or self._characters > MAX_CHARACTERS:
             fault = (
                 f"With its aliases expanded, the file is over the limit of {MAX_VALUES:,} values "

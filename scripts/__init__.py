@@ -1,0 +1,1 @@
+"""Tools for developing eb-daemon: benchmarks, parity with eval-banana, generated files."""
