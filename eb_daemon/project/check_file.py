@@ -17,6 +17,8 @@ Definitions = Mapping[str, type[Definition]]
 
 MAX_PROBLEMS = 50
 _STRIPPED = ("id", "description", "instructions")
+# An empty script would pass, whatever the project holds.
+_ABSENT_IF_EMPTY = ("script", "script_path")
 _REMOVED = {
     "target_paths": "`target_paths` was removed. Delete it and name the files in the script or the "
     "instructions. Its nearest heir is `inputs`, which lists files that the check depends on."
@@ -82,6 +84,9 @@ def _define(
     for key in _STRIPPED:
         if isinstance(data.get(key), str):
             data[key] = data[key].strip()
+    for key in _ABSENT_IF_EMPTY:
+        if data.get(key) == "":
+            del data[key]
     if not known:
         return None, [_bad_type(name, definitions), *shortfalls(data, struct)]
 

@@ -4,11 +4,13 @@ Each function takes what either program wrote, and leaves what both must agree o
 """
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 ROWS = (
     "File names under `checks/`",
+    "A judge's folder",
     "A script's `reason`",
     "An error's `reason`",
     "Long `stderr`",
@@ -22,6 +24,11 @@ _RUN_ID = re.compile(r"\d{8}_\d{6}_[0-9a-f]{8}")
 
 def file_name(name: str) -> str:
     return re.sub(r"-[0-9a-f]{64}", "", name)
+
+
+def files(names: Iterable[str], checks: list[dict[str, Any]]) -> list[str]:
+    judges = {f"checks/{c['check_id']}" for c in checks if c["check_type"] == "harness_judge"}
+    return sorted(name for name in map(file_name, names) if name not in judges)
 
 
 def report(whole: dict[str, Any]) -> dict[str, Any]:

@@ -93,7 +93,7 @@ SELECTION = [
     ),
     Case("a missing --check-dir", ONE, "validate --check-dir gone"),
     Case("from a subfolder", {**SPREAD, CONFIG: ""}, start_in="pkg"),
-    Case("--cwd", SPREAD, "run --cwd pkg"),
+    Case("--cwd", {**ONE, "pkg/eval_checks/b.yaml": inline("b")}, "run --cwd pkg"),
     Case("--no-project-config", {**SPREAD, CONFIG: "["}, "run --cwd pkg --no-project-config"),
     Case("from inside eval_checks", ONE, start_in="eval_checks"),
     Case("a linked folder", {**ONE, "x/b.yaml": inline("b")}, setup="ln -s ../x eval_checks/x"),

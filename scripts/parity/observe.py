@@ -80,7 +80,7 @@ def _report(folder: Path) -> dict[str, Any]:
     return {
         "keys": [list(report), *map(list, report["checks"])],
         "each check's own file agrees": by_id == {c["check_id"]: c for c in report["checks"]},
-        "files": sorted(map(allowances.file_name, names)),
+        "files": allowances.files(names, report["checks"]),
         "whole outputs": sorted(outputs),
         **allowances.report(report),
     }

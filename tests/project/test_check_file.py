@@ -134,6 +134,7 @@ REFUSALS = {
     "blank description": (GOOD.replace("Café.", "' '"), 4, "not empty"),
     "both scripts": (f"{GOOD}script_path: a.py\n", 8, "script_path"),
     "no script": (HEAD, 3, "script_path"),
+    "empty script": (f"{HEAD}script: |\n", 3, "script_path"),
     "nested tag": (f"{GOOD}tags:\n- a\n- [b]\n", 10, "item 2 is a list"),
     "zero time": (f"{GOOD}timeout_seconds: 0\n", 8, "above 0"),
     "time with a unit": (f"{GOOD}timeout_seconds: 5s\n", 8, "must be a number"),
