@@ -5,6 +5,7 @@ import signal
 import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -85,6 +86,8 @@ def _run_checks(selection: Selection, options: Namespace, console: Console, endi
     started = time.time()
     run_id = f"{time.strftime('%Y%m%d_%H%M%S', time.gmtime(started))}_{os.urandom(4).hex()}"
     try:
+        if options.flat_output:
+            _require_empty(project.output_dir)
         folder = _make_run_folder(project, run_id, options.flat_output)
     except OSError as error:
         ending.standing = "config_error"
@@ -97,15 +100,26 @@ def _run_checks(selection: Selection, options: Namespace, console: Console, endi
     names = stems(check.id for check in checks)
     progress = Progress(console, checks)
     outcomes: dict[str, Outcome] = {}
-    unwritten: list[OSError] = []
+
+    def restore_folder() -> None:
+        """A check that runs `git clean` takes the run's folder with it."""
+        if not (folder / "checks").is_dir():
+            _make_run_folder(project, run_id, options.flat_output)
+
+    def start(check: Check) -> None:
+        progress.start(check)
+        with suppress(OSError):  # The check then ends as an error that names the cause.
+            restore_folder()
+
+    def save(check: Check) -> None:
+        name, digest = names[check.id], digests[check.id]
+        write_check_files(folder / "checks", name, check, outcomes[check.id], digest)
 
     def finish(check: Check, outcome: Outcome, cached: bool) -> None:
         outcomes[check.id] = outcome
         progress.finish(check, outcome, cached)
-        try:
-            write_check_files(folder / "checks", names[check.id], check, outcome, digests[check.id])
-        except OSError as error:
-            unwritten.append(error)
+        with suppress(OSError):  # Tried again, and reported, at the end.
+            save(check)
 
     work = partial(
         run_once,
@@ -113,7 +127,7 @@ def _run_checks(selection: Selection, options: Namespace, console: Console, endi
         checks,
         checks_dir=folder / "checks",
         cached=options.cached,
-        on_start=progress.start,
+        on_start=start,
         on_finish=finish,
     )
     if number := anyio.run(_until_signalled, work):
@@ -125,14 +139,16 @@ def _run_checks(selection: Selection, options: Namespace, console: Console, endi
     ]
     ending.run = run_record(folder, run_id, project, records, started, time.time())
     report: Path | None = folder / "report.md"
+    late = _warnings(ending.results)
     try:
+        restore_folder()
+        for check in checks:
+            if not (folder / "checks" / f"{names[check.id]}.json").exists():
+                save(check)
         write_report(folder, ending.run, ending.results)
     except OSError as error:
-        unwritten.append(error)
+        late.append(Problem("error", f"Cannot write the report in {folder}: {error.strerror}."))
         report = None
-    late = _warnings(ending.results)
-    for failure in unwritten[:1]:
-        late.append(Problem("error", f"Cannot write the report in {folder}: {failure.strerror}."))
     ending.problems += late
     console.problems(late)
     progress.summarise(ending.run, ending.results, report)
@@ -151,12 +167,15 @@ def _make_run_folder(project: Project, run_id: str, flat: bool) -> Path:
     if not flat:
         make_ignored_folder(str(folder), str(project.root))
         folder /= run_id
-    elif folder.is_symlink():
-        raise OSError(0, "--flat-output needs a real folder, and this is a link", str(folder))
-    elif folder.exists() and os.listdir(folder):
-        raise OSError(0, "--flat-output needs an empty folder, and this is not empty", str(folder))
     (folder / "checks").mkdir(parents=True)
     return folder.resolve()
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.is_symlink():
+        raise OSError(0, "--flat-output needs a real folder, and this is a link", str(folder))
+    if folder.exists() and os.listdir(folder):
+        raise OSError(0, "--flat-output needs an empty folder, and this is not empty", str(folder))
 
 
 async def _until_signalled(work: Callable[[], Awaitable[None]]) -> int | None:

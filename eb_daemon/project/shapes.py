@@ -67,6 +67,8 @@ def _objection(name: str, field: Field, value: Any, error: str) -> Objection:
         found = f"but at `{name}{path.rstrip('`')}`: {complaint}"
     elif value is None or value == "":
         found = "but it is blank"
+    elif isinstance(value, list | dict) and isinstance(field.options[0], inspect.StrType):
+        found = f"not {shown(value)}. Put text that begins with `[` or `{{` in quotes"
     else:
         found = f"not {shown(value)}"
     return Objection(place, f"`{name}` must be {expected(field.options)}, {found}.")

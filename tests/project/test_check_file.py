@@ -98,6 +98,21 @@ def test_typed_values_follow_their_field():
     )
 
 
+@pytest.mark.parametrize(
+    ("kind", "field", "text", "value"),
+    [
+        ("json_schema", "schema", "{enum: [yes, 2024-01-01]}", {"enum": ["yes", "2024-01-01"]}),
+        ("required_fields", "fields", "[on]", ("on",)),
+        ("numeric_range", "max", "1e3", 1000),
+        ("length", "max", "1e3", 1000),
+        ("regex", "pattern", "1.10", "1.10"),
+    ],
+)
+def test_rules_read_their_values_as_typed(kind, field, text, value):
+    reading = read(f"{HEAD.replace('deterministic', kind)}files: out/*.json\n{field}: {text}\n")
+    assert getattr(reading.check.definition, field) == value
+
+
 def test_aliases_are_expanded():
     assert probe("names: &n [a, b]\nanything: [*n, *n]").anything == [["a", "b"], ["a", "b"]]
 
@@ -135,6 +150,7 @@ REFUSALS = {
     "both scripts": (f"{GOOD}script_path: a.py\n", 8, "script_path"),
     "no script": (HEAD, 3, "script_path"),
     "empty script": (f"{HEAD}script: |\n", 3, "script_path"),
+    "brackets": (GOOD.replace("Café.", "[draft]"), 4, "in quotes"),
     "nested tag": (f"{GOOD}tags:\n- a\n- [b]\n", 10, "item 2 is a list"),
     "zero time": (f"{GOOD}timeout_seconds: 0\n", 8, "above 0"),
     "time with a unit": (f"{GOOD}timeout_seconds: 5s\n", 8, "must be a number"),
