@@ -22,7 +22,7 @@ from eb_daemon.frontends.web.guard import Guard
 from eb_daemon.frontends.web.relay import Relay
 from eb_daemon.frontends.web.rule_draft import FOLDER, BadRule, Draft, Fault, field_at
 from eb_daemon.frontends.web.rule_folder import save_rule
-from eb_daemon.frontends.web.rule_source import source_of
+from eb_daemon.frontends.web.rule_source import run_globs
 
 STATIC = Path(__file__).parent / "static"
 QUESTIONS = frozenset({"explain", "output", "history", "runs", "incidents", "stats"})
@@ -33,7 +33,7 @@ Body = TypeVar("Body")
 
 
 class _AgentName(msgspec.Struct):
-    agent: str
+    agent: str | None
 
 
 def create_app(root: str, token: str, relay: Relay) -> ASGIApp:
@@ -85,8 +85,8 @@ class _Api:
         return _json({}, 202)
 
     async def rule_source(self, request: Request) -> Response:
-        source = await source_of(self._root, (await _body(request, _AgentName)).agent)
-        return _json(msgspec.to_builtins(source))
+        named = await _body(request, _AgentName)
+        return _json({"runs": await run_globs(self._root, named.agent)})
 
     async def preview_rule(self, request: Request) -> Response:
         draft = await _body(request, Draft)

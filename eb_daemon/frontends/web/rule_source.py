@@ -8,27 +8,25 @@ import yaml
 from eb_daemon.frontends.feed import ask
 
 
-class Source(msgspec.Struct):
-    """The two fields of a rule that say which runs it looks at."""
-
-    agent: str | None = None
+class _Rule(msgspec.Struct):
     runs: list[str] | str = []
 
 
-async def source_of(root: str, agent: str) -> Source:
+async def run_globs(root: str, agent: str | None) -> list[str]:
     """The `runs` globs of the agent's present rules. None at all means its submitted runs."""
     stats = await ask(root, "stats", agent=agent)
-    rules = {rule["check_id"] for each in stats["agents"] for rule in each["checks"]}
+    own = [each for each in stats["agents"] if each["agent"] == agent]
+    rules = {rule["check_id"] for each in own for rule in each["checks"]}
     status = await ask(root, "status", look=False)
     paths = [each["source_path"] for each in status["checks"] if each["check_id"] in rules]
     globs = [glob for path in paths for glob in _globs(os.path.join(root, path))]
-    return Source(agent, list(dict.fromkeys(globs)))
+    return list(dict.fromkeys(globs))
 
 
 def _globs(check_file: str) -> list[str]:
     try:
         with open(check_file, "rb") as file:
-            runs = msgspec.convert(yaml.safe_load(file), Source).runs
+            runs = msgspec.convert(yaml.safe_load(file), _Rule).runs
     except (OSError, yaml.YAMLError, msgspec.ValidationError):
         return []  # It was edited since the daemon loaded it. The form's field can be corrected.
     return [runs] if isinstance(runs, str) else runs

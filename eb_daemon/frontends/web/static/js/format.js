@@ -51,6 +51,11 @@ export function moment(text) {
   return (date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(date);
 }
 
+/** Runs need not name their agent, and then it is `null`. */
+export function agentName(agent) {
+  return agent ?? "(no agent)";
+}
+
 export function place({ path, line, column }) {
   return [path, line, column].filter(Boolean).join(":");
 }

@@ -2,7 +2,7 @@
 
 import { ask } from "../answers.js";
 import { h } from "../dom.js";
-import { money, number, percent } from "../format.js";
+import { agentName, money, number, percent } from "../format.js";
 import { live } from "../live.js";
 import { link } from "../route.js";
 import { verdictBadge } from "./badge.js";
@@ -13,47 +13,44 @@ import { runs } from "./runs.js";
 
 export function agentsPage(here) {
   return answered(ask("stats", {}, live.revision), ({ agents }) => {
-    if (!agents.length) {
-      const how = [
-        code("eb-client submit run.json"),
-        ", or point a rule's ",
-        code("runs"),
-        " at files.",
-      ];
-      return empty("No agent runs yet", "Hand one in with ", how);
-    }
-    const chosen =
-      here.agent === undefined ? agents[0] : agents.find((a) => a.agent === here.agent);
+    if (!agents.length) return welcome();
+    const named = ({ agent }) => here.agent === undefined || here.agent === (agent ?? "");
+    const chosen = agents.find(named);
+    const tabs = agents.map((each) => tab(each, each === chosen));
     return [
-      h(
-        "nav.agents",
-        { "aria-label": "Agents" },
-        agents.map((each) => tab(each, each === chosen)),
-      ),
-      chosen ? about(chosen) : empty("No such agent", code(here.agent), " has no runs."),
+      h("nav.agents", { "aria-label": "Agents" }, tabs),
+      chosen ? about(chosen, agents.length > 1) : empty("No such agent", "It has no runs."),
     ];
   });
 }
 
+function welcome() {
+  const rule = h("a", { href: link("new-rule") }, "write a rule");
+  const how = ["Hand one in with ", code("eb-client submit run.json"), ", or ", rule];
+  return empty("No agent runs yet", how, " that reads them from files.");
+}
+
 function tab({ agent, runs }, current) {
+  const key = agent ?? "";
   return h(
     "a",
-    { key: agent, href: link("agents", { agent }), "aria-current": current && "true" },
-    h("b", null, agent),
+    { key, href: link("agents", { agent: key }), "aria-current": current && "true" },
+    h("b", null, agentName(agent)),
     h("small", null, number(runs)),
   );
 }
 
-function about(stats) {
+function about(stats, amongOthers) {
   const { agent } = stats;
   return h(
     "article.agent",
-    { key: agent, "aria-label": agent },
+    { key: agent ?? "", "aria-label": agentName(agent) },
     figures(stats),
     plots(stats),
     incidents(agent),
     rules(stats),
-    runs(agent),
+    // To the daemon, no agent means any agent.
+    runs(agent, agent === null && amongOthers ? "Runs of all agents" : "Runs"),
   );
 }
 
@@ -63,6 +60,7 @@ function figures(stats) {
     "dl.card.figures",
     null,
     figure("Runs", number(stats.runs)),
+    figure("Pass rate", percent(stats.pass_rate)),
     figure("Successful", number(stats.successful_runs)),
     figure("Total cost", money(stats.total_cost_usd)),
     figure("Cost per successful run", money(stats.cost_per_successful_run_usd)),

@@ -14,20 +14,19 @@ const BATCH = 5;
 let rows = BATCH;
 
 export function incidents(agent) {
-  return section("Incidents", null, answered(ask("incidents", { agent }, live.revision), list));
+  const answer = ask("incidents", { agent }, live.revision);
+  // To the daemon, no agent means any agent.
+  const own = ({ incidents }) => list(incidents.filter((incident) => incident.agent === agent));
+  return section("Incidents", null, answered(answer, own));
 }
 
-function list({ incidents }) {
+function list(incidents) {
   if (!incidents.length) return h("div.card", null, note("No incidents."));
-  const open = (incident) => Number(incident.state === "open");
-  const ordered = incidents.toSorted(
-    (a, b) => open(b) - open(a) || String(b.last_seen).localeCompare(String(a.last_seen)),
-  );
-  const hidden = ordered.length - rows;
+  const hidden = incidents.length - rows;
   return h(
     "div.card",
     null,
-    ordered.slice(0, rows).map(entry),
+    incidents.slice(0, rows).map(entry),
     hidden > 0 &&
       h(
         "footer",

@@ -78,11 +78,13 @@ export const SELECT = {
 };
 
 export const SCOPE = [
+  { name: "agent", label: "Agent", half: true, hint: "Empty means any in the run files." },
   {
     name: "runs",
     label: "Run files",
-    lines: 2,
-    hint: "One glob a line. Empty means the submitted runs.",
+    half: true,
+    lines: 1,
+    hint: "One glob a line. Empty means submitted runs.",
   },
   { name: "last", label: "Newest runs only", half: true, hint: "Optional. How many." },
   { name: "min_pass_rate", label: "Minimum pass rate", half: true, hint: "0 to 1. By default 1." },

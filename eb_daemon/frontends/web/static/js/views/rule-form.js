@@ -21,7 +21,7 @@ export function rulePage({ agent = "" }) {
   return h(
     "div.rule-page",
     { key: agent },
-    h("a", { href: link("agents", { agent }) }, `← ${agent}`),
+    h("a", { href: link("agents", { agent: agent || null }) }, `← ${agent || "Agents"}`),
     h("h2", null, "New rule"),
     h("div.columns", null, form(draft), h("div", null, preview(draft), trial(draft))),
   );
@@ -37,8 +37,7 @@ function fieldsOf({ type }) {
 }
 
 function filledIn(draft) {
-  const names = ["agent", ...fieldsOf(draft).map(({ name }) => name)];
-  const entries = names.map((name) => [name, draft.values[name] ?? ""]);
+  const entries = fieldsOf(draft).map(({ name }) => [name, draft.values[name] ?? ""]);
   return { type: draft.type, fields: Object.fromEntries(entries) };
 }
 
@@ -46,8 +45,8 @@ function filledIn(draft) {
 async function locate(draft) {
   draft.located = true;
   try {
-    const { agent, runs } = await post("rules/source", { agent: draft.agent });
-    draft.values = { runs: runs.join("\n"), ...draft.values, agent: agent ?? "" };
+    const { runs } = await post("rules/source", { agent: draft.agent || null });
+    draft.values.runs ??= runs.join("\n");
   } catch (error) {
     draft.faults = [{ message: error.message }];
   }

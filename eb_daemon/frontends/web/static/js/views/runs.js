@@ -15,7 +15,7 @@ const BADGES = [undefined, "failed", "passed", "unchecked"];
 
 const view = { agent: undefined, badge: undefined, offset: 0, page: undefined };
 
-export function runs(agent) {
+export function runs(agent, title) {
   if (view.agent !== agent) {
     Object.assign(view, { agent, badge: undefined, offset: 0, page: undefined });
   }
@@ -34,7 +34,7 @@ export function runs(agent) {
       },
     );
   return section(
-    "Runs",
+    title,
     h("div.cluster", { role: "group", "aria-label": "Show only" }, BADGES.map(chip)),
     answered({ value: view.page, error: answer.error }, (page) => list(page, !answer.value)),
   );
@@ -83,10 +83,10 @@ function entry(run) {
       "summary",
       { "data-step": true },
       liveBadge(run.badge),
-      h("b.gist", null, run.id),
+      h("b.gist", null, run.id ?? place(run)),
       h("span.gist", null, failures.map((result) => result.check_id).join(", ") || output),
       h("small", null, money(run.cost_usd)),
-      h("small", null, moment(run.finished_at ?? run.started_at)),
+      h("small", null, moment(run.finished_at ?? run.started_at ?? run.submitted_at)),
     ),
     failures.length > 0 && failureTable(failures, "Rule", rule),
     listing("Output", output),

@@ -1,0 +1,192 @@
+"""The checks page in a real browser, against a real daemon."""
+
+import os
+import re
+import signal
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.dashboard import Dashboard
+
+ROWS = "import sys\ntext = open('data.txt').read()\nsys.exit(None if text == 'good' else text)"
+MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
+
+
+@pytest.fixture
+def daemon(project):
+    project.write("data.txt", "good")
+    project.script("alpha", "pass")
+    project.script("beta", "pass", tags=["smoke"])
+    project.script("rows", ROWS)
+    daemon = project.start()
+    daemon.status()
+    return daemon
+
+
+def badge(page, check_id):
+    return page.locator(f".row[href$='={check_id}'] .badge")
+
+
+def expect_rows(page, *check_ids):
+    expect(page.locator(".row b")).to_have_text(list(check_ids))
+
+
+def expect_nothing_current(page, advice):
+    expect(page.get_by_role("alert")).to_contain_text(advice)
+    expect(page.locator(".pulse")).to_have_text("Not connected")
+    expect(page.locator(".row .badge")).to_have_text(["was passed"] * 3)
+    expect(page.get_by_role("button", name="Run again")).to_be_disabled()
+    assert "passing" not in page.title()
+
+
+def test_an_edit_shows_with_its_reason_output_history_and_inputs(project, daemon, dashboard, page):
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto(dashboard.url)
+    expect(page.locator(".pulse")).to_have_text("3 of 3 checks passing")
+
+    project.write("data.txt", "only 3 rows")
+    expect(page.locator(".pulse")).to_have_text("1 of 3 checks failing")
+    expect_rows(page, "rows", "alpha", "beta")
+    expect(page.locator(".reason")).to_have_text("only 3 rows")
+    expect(page.get_by_role("region", name="Standard error")).to_contain_text("only 3 rows")
+    expect(page.locator(".history .badge")).to_have_text(["failed", "passed"])
+    expect(page.locator(".history li").first).to_contain_text("data.txt changed")
+    expect(page.get_by_role("region", name="Inputs")).to_contain_text("data.txt")
+    assert all(url.startswith(f"http://127.0.0.1:{dashboard.port}/") for url in requested)
+
+
+def test_a_broken_file_becomes_a_problem_and_leaves_the_list(project, daemon, dashboard, page):
+    page.goto(dashboard.url)
+    expect_rows(page, "alpha", "beta", "rows")
+    project.write("eval_checks/beta.yaml", "id: [")
+    expect_rows(page, "alpha", "rows")
+    expect(page.get_by_label("Problems")).to_contain_text("eval_checks/beta.yaml:")
+    expect(page.locator(".pulse")).to_have_text("1 problem")
+
+
+def test_a_running_check_does_not_show_its_old_status(project, daemon, dashboard, page):
+    page.goto(f"{dashboard.url}#checks?check=alpha")
+    expect(badge(page, "alpha")).to_have_text("passed")
+    project.script("alpha", "import signal\nsignal.pause()")
+    expect(badge(page, "alpha")).to_have_text("running")
+    expect(page.locator(".reason")).to_contain_text("Last known: passed.")
+    expect(page.locator(".pulse")).to_have_text("1 of 3 checks pending")
+
+
+def test_it_works_by_keyboard_alone(project, daemon, dashboard, page):
+    project.script("slow", "pass", trigger="manual")
+    page.goto(dashboard.url)
+    expect_rows(page, "slow", "alpha", "beta", "rows")
+    page.keyboard.press("s")
+    expect(badge(page, "slow")).to_have_text("passed")
+
+    for key in ("j", "ArrowDown", "ArrowDown", "k"):
+        page.keyboard.press(key)
+    expect(page.locator(".detail h2")).to_have_text("rows")
+    page.keyboard.press("r")
+    expect(page.locator(".facts")).to_contain_text("a run was asked for")
+    assert daemon.verdict("rows")["cause"]["kind"] == "requested"
+
+    project.write("data.txt", "bad")
+    expect_rows(page, "rows", "alpha", "beta", "slow")
+    expect(page.locator(".row").first).to_be_focused()
+
+    page.keyboard.type("/smoke")
+    expect_rows(page, "beta")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator(".detail h2")).to_have_text("beta")
+
+    page.keyboard.press("?")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    page.keyboard.press("Escape")
+    page.keyboard.press("a")
+    expect(page.get_by_text("No agent runs yet")).to_be_visible()
+
+
+def test_markup_and_escapes_stay_text(project, dashboard, page):
+    noise = f"{MARKUP}\x1b[31m\u202e"
+    project.script("loud", f"raise SystemExit({noise!r})", description=MARKUP, tags=[MARKUP])
+    project.write("eval_checks/<i>.yaml", "id: [")
+    project.start()
+    page.goto(dashboard.url)
+    shown = f"{MARKUP}\\x1b[31m\\u202e"
+    expect(page.locator(".detail pre")).to_have_text(shown)
+    expect(page.locator(".description")).to_have_text(MARKUP)
+    expect(page.get_by_label("Problems")).to_contain_text("<i>.yaml")
+    expect(page.locator("main :is(img, script, i)")).to_have_count(0)
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+def test_it_outlives_the_daemon(project, daemon, dashboard, page, end):
+    page.goto(dashboard.url)
+    expect(badge(page, "rows")).to_have_text("passed")
+    getattr(daemon, end)()
+    expect_nothing_current(page, "eb-daemon start")
+
+    project.write("data.txt", "bad")
+    os.remove(project.root / "eval_checks/beta.yaml")
+    project.start()
+    expect(badge(page, "rows")).to_have_text("failed")
+    expect_rows(page, "rows", "alpha")
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_it_says_when_its_own_server_is_gone_or_replaced(project, daemon, dashboard, page):
+    page.goto(dashboard.url)
+    expect(badge(page, "rows")).to_have_text("passed")
+    dashboard.process.kill()
+    dashboard.process.wait()
+    expect_nothing_current(page, "eb-client web")
+    with Dashboard(project.root, project.env, dashboard.port):
+        expect_nothing_current(page, "Open the new address")
+
+
+def test_a_frozen_server_is_noticed_by_its_silence(daemon, dashboard, page):
+    page.clock.install()
+    page.goto(dashboard.url)
+    expect(page.get_by_role("region", name="Inputs")).to_be_visible()
+    dashboard.process.send_signal(signal.SIGSTOP)
+    page.clock.fast_forward(13_000)
+    expect_nothing_current(page, "does not answer")
+    dashboard.process.send_signal(signal.SIGCONT)
+    expect(badge(page, "rows")).to_have_text("passed")
+
+
+def test_a_long_list_comes_in_batches_and_is_filtered_whole(project, dashboard, page):
+    for number in range(205):
+        project.script(f"c{number:03}", "pass", trigger="manual")
+    project.start()
+    page.goto(dashboard.url)
+    expect(page.locator(".row")).to_have_count(200)
+    page.get_by_label("Filter checks").fill("c204")
+    expect_rows(page, "c204")
+    page.get_by_label("Filter checks").fill("")
+    page.get_by_role("button", name="Show more (5 left)").click()
+    expect(page.locator(".row")).to_have_count(205)
+
+
+def test_a_narrow_window_shows_one_pane_at_a_time(daemon, dashboard, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(dashboard.url)
+    badge(page, "beta").click()
+    expect(page.locator(".detail h2")).to_have_text("beta")
+    expect(page.locator(".rows")).to_be_hidden()
+    assert page.locator("main").evaluate("main => main.scrollWidth") == 360
+    page.get_by_role("link", name="All checks").click()
+    expect(page.locator(".detail")).to_be_hidden()
+
+
+def test_the_theme_follows_the_system_until_one_is_chosen(dashboard, page):
+    def dark():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return max(map(int, re.findall(r"\d+", colour))) < 64
+
+    page.goto(dashboard.url)
+    assert not dark()
+    page.emulate_media(color_scheme="dark")
+    assert dark()
+    page.get_by_role("button", name="Switch theme").click()
+    page.reload()
+    assert not dark()

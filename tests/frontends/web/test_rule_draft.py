@@ -1,0 +1,71 @@
+"""The YAML that the rule form writes."""
+
+import json
+
+import pytest
+import yaml
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from eb_daemon.frontends.web.rule_draft import BadRule, Draft
+
+
+def written(kind, **fields):
+    return yaml.load(Draft(kind, fields).to_yaml(), yaml.CSafeLoader)
+
+
+def faults(kind, **fields):
+    with pytest.raises(BadRule) as refusal:
+        Draft(kind, fields).to_yaml()
+    return {fault.field: fault.message for fault in refusal.value.faults}
+
+
+def test_the_file_reads_as_a_person_would_write_it():
+    fields = {"fields": " a \r\n\r\nb.c", "description": "Café", "id": "keys", "select": " "}
+    assert Draft("required_fields", fields).to_yaml() == (
+        "schema_version: 1\nid: keys\ntype: required_fields\ndescription: Café\n"
+        "fields:\n  - a\n  - b.c\n"
+    )
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.text(min_size=1))
+@example("x\ntype: deterministic\nscript: print(1)")
+@example("a\x85b")
+@example(" no ")
+@example("1e3")
+def test_any_text_comes_back_as_it_was_typed(text):
+    schema = {"const": text, text: [1e-7, 10**20, None]}
+    assert written("regex", id="a", pattern=text)["pattern"] == text
+    assert written("json_schema", schema=json.dumps(schema))["schema"] == schema
+
+
+def test_a_bound_of_zero_is_kept():
+    rule = written("numeric_range", min="0", max="2.5e3")
+    assert (rule["min"], rule["max"]) == (0, 2500)
+
+
+@pytest.mark.parametrize("kind", ["deterministic", "harness_judge", ""])
+def test_only_rules_can_be_written(kind):
+    assert "is not a type of rule" in faults(kind)[None]
+
+
+@pytest.mark.parametrize("name", ["script", "type", "schema_path", "files", "pattern"])
+def test_only_the_types_own_fields_can_be_written(name):
+    assert faults("json_schema", **{name: "x"}) == {
+        name: f"A json_schema rule has no field {name!r}."
+    }
+
+
+def test_every_unreadable_field_is_named_at_once():
+    assert faults("numeric_range", min="nan", max="1,5", last="2.5") == {
+        "min": "'nan' is not a number.",
+        "max": "'1,5' is not a number.",
+        "last": "'2.5' is not a whole number.",
+    }
+
+
+@pytest.mark.parametrize("depth", [500, 50_000])
+def test_bottomless_json_is_refused(depth):
+    messages = faults("json_schema", schema="[" * depth + "]" * depth).values()
+    assert list(messages) == ["The JSON is nested too deeply."]
