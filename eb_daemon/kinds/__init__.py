@@ -9,6 +9,12 @@ from eb_daemon.model.check import Check, Definition
 _MODULES = {
     "deterministic": "script",
     "harness_judge": "judge",
+    "json_schema": "rules.json_schema",
+    "regex": "rules.regex",
+    "length": "rules.length",
+    "required_fields": "rules.required_fields",
+    "tool_call": "rules.tool_call",
+    "numeric_range": "rules.numeric_range",
 }
 
 

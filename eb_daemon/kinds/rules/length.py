@@ -1,0 +1,70 @@
+"""The `length` rule: the text has so many characters or tokens."""
+
+import sys
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from eb_daemon.kinds.rules.definition import RuleDefinition, WrongRule, verify_bounds
+from eb_daemon.kinds.rules.kind import RuleKind
+from eb_daemon.kinds.rules.sources import Sources
+from eb_daemon.kinds.rules.violation import Test, Violation, range_text
+
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Length(RuleDefinition, frozen=True, kw_only=True, tag="length"):
+    takes = "text"
+
+    min: Annotated[Count | None, Meta(description="The shortest length that passes.")] = None
+    max: Annotated[Count | None, Meta(description="The longest length that passes.")] = None
+    unit: Annotated[
+        Literal["chars", "tokens"], Meta(description="Characters are Unicode code points.")
+    ] = "chars"
+    encoding: Annotated[
+        Literal["o200k_base", "cl100k_base", "o200k_harmony"],
+        Meta(description="The vocabulary in which tokens are counted."),
+    ] = "o200k_base"
+
+    def verify(self, sources: Sources) -> None:
+        verify_bounds(self.min, self.max)
+        if self.unit == "tokens" and find_spec("toktok") is None:
+            raise WrongRule(
+                "Counting tokens needs the 'tokens' extra. Install it with: pip install "
+                "'eb-daemon[tokens]' (in a checkout: pip install '.[tokens]')",
+                "unit",
+            )
+
+    def compile(self, sources: Sources) -> Test:
+        self.verify(sources)
+        measure: Callable[[str], int] = len if self.unit == "chars" else _counter(self.encoding)
+        low, high = self.min or 0, sys.maxsize if self.max is None else self.max
+        expected = range_text(self.min, self.max)
+        unit = "characters" if self.unit == "chars" else "tokens"
+        says = f"expected {{expected}} {unit}, got {{got}}"
+
+        def test(text: str) -> Violation | None:
+            if low <= (length := measure(text)) <= high:
+                return None
+            return Violation("too short" if length < low else "too long", expected, length, says)
+
+        return test
+
+
+def _counter(encoding: str) -> Callable[[str], int]:
+    from toktok import batch_count  # type: ignore[import-untyped]
+
+    def count(text: str) -> int:
+        return int(batch_count([text], encoding, threads=1)[0])
+
+    count("")  # Loads the vocabulary now, where it is not held against the first subject's time.
+    return count
+
+
+class LengthKind(RuleKind):
+    definition = Length
+
+
+KIND = LengthKind()

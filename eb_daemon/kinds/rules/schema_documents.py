@@ -1,0 +1,129 @@
+"""Loads a schema and the local files that it refers to. Nothing comes from the network."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urljoin, urlsplit
+
+import jsonschema_rs
+
+from eb_daemon.kinds.rules.definition import WrongRule
+from eb_daemon.kinds.rules.sources import Sources
+from eb_daemon.kinds.rules.violation import path_of
+from eb_daemon.runs import jsontext
+from eb_daemon.runs.jsontext import Unreadable, cut
+
+
+class Documents:
+    """Raises `WrongRule` unless `validator` can be built."""
+
+    def __init__(self, sources: Sources, inline: Any, schema_path: str | None) -> None:
+        self._sources = sources
+        self._field = "schema" if schema_path is None else "schema_path"
+        self._by_uri: dict[str, Any] = {}
+        self._homes: dict[str, str] = {}
+        """Where the neighbours of a schema with an `$id` are: its folder's URI, by the id's."""
+        self._fault: WrongRule | None = None
+        path = sources.check_file
+        if schema_path is not None:
+            path = Path(os.path.normpath(path.parent / schema_path))
+        self._root = inline if schema_path is None else self._load(str(path))
+        if any(jsontext.not_finite(self._root)):
+            raise WrongRule("The schema holds a number that is not finite.", self._field)
+        self._note(path.as_uri(), self._root)
+        try:
+            self.validator = jsonschema_rs.validator_for(
+                self._root, retriever=self._retrieve, base_uri=path.as_uri()
+            )
+        except jsonschema_rs.ValidationError as error:
+            raise self._explain(error) from None
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise WrongRule(f"The schema is not valid: {cut(str(error))}.", self._field) from None
+
+    def around(self, error: jsonschema_rs.ValidationError) -> dict[str, Any]:
+        """The schema object that holds the keyword that failed; empty if it cannot be found."""
+        uri, _, pointer = (error.absolute_keyword_location or "").partition("#")
+        steps = [unquote(s).replace("~1", "/").replace("~0", "~") for s in pointer.split("/")[1:]]
+        schema = self._by_uri.get(uri, self._root)
+        try:
+            for step in (steps or error.schema_path)[:-1]:
+                schema = schema[int(step) if isinstance(schema, list) else step]
+        except (LookupError, TypeError, ValueError):
+            return {}
+        return schema if isinstance(schema, dict) else {}
+
+    def _retrieve(self, uri: str, /) -> Any:
+        local = uri
+        for named, home in sorted(self._homes.items()):
+            if uri.startswith(named):
+                local = home + uri.removeprefix(named)
+        try:
+            if not local.startswith("file:///"):
+                message = f"The schema refers to {cut(uri)}, and nothing is fetched. Save it in "
+                raise WrongRule(message + "the project and refer to the file.", self._field)
+            document = self._load(unquote(urlsplit(local).path, errors="surrogateescape"))
+        except WrongRule as fault:
+            self._fault = fault  # The library passes on only the text, inside its own.
+            raise
+        self._note(local, document)
+        self._by_uri[uri] = document
+        return document
+
+    def _note(self, uri: str, document: Any) -> None:
+        self._by_uri[uri] = document
+        name = document.get("$id") if isinstance(document, dict) else None
+        if isinstance(name, str) and name.startswith(("http://", "https://")):
+            self._by_uri[name.rstrip("#")] = document
+            try:
+                self._homes[urljoin(name, ".")] = urljoin(uri, ".")
+            except ValueError:
+                raise WrongRule(f"The schema's `$id` is no URI: {cut(name)}", self._field) from None
+
+    def _load(self, path: str) -> Any:
+        name = os.path.relpath(path, self._sources.check_file.parent)
+        try:
+            if "\0" in path:
+                raise Unreadable("has a null character in its name")
+            content = self._sources.read(path)
+            if len(content) > jsontext.MAX_BYTES:
+                raise Unreadable(jsontext.TOO_LARGE)
+            text = jsontext.decode_text(content)
+            document = _yaml(text) if path.endswith((".yaml", ".yml")) else jsontext.parse(text)
+        except OSError as error:
+            message = f"The schema file {name} cannot be read: {error.strerror}."
+            hint = " Paths are relative to the file that names them."
+            raise WrongRule(message + hint, self._field) from None
+        except Unreadable as fault:
+            message = f"The schema file {name} (line {fault.line}) {fault.message}."
+            raise WrongRule(message, self._field) from None
+        if not isinstance(document, dict | bool):
+            raise WrongRule(f"The schema file {name} must hold an object.", self._field)
+        return document
+
+    def _explain(self, error: jsonschema_rs.ValidationError) -> WrongRule:
+        if "meta-schema" in error.message and isinstance(self._root, dict):
+            return WrongRule(
+                "`$schema` must be the URI of draft 4, 6, 7, 2019-09 or 2020-12, such as "
+                "https://json-schema.org/draft/2020-12/schema.",
+                self._field,
+                "$schema",
+            )
+        if self._fault:
+            return self._fault
+        steps = tuple(error.instance_path)
+        where = f" at {path_of(steps)}" if steps else ""
+        return WrongRule(
+            f"The schema is not valid{where}: {cut(error.message)}.", self._field, *steps
+        )
+
+
+def _yaml(text: str) -> Any:
+    from eb_daemon.project import source, yaml_tree, yaml_values
+
+    try:
+        top, repeats = yaml_tree.parse(text)
+        if repeats:
+            raise repeats[0]
+    except source.Unreadable as fault:
+        raise Unreadable(f"is not YAML ({fault.message.rstrip('.')})", fault.line) from None
+    return yaml_values.read(top)

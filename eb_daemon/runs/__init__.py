@@ -1,0 +1,1 @@
+"""Agents' runs: records, transcript readers, logs, the store, incidents and alerts."""

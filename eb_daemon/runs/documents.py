@@ -1,0 +1,114 @@
+"""Steps through a JSON document, keeping track of lines."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from eb_daemon.runs.jsontext import (
+    MAX_BYTES,
+    TOO_LARGE,
+    Steps,
+    Unreadable,
+    parse_at,
+    skip_space,
+)
+
+_MAX_FAULTS = 100
+_OPENING = re.compile(r"[{\[]")
+
+
+class Piece(NamedTuple):
+    value: Any
+    """Or the `Unreadable` that stands in its place."""
+    line: int
+    source: str = ""
+
+
+def pieces(text: str) -> Iterator[Piece]:
+    """The values in `text`, one after another. A list of records gives each of its records."""
+    line, counted, faults = 1, 0, 0
+    position = skip_space(text, 0)
+    while position < len(text):
+        try:
+            for value, start, end in _unwrapped(text, position):
+                line += text.count("\n", counted, start)
+                counted, source = start, text[start:end]
+                too_large = len(source) > MAX_BYTES // 4 and len(source.encode()) > MAX_BYTES
+                if too_large:
+                    yield Piece(Unreadable(TOO_LARGE), line)
+                elif source:
+                    yield Piece(value, line, source)
+            position = skip_space(text, end)
+        except Unreadable as fault:
+            faults += 1
+            resume = text.find("\n{", position)
+            last = resume < 0 or faults == _MAX_FAULTS or text[position] == "["
+            # In a file of one record a line, a cut record is only noticed on the line after it.
+            own_lines = fault.line if last else text.count("\n", 0, resume) + 1
+            yield Piece(fault, min(fault.line, own_lines))
+            if last:
+                return
+            position = resume + 1
+
+
+def is_message_list(values: list[Any]) -> bool:
+    """Whether a list is one conversation, rather than several records or responses."""
+    first = values[0] if values else None
+    return isinstance(first, dict) and "role" in first and not {"stop_reason", "output"} & {*first}
+
+
+def _unwrapped(text: str, start: int) -> Iterator[tuple[Any, int, int]]:
+    """Values with their extents. A list ends with an empty extent after its bracket."""
+    if text[start] == "[":
+        position = skip_space(text, start + 1)
+        if text.startswith("]", position):
+            yield None, position + 1, position + 1
+            return
+        if not is_message_list([parse_at(text, position)[0]]):
+            while True:
+                value, end = parse_at(text, position)
+                yield value, position, end
+                position = skip_space(text, end) + 1
+                if text[position - 1 : position] == "]":
+                    yield None, position, position
+                    return
+                if text[position - 1 : position] != ",":
+                    line = text.count("\n", 0, end) + 1
+                    raise Unreadable("is not JSON (expecting ',' or ']' in the list)", line)
+                position = skip_space(text, position)
+    value, end = parse_at(text, start)
+    yield value, start, end
+
+
+def lines_down_to(text: str, steps: Steps) -> int:
+    """How many lines of `text` precede the part at `steps`, or the nearest part that exists."""
+    opening = _OPENING.search(text)
+    if not opening:
+        return 0
+    position = anchor = opening.start()
+    try:
+        for step in steps:
+            found = [place for name, *place in _members(text, position) if name == step]
+            if not found:
+                break
+            anchor, position = found[-1]
+    except Unreadable:
+        return 0
+    return text.count("\n", 0, anchor)
+
+
+def _members(text: str, start: int) -> Iterator[tuple[str | int, int, int]]:
+    """Each key or index of the container at `start`, where it begins, and where its value does."""
+    if not text.startswith(("{", "["), start):
+        return
+    position, index = skip_space(text, start + 1), 0
+    while not text.startswith(("}", "]"), position):
+        name, anchor = index, position
+        if text[start] == "{":
+            name, end = parse_at(text, position)
+            position = skip_space(text, skip_space(text, end) + 1)
+        yield name, anchor, position
+        position = skip_space(text, parse_at(text, position)[1])
+        if text.startswith(",", position):
+            position = skip_space(text, position + 1)
+        index += 1
