@@ -1,0 +1,112 @@
+"""Submit runs from an agent's own code, and get their results. Standard library only.
+
+    from eb_daemon.api import submit
+
+    result = submit({"agent": "support-triage", "output": answer, "cost_usd": 0.004})
+    for failure in result.failures:
+        print(failure.check_id, failure.message)
+
+Each call opens a connection of its own, so the functions are safe in threads and after a fork.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, is_dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any, Literal
+from uuid import UUID
+
+from eb_daemon import locate
+from eb_daemon.client.connection import Connection, NoDaemon, Refused
+
+__all__ = ["NoDaemon", "Refused", "RuleResult", "RunResult", "submit", "submit_all"]
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    """How one rule judged a run. All but the first two fields describe a failure."""
+
+    check_id: str
+    status: Literal["passed", "failed", "error"]
+    expected: Any
+    got: Any
+    at: str | None
+    message: str | None
+
+
+@dataclass(frozen=True)
+class RunResult:
+    id: str
+    agent: str | None
+    badge: Literal["passed", "failed", "unchecked"]
+    score: float | None
+    results: tuple[RuleResult, ...]
+
+    @property
+    def passed(self) -> bool:
+        """At least one rule judged the run, and all passed. A misspelt agent does not pass."""
+        return self.badge == "passed"
+
+    @property
+    def failures(self) -> tuple[RuleResult, ...]:
+        return tuple(result for result in self.results if result.status == "failed")
+
+
+def submit(
+    run: Any,
+    *,
+    agent: str | None = None,
+    project: str | os.PathLike[str] = ".",
+    timeout: float | None = 60,
+) -> RunResult:
+    """Store one run record or transcript durably, and judge it by its agent's rules.
+
+    `agent` replaces the run's own. `project` is any folder of the project. Raises `NoDaemon` when
+    no daemon answers, and `Refused` when the run is not understood or cannot be stored.
+    """
+    results = submit_all([run], agent=agent, project=project, timeout=timeout)
+    if not results:
+        raise Refused("bad_request", "That holds no run. Nothing was stored.")
+    return results[-1]
+
+
+def submit_all(
+    runs: Iterable[Any],
+    *,
+    agent: str | None = None,
+    project: str | os.PathLike[str] = ".",
+    timeout: float | None = 60,
+) -> list[RunResult]:
+    """Like `submit`, for several runs or the events of a transcript. All are stored, or none."""
+    if isinstance(runs, Mapping | str | bytes):
+        raise TypeError("submit_all() takes a list of runs. For one run, call submit().")
+    # As text, since an output may hold NaN and a request is strict JSON.
+    text = "\n".join(json.dumps(run, default=_plain) for run in runs)
+    with Connection.open(locate.find_root(os.fspath(project)), timeout) as connection:
+        stored = connection.call("submit", text=text, agent=agent)
+    return [_result(run) for run in stored["runs"]]
+
+
+def _result(run: dict[str, Any]) -> RunResult:
+    names = RuleResult.__dataclass_fields__
+    results = tuple(RuleResult(*(result[name] for name in names)) for result in run["results"])
+    return RunResult(run["id"], run["agent"], run["badge"], run["score"], results)
+
+
+def _plain(value: Any) -> Any:
+    """What an agent has at hand: times, ids, costs, dataclasses, and its SDK's Pydantic models."""
+    if isinstance(value, datetime):
+        return value.astimezone(value.tzinfo).isoformat()  # Without a zone, it is local time.
+    if isinstance(value, date | UUID):
+        return str(value)
+    if isinstance(value, Decimal):
+        return float(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json")
+    raise TypeError(f"A run must be JSON, which has no {type(value).__name__}.")
