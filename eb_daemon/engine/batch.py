@@ -28,7 +28,7 @@ async def run_once(
     on_start: Callable[[Check], None],
     on_finish: Callable[[Check, Outcome, bool], None],
 ) -> None:
-    """With `cached`, a verdict that still holds is reported without a run, and the rest are kept."""
+    """With `cached`, a verdict that still holds is reported without a run."""
     names = stems(check.id for check in checks)
     by_id = {check.id: check for check in checks}
     limits = limits_of(project.config)

@@ -136,6 +136,13 @@ class Board:
             self._next_event = anyio.Event()
         await self._next_event.wait()
 
+    async def delivered(self) -> None:
+        """Return once every subscriber has been handed all the events so far."""
+        while self._feeds:
+            await anyio.sleep(0.01)
+            if all(feed.empty for feed in self._feeds):
+                return
+
     @contextmanager
     def feed(self) -> Iterator[Feed]:
         feed = Feed(self)

@@ -33,6 +33,7 @@ class Checks:
         """When each check that waits for a time is to be looked at again."""
         self._board, self._environment = board, environment
         self._dirty: set[str] = set()
+        self._problems: list[Problem] = []
         self._automatic_judge_starts: deque[float] = deque()
 
     def adopt(self, project: Project, now: float) -> dict[str, Record | None]:
@@ -58,8 +59,7 @@ class Checks:
                 self._changed_outside(entry, now, may_be_writing=False)
             entry.check, entry.identity, entry.obstructed = check, identity, bool(in_the_way)
             self._dirty.add(check_id)
-        self._board.threshold = project.config.core.pass_threshold
-        self._board.report("project", [*project.problems, *obstacles])
+        self._problems = [*project.problems, *obstacles]
         return retrack
 
     def surplus_orphans(self) -> list[str]:
@@ -153,7 +153,12 @@ class Checks:
     def publish(self, ledger: Ledger, now: float) -> bool:
         """Work out the state of each entry that was touched, and tell the board and the queue."""
         dirty = [self.entries[i] for i in self._dirty if i in self.entries]
+        removed = self._dirty - self.entries.keys()
         self._dirty.clear()
+        self._board.threshold = self.project.config.core.pass_threshold
+        # Bad news first, so that a client never passes through a green that was not.
+        if any(problem.severity == "error" for problem in self._problems):
+            self._board.report("project", self._problems)
         for entry in sorted(dirty, key=lambda entry: entry.check.source_path):
             self._review(entry, ledger, now)
             if entry.state == "queued":
@@ -162,7 +167,11 @@ class Checks:
                 self.queue.withdraw(entry.check.id)
             self._board.report(f"check {entry.check.id}", self._warnings(entry))
             self._board.show(entry.verdict())
-        return bool(dirty)
+        for check_id in sorted(removed):
+            self._board.report(f"check {check_id}", [])
+            self._board.remove(check_id)
+        self._board.report("project", self._problems)
+        return bool(dirty or removed)
 
     def _review(self, entry: Entry, ledger: Ledger, now: float) -> None:
         root, max_age = str(self.project.root), entry.check.definition.max_age_seconds
@@ -227,5 +236,4 @@ class Checks:
             self.orphans[check_id] = entry.record
         self.queue.withdraw(check_id)
         self.alarms.pop(check_id, None)
-        self._board.report(f"check {check_id}", [])
-        self._board.remove(check_id)
+        self._dirty.add(check_id)

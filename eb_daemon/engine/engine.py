@@ -111,6 +111,10 @@ class Engine:
         if self.board.seq != seq:
             self._mail.set()
 
+    def save_everything(self) -> None:
+        entries = self.checks.entries
+        self.archive.restore({i: entry.record for i, entry in entries.items() if entry.record})
+
     async def next_change(self) -> None:
         await self.board.next_event()
 

@@ -50,7 +50,7 @@ class Entry:
     record: Record | None
     cached: bool = True
     """The record is from before this daemon started."""
-    outdated: Cause | None = None
+    outdated: Cause | None = field(default_factory=lambda: Cause("new"))
     run: Run | None = None
     doubt: Doubt = field(default_factory=Doubt)
     cancellations: int = 0

@@ -1,0 +1,1 @@
+"""A small help desk: the project that the example checks look at."""

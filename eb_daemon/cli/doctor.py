@@ -1,0 +1,50 @@
+"""`eb-daemon doctor`: how the daemon is doing its job, and what would let it do better."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from eb_daemon.client.connection import Connection
+from eb_daemon.client.text import printable
+
+
+def examine(root: str, *, as_json: bool) -> int:
+    with Connection.open(root) as connection:
+        hello, found = connection.call("hello"), connection.call("doctor")
+        outdated = connection.version_warning()
+    if as_json:
+        print(json.dumps(found))
+        return 0
+    for line in _describe(hello, found):
+        print(printable(line))
+    if outdated:
+        print(f"\n{printable(outdated)}")
+    return 0
+
+
+def _describe(hello: dict[str, Any], found: dict[str, Any]) -> Iterator[str]:
+    start = "forked warm" if found["isolation"] == "fork" else "started cold"
+    polling = found["watcher"] == "poll"
+    exact = "child processes and judges are followed exactly"
+    yield f"Project      {hello['project_root']} ({found['checks']} checks)"
+    yield f"Daemon       version {hello['version']}, process {hello['pid']}"
+    yield f"Interpreter  {found['interpreter']} ({found['interpreter_version']}), {start}"
+    yield f"Watcher      {'polling' if polling else 'file events'}, {found['watches']} watches"
+    if found["tracer"]:
+        yield f"Tracer       {found['tracer']}: {exact}"
+    else:
+        yield f"Tracer       in the interpreter only. {found['tracer_remedy']}"
+    yield ""
+    yield "Inexact checks" if found["inexact"] else "No check is inexact."
+    for check in found["inexact"]:
+        because = "; ".join(check["because"])
+        yield f"  {check['check_id']}: {because}. {check['remedy'] or ''}".rstrip()
+    if found["slowest"]:
+        yield from ("", "Slowest checks")
+    for check in found["slowest"]:
+        yield f"  {check['duration_ms']:>7} ms  {check['check_id']}"
+    if found["problems"]:
+        yield from ("", "Problems")
+    for problem in found["problems"]:
+        place = ":".join(str(problem[key]) for key in ("path", "line") if problem[key])
+        yield f"  {problem['severity']}: {place and f'{place}: '}{problem['message']}"

@@ -1,0 +1,1 @@
+"""The long-running process: lock, watcher, socket server and signals."""

@@ -1,0 +1,147 @@
+"""Starts a detached daemon, and stops a running one. Imports nothing of the daemon itself."""
+
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from eb_daemon import locate
+from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
+from eb_daemon.daemon.lock import is_locked
+
+EXIT_LOCKED = 75
+"""A detached daemon's exit status when another holds the project's lock."""
+_START_SECONDS = 30
+_STOP_SECONDS = 10
+
+
+class ControlError(Exception):
+    pass
+
+
+def start(root: str) -> tuple[int, bool]:
+    """Returns the daemon's process id, and whether it was running already."""
+    deadline = time.monotonic() + _START_SECONDS
+    started = False
+    while (pid := _greet(root)) is None:
+        if time.monotonic() > deadline:
+            raise ControlError(
+                f"Another process holds the lock on {root}, but no daemon answers. It may be "
+                "another user's daemon, or one with another EB_DAEMON_SOCKET_DIR."
+            )
+        if is_locked(root):
+            time.sleep(0.02)  # A daemon is on its way up, or down.
+        else:
+            started = _spawn(root)
+    return pid, not started
+
+
+def stop(root: str) -> bool:
+    """Returns whether there was a daemon. No process id is ever taken from the pointer file."""
+    connection = None
+
+    def connected_or_absent() -> bool:
+        nonlocal connection
+        with suppress(NoDaemon):
+            connection = Connection.open(root, timeout=3)
+        return connection is not None or not is_locked(root)
+
+    if not _wait_until(connected_or_absent, 5):
+        raise ControlError(f"Another process holds the lock on {root}, but no daemon answers.")
+    if connection is None:
+        return False
+    with connection:
+        pid = _listener_pid(connection.socket_path)
+        patience = _STOP_SECONDS
+        try:
+            connection.call("stop")
+        except NoAnswer:
+            patience = 0
+        except (NoDaemon, Refused):
+            _signal(pid, signal.SIGTERM)
+
+    def gone() -> bool:
+        return not _signal(pid, 0)
+
+    if not _wait_until(lambda: gone() or not is_locked(root), patience):
+        _signal(pid, signal.SIGKILL)
+        _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS)
+    # It lets go of the lock last of all. Only its parent can make the process itself vanish.
+    _wait_until(lambda: gone() or _is_zombie(pid), 1)
+    return True
+
+
+def _greet(root: str) -> int | None:
+    try:
+        with Connection.open(root, timeout=_START_SECONDS) as connection:
+            return int(connection.call("hello")["pid"])
+    except (NoAnswer, Refused) as error:
+        raise ControlError(str(error)) from None
+    except NoDaemon:
+        return None
+
+
+def _spawn(root: str) -> bool:
+    """The daemon closes its stderr once it listens, and before that tells it what went wrong."""
+    command = [sys.executable, "-P", "-m", "eb_daemon.cli.daemon", "run", "--detached"]
+    process = subprocess.Popen(
+        [*command, "--cwd", root],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+    )
+    assert process.stderr is not None
+    with process.stderr:
+        said = process.stderr.read().decode(errors="replace")
+    if said.endswith("\0"):
+        process.returncode = 0  # It is meant to outlive us.
+        return True
+    if process.wait() == EXIT_LOCKED:
+        return False
+    raise ControlError(said.strip() or f"The daemon did not start. See {root}/{locate.LOG}.")
+
+
+def _listener_pid(path: str) -> int | None:
+    """From the kernel, so that it is right even for a daemon that no longer answers."""
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.settimeout(3)
+        probe.connect(path)
+        if sys.platform == "darwin":
+            credentials = probe.getsockopt(0, 2, 4)  # SOL_LOCAL, LOCAL_PEERPID
+        else:
+            credentials = probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+        return int(struct.unpack_from("i", credentials)[0]) or None
+    return None
+
+
+def _signal(pid: int | None, number: int) -> bool:
+    if pid is None:
+        return True  # In another namespace. The lock tells when it is gone.
+    try:
+        os.kill(pid, number)
+    except OSError:
+        return False
+    return True
+
+
+def _is_zombie(pid: int | None) -> bool:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return file.read().rpartition(b")")[2].split()[0] == b"Z"
+    except (OSError, IndexError):
+        return False
+
+
+def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.005)
+    return True

@@ -1,0 +1,1 @@
+"""Benchmarks. Each compares us with a reference in the same run, and reports the ratio."""

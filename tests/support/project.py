@@ -1,0 +1,97 @@
+"""A project folder to test in, with our commands run the way a user runs them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import yaml
+
+from tests.support.daemon import Daemon
+
+BIN = Path(sys.executable).parent
+# The first two hide faults with bytecode and buffers. The rest would steer the commands.
+_LEFT_OUT = (
+    *("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED", "PYTEST_", "VIRTUAL_ENV"),
+    *("EVAL_BANANA_", "GITHUB_", "GIT_", "NO_COLOR", "FORCE_COLOR"),
+)
+
+
+class Sandbox:
+    def __init__(self, root):
+        root.mkdir(parents=True, exist_ok=True)
+        self.root = root.resolve()
+        (self.root / ".eval-banana").mkdir(exist_ok=True)
+        self.socket_folder = Path(tempfile.mkdtemp(prefix="eb-", dir="/tmp"))
+        self.env = {k: v for k, v in os.environ.items() if not k.startswith(_LEFT_OUT)}
+        self.env["EB_DAEMON_SOCKET_DIR"] = str(self.socket_folder)
+        self._processes = []
+        self._daemons = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for daemon in self._daemons:
+            daemon.close()
+        for process in self._processes:
+            with process:
+                process.kill()
+        if any(self.socket_folder.glob("*.sock")) and self.root.is_dir():
+            self.cli("eb-daemon", "stop")
+        shutil.rmtree(self.socket_folder, ignore_errors=True)
+
+    def write(self, relative, content):
+        path = self.root / relative
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def check(self, id, **fields):
+        definition = {"schema_version": 1, "id": id, "description": f"The {id} check.", **fields}
+        return self.write(f"eval_checks/{id}.yaml", yaml.safe_dump(definition, sort_keys=False))
+
+    def script(self, id, source, **fields):
+        path = self.root / f"eval_checks/{id}.yaml"
+        head = {"schema_version": 1, "id": id, "type": "deterministic"}
+        head |= {"description": f"The {id} check.", **fields}
+        body = textwrap.indent(textwrap.dedent(source).strip("\n"), "  ")
+        return self.write(path, f"{yaml.safe_dump(head, sort_keys=False)}script: |\n{body}\n")
+
+    def config(self, text):
+        return self.write(".eval-banana/config.toml", textwrap.dedent(text))
+
+    def git(self, *arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, "-c", "gc.auto=0", "-c", "commit.gpgsign=false", *arguments]
+        return subprocess.run(
+            command, cwd=self.root, env=self.env, capture_output=True, text=True, check=True
+        ).stdout
+
+    def cli(self, program, *arguments, input=None, **options):
+        options = {"cwd": self.root, "env": self.env, "timeout": 120, **options}
+        if input is None:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        command = [BIN / program, *map(str, arguments)]
+        return subprocess.run(command, input=input, capture_output=True, text=True, **options)
+
+    def popen(self, program, *arguments, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = {"cwd": self.root, "env": self.env, "text": True, **pipes, **options}
+        process = subprocess.Popen([BIN / program, *map(str, arguments)], **options)
+        self._processes.append(process)
+        return process
+
+    def start(self, **options):
+        started = self.cli("eb-daemon", "start", **options)
+        assert started.returncode == 0, started.stderr
+        return self.attach()
+
+    def attach(self):
+        """The daemon that is running, however it was started."""
+        daemon = Daemon(self.cli("eb-client", "socket").stdout.strip())
+        self._daemons.append(daemon)
+        return daemon
