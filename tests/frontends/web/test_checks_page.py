@@ -154,6 +154,32 @@ def test_a_frozen_server_is_noticed_by_its_silence(daemon, dashboard, page):
     expect(badge(page, "rows")).to_have_text("passed")
 
 
+def test_a_suspended_daemon_is_noticed_by_its_silence(daemon, dashboard, page):
+    pid = daemon.pid
+    page.goto(dashboard.url)
+    expect(badge(page, "rows")).to_have_text("passed")
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        expect_nothing_current(page, "eb-daemon restart")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    expect(badge(page, "rows")).to_have_text("passed")
+
+
+def test_a_hidden_tab_claims_nothing_and_catches_up(project, daemon, dashboard, page):
+    set_hidden = """hidden => {
+        Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange"));
+    }"""
+    page.goto(dashboard.url)
+    expect(page).to_have_title(re.compile("passing"))
+    page.evaluate(set_hidden, True)
+    assert "passing" not in page.title()
+    project.write("data.txt", "bad")
+    page.evaluate(set_hidden, False)
+    expect(badge(page, "rows")).to_have_text("failed")
+
+
 def test_a_long_list_comes_in_batches_and_is_filtered_whole(project, dashboard, page):
     for number in range(205):
         project.script(f"c{number:03}", "pass", trigger="manual")
@@ -173,7 +199,7 @@ def test_a_narrow_window_shows_one_pane_at_a_time(daemon, dashboard, page):
     badge(page, "beta").click()
     expect(page.locator(".detail h2")).to_have_text("beta")
     expect(page.locator(".rows")).to_be_hidden()
-    assert page.locator("main").evaluate("main => main.scrollWidth") == 360
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_role("link", name="All checks").click()
     expect(page.locator(".detail")).to_be_hidden()
 

@@ -5,19 +5,23 @@ import { live } from "./live.js";
 import { redraw } from "./redraw.js";
 
 const PAUSE_MS = 250;
+const PATIENCE_MS = 1000;
 
 const answers = new Map();
 
 /**
- * What the daemon last answered to `op`, as `{ value, error }`; both are unset at first.
+ * What the daemon last answered to `op`, as `{ value, error, outdated }`.
  * It is asked again whenever `version` differs from the one that the answer was fetched for.
+ * `outdated` is set from a loss of connection, or from when the new answer is late, until it comes.
  */
 export function ask(op, args, version) {
   const key = JSON.stringify([op, args]);
-  if (!answers.has(key)) answers.set(key, { version: Symbol("never") });
+  if (!answers.has(key)) answers.set(key, { outdated: true });
   const answer = answers.get(key);
   answer.wanted = true;
-  if (live.connected && answer.version !== version && !answer.resting) {
+  if (!live.connected) {
+    answer.outdated = true;
+  } else if ((answer.outdated || answer.version !== version) && !answer.resting) {
     refresh(answer, op, args, version);
   }
   return answer;
@@ -34,14 +38,20 @@ export function forgetUnwanted() {
 async function refresh(answer, op, args, version) {
   answer.resting = true;
   const began = performance.now();
+  const late = setTimeout(() => {
+    answer.outdated = true;
+    redraw();
+  }, PATIENCE_MS);
   try {
-    answer.value = await post(`daemon/${op}`, args);
-    answer.error = undefined;
+    const value = await post(`daemon/${op}`, args);
+    Object.assign(answer, { value, error: undefined, version, outdated: false });
   } catch (error) {
     // A lost connection has its own banner, and what was last known stays under it.
-    if (live.connected) Object.assign(answer, { value: undefined, error: error.message });
+    if (error.status === 0 || error.status === 503) answer.outdated = true;
+    else
+      Object.assign(answer, { value: undefined, error: error.message, version, outdated: false });
   }
-  answer.version = version;
+  clearTimeout(late);
   redraw();
   // Resting as long as the answer took keeps a stream of events from monopolising the daemon.
   setTimeout(

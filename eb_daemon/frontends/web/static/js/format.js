@@ -60,16 +60,22 @@ export function place({ path, line, column }) {
   return [path, line, column].filter(Boolean).join(":");
 }
 
+/** The store's file names mean nothing to people. */
+export function isSubmitted(path) {
+  return path.startsWith(".eval-banana/runs/");
+}
+
 /** JSON, so that the text "7" and the number 7 look different. */
 export function literal(value) {
   return value === undefined ? NONE : JSON.stringify(value);
 }
 
 export function cause({ kind, paths = [] }) {
+  if (paths.length && paths.every(isSubmitted)) return "runs were submitted";
   const more = paths.length > 3 ? ` and ${number(paths.length - 3)} more` : "";
   const named = paths.slice(0, 3).join(", ") + more;
   const sentences = {
-    new: "first run",
+    new: "it had not run before",
     definition: "its definition changed",
     changed: `${named || "an input"} changed`,
     environment: `${named || "the environment"} changed`,

@@ -29,6 +29,9 @@ drawWith(() => {
 });
 
 restoreTheme();
-addEventListener("hashchange", drawNow);
+addEventListener("hashchange", () => {
+  drawNow();
+  scrollTo(0, 0);
+});
 addEventListener("keydown", onKey);
 follow();

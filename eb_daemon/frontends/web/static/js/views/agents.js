@@ -2,11 +2,11 @@
 
 import { ask } from "../answers.js";
 import { h } from "../dom.js";
-import { agentName, money, number, percent } from "../format.js";
+import { agentName, count, money, number, percent } from "../format.js";
 import { live } from "../live.js";
 import { link } from "../route.js";
-import { verdictBadge } from "./badge.js";
-import { incidents } from "./incidents.js";
+import { badge, verdictBadge } from "./badge.js";
+import { allIncidents, incidents } from "./incidents.js";
 import { answered, code, empty, note, section } from "./parts.js";
 import { plots } from "./plots.js";
 import { runs } from "./runs.js";
@@ -32,11 +32,14 @@ function welcome() {
 
 function tab({ agent, runs }, current) {
   const key = agent ?? "";
+  const isOpen = (incident) => incident.agent === agent && incident.state === "open";
+  const open = allIncidents().value?.incidents.filter(isOpen).length;
   return h(
     "a",
     { key, href: link("agents", { agent: key }), "aria-current": current && "true" },
     h("b", null, agentName(agent)),
     h("small", null, number(runs)),
+    open > 0 && live.connected && badge("failed", count(open, "incident")),
   );
 }
 
@@ -45,6 +48,7 @@ function about(stats, amongOthers) {
   return h(
     "article.agent",
     { key: agent ?? "", "aria-label": agentName(agent) },
+    h("h2.unseen", null, agentName(agent)),
     figures(stats),
     plots(stats),
     incidents(agent),

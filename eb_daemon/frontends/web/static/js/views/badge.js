@@ -9,16 +9,16 @@ const MARKS = {
   error: "M8 3.5v5.5m0 3.2v.1",
   running: "M13 8a5 5 0 1 1-5-5",
   queued: "M3.5 8h.1M8 8h.1M12.5 8h.1",
-  stale: "M8 3.5V8l3.5 2",
-  unknown: "M4.5 8h7",
+  stale: "M6 4v8m4-8v8",
+  unchecked: "M4.5 8h7",
 };
 
 export function badge(tone, label = tone) {
-  const mark = h("path", { d: MARKS[tone] ?? MARKS.unknown });
+  const mark = h("path", { d: MARKS[tone] });
   return h(
     "span.badge",
     { "data-tone": tone },
-    h("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, mark),
+    tone in MARKS && h("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, mark),
     label,
   );
 }

@@ -61,7 +61,9 @@ function rank({ state, status }) {
 }
 
 function list(shown, selected) {
-  const hidden = shown.length - filter.rows;
+  const rows = shown.slice(0, filter.rows);
+  const hidden = shown.length - rows.length;
+  const tabStop = rows.find((verdict) => verdict.check_id === selected) ?? rows[0];
   return h(
     "section.card.checks",
     { "aria-label": "Checks" },
@@ -76,7 +78,7 @@ function list(shown, selected) {
     h(
       "div.rows",
       null,
-      shown.slice(0, filter.rows).map((verdict) => row(verdict, verdict.check_id === selected)),
+      rows.map((verdict) => row(verdict, verdict.check_id === selected, verdict === tabStop)),
       !shown.length && note("No check matches."),
       hidden > 0 &&
         button(
@@ -90,7 +92,7 @@ function list(shown, selected) {
   );
 }
 
-function row(verdict, selected) {
+function row(verdict, selected, tabStop) {
   return h(
     "a.row",
     {
@@ -99,7 +101,7 @@ function row(verdict, selected) {
       "aria-current": selected && "true",
       "data-step": true,
       // One tab stop for the whole list: the arrow keys move inside it.
-      tabindex: selected ? 0 : -1,
+      tabindex: tabStop ? 0 : -1,
     },
     verdictBadge(verdict),
     h("b", null, verdict.check_id),
@@ -109,6 +111,6 @@ function row(verdict, selected) {
 }
 
 function gist(verdict) {
-  if (verdict.state !== "current") return cause(verdict.cause);
+  if (verdict.state !== "current") return `Because ${cause(verdict.cause)}.`;
   return (verdict.status !== "passed" && verdict.reason) || verdict.description;
 }

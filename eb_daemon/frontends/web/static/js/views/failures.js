@@ -1,7 +1,7 @@
 // Expected beside got, the same wherever a rule's failures are shown.
 
 import { h } from "../dom.js";
-import { literal, place } from "../format.js";
+import { isSubmitted, literal, place } from "../format.js";
 import { code, note, table } from "./parts.js";
 
 /** `name(failure)` fills the first column, under `heading`. */
@@ -16,13 +16,19 @@ export function failureTable(failures, heading = "Subject", name = subject) {
 
 function subject(failure) {
   const where = place(failure);
-  return [h("b", null, failure.subject), where !== failure.subject && note(where)];
+  const worthShowing = where !== failure.subject && !isSubmitted(where);
+  return [h("b", { title: where }, failure.subject), worthShowing && note(where)];
 }
 
 function comparison({ expected, got, message }) {
-  // A line that does not parse was compared with nothing, so its message is all there is.
+  // A rule that could not decide compared nothing, so its message is all there is.
   if (expected == null && got == null) return [null, message];
   // What a rule expects is mostly a phrase, such as `1-5`, which quotes would only clutter.
   const wanted = typeof expected === "string" ? expected : literal(expected);
-  return [h("code.expected", null, wanted), [h("code.got", null, literal(got)), note(message)]];
+  const found = literal(got);
+  const repeats = String(message).endsWith(`expected ${wanted}, got ${found}.`);
+  return [
+    h("code.expected", null, wanted),
+    [h("code.got", null, found), !repeats && note(message)],
+  ];
 }

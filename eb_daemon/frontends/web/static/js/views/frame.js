@@ -15,21 +15,30 @@ export function frame(here, page) {
   const { tone, text } = headline();
   return [
     h(
-      "header.top",
+      "header.masthead",
       null,
-      h("h1", null, h("img", { src: "/static/icon.svg", alt: "" }), h("span", null, live.project)),
       h(
-        "nav",
-        { "aria-label": "Pages" },
-        tab("Checks", "checks", "c", !onAgents),
-        tab("Agents", "agents", "a", onAgents),
+        "div.top",
+        null,
+        h(
+          "h1",
+          null,
+          h("img", { src: "/static/icon.svg", alt: "" }),
+          h("span", null, live.project),
+        ),
+        h(
+          "nav",
+          { "aria-label": "Pages" },
+          tab("Checks", "checks", "c", !onAgents),
+          tab("Agents", "agents", "a", onAgents),
+        ),
+        h("p.pulse", { role: "status", "data-tone": tone }, text),
+        button("◐", switchTheme, tool("Switch theme", "t")),
+        button("?", () => document.querySelector("dialog").showModal(), tool("Shortcuts", "?")),
       ),
-      h("p.pulse", { role: "status", "data-tone": tone }, text),
-      button("◐", switchTheme, tool("Switch theme", "t")),
-      button("?", () => document.querySelector("dialog").showModal(), tool("Shortcuts", "?")),
+      outage(),
+      refusal(),
     ),
-    outage(),
-    refusal(),
     h("main", { key: here.page, "data-link": live.link }, page),
     shortcuts(),
   ];

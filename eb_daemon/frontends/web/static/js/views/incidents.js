@@ -13,11 +13,13 @@ const BATCH = 5;
 
 let rows = BATCH;
 
+export function allIncidents() {
+  return ask("incidents", {}, live.revision);
+}
+
 export function incidents(agent) {
-  const answer = ask("incidents", { agent }, live.revision);
-  // To the daemon, no agent means any agent.
   const own = ({ incidents }) => list(incidents.filter((incident) => incident.agent === agent));
-  return section("Incidents", null, answered(answer, own));
+  return section("Incidents", null, answered(allIncidents(), own));
 }
 
 function list(incidents) {

@@ -39,10 +39,10 @@ export function table(headings, rows) {
     h(
       "tr",
       null,
-      cells.map((cell) => h("td", null, cell)),
+      cells.map((cell, column) => h("td", { "data-label": headings[column] }, cell)),
     ),
   );
-  return h("div.table", null, h("table", null, h("thead", null, head), h("tbody", null, body)));
+  return h("table", null, h("thead", null, head), h("tbody", null, body));
 }
 
 export function button(label, onclick, props) {
@@ -50,7 +50,8 @@ export function button(label, onclick, props) {
 }
 
 /** `view(value)` once the daemon has answered, and until then why it has not. */
-export function answered({ value, error }, view) {
+export function answered({ value, error, outdated }, view) {
   if (error) return h("p.fault", { role: "alert" }, error);
-  return value ? view(value) : h("p.note.waiting", null, "Waiting for the daemon…");
+  if (!value) return h("p.note.waiting", null, "Waiting for the daemon…");
+  return h("div.answer", { class: outdated ? "outdated" : null }, view(value));
 }

@@ -74,7 +74,7 @@ export const NAMING = [
 export const SELECT = {
   name: "select",
   label: "Select",
-  hint: "Optional. A JSONPath into the output, such as $.severity.",
+  hint: "Optional. A JSONPath into the output, as in $.severity",
 };
 
 export const SCOPE = [
@@ -84,7 +84,7 @@ export const SCOPE = [
     label: "Run files",
     half: true,
     lines: 1,
-    hint: "One glob a line. Empty means submitted runs.",
+    hint: "Globs, one a line, if not submitted.",
   },
   { name: "last", label: "Newest runs only", half: true, hint: "Optional. How many." },
   { name: "min_pass_rate", label: "Minimum pass rate", half: true, hint: "0 to 1. By default 1." },

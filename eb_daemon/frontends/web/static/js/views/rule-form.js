@@ -159,9 +159,10 @@ function outcome({ subjects, passed, failed, failures, warnings }) {
   const tally = `${number(passed)} of the newest ${count(subjects, "run")} passed`;
   return [
     subjects
-      ? h("p", null, badge(failed ? "failed" : "passed", `${number(failed)} failed`), " ", tally)
-      : h("p", null, badge("error", "no runs"), " The rule found nothing to look at."),
+      ? h("p", null, badge(failed ? "failed" : "passed", `${number(failed)} failed`), tally)
+      : h("p", null, badge("error", "no runs"), "The rule found nothing to look at."),
     warnings.map((warning) => note(warning)),
     failures.length > 0 && failureTable(failures),
+    failed > failures.length && note(`${number(failed - failures.length)} more failed.`),
   ];
 }

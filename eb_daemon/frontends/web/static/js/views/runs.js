@@ -2,7 +2,7 @@
 
 import { ask } from "../answers.js";
 import { h } from "../dom.js";
-import { literal, moment, money, number, percent, place } from "../format.js";
+import { moment, money, number, percent, place } from "../format.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
 import { link } from "../route.js";
@@ -36,11 +36,11 @@ export function runs(agent, title) {
   return section(
     title,
     h("div.cluster", { role: "group", "aria-label": "Show only" }, BADGES.map(chip)),
-    answered({ value: view.page, error: answer.error }, (page) => list(page, !answer.value)),
+    answered({ ...answer, value: view.page }, list),
   );
 }
 
-function list({ runs, total }, loading) {
+function list({ runs, total }) {
   const { offset } = view;
   // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
   const turn = (label, to) => {
@@ -56,7 +56,7 @@ function list({ runs, total }, loading) {
   const range = `${number(offset + 1)}–${number(offset + runs.length)} of ${number(total)}`;
   return h(
     "div.card",
-    { "aria-busy": String(loading) },
+    null,
     runs.map(entry),
     h(
       "footer.spread",
@@ -69,7 +69,7 @@ function list({ runs, total }, loading) {
 
 function entry(run) {
   const failures = run.results.filter((result) => result.status !== "passed");
-  const output = typeof run.output === "string" ? run.output : literal(run.output);
+  const gist = failures.map((result) => result.message).join(" ") || run.output;
   const rule = ({ check_id }) => h("a", { href: link("checks", { check: check_id }) }, check_id);
   const facts = [
     `Status ${run.status}`,
@@ -84,12 +84,12 @@ function entry(run) {
       { "data-step": true },
       liveBadge(run.badge),
       h("b.gist", null, run.id ?? place(run)),
-      h("span.gist", null, failures.map((result) => result.check_id).join(", ") || output),
+      h("span.gist", null, run.status !== "success" && h("b", null, run.status, " "), gist),
       h("small", null, money(run.cost_usd)),
       h("small", null, moment(run.finished_at ?? run.started_at ?? run.submitted_at)),
     ),
     failures.length > 0 && failureTable(failures, "Rule", rule),
-    listing("Output", output),
+    listing("Output", run.output),
     note(facts.filter(Boolean).join(" · "), " · ", code(place(run))),
   );
 }

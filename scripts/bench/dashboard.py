@@ -1,0 +1,156 @@
+"""How quick the dashboard is in Chromium with 1,000 checks and 100,000 runs."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import Page, sync_playwright
+
+from scripts.bench import harness
+
+CHECKS = 1000
+RUNS = 100_000
+RULES = {
+    "severity": "type: numeric_range\nselect: severity\nmin: 1\nmax: 5",
+    "fields": "type: required_fields\nfields: [department, severity]",
+    "lookup": "type: tool_call\ntool: lookup",
+}
+# Playwright's own waits poll too seldom to time anything. The extra frame lets the page paint.
+UNTIL_SHOWN = """async ([selector, text]) => {
+    const frame = () => new Promise(requestAnimationFrame);
+    const deadline = performance.now() + 120_000;
+    while (!document.querySelector(selector)?.textContent.includes(text)) {
+        if (performance.now() > deadline) throw new Error(`${selector} never showed ${text}`);
+        await frame();
+    }
+    await frame();
+}"""
+WATCH_FRAMES = """() => {
+    window.gaps = [];
+    let last = performance.now();
+    requestAnimationFrame(function next(now) {
+        gaps.push(now - last);
+        last = now;
+        requestAnimationFrame(next);
+    });
+}"""
+
+
+def main() -> None:
+    harness.heading(f"Dashboard with {CHECKS:,} checks and {RUNS:,} runs")
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        print("| Skipped: chromium is not installed | | | |")
+        return
+    with harness.scratch_project() as root:
+        _fill(root)
+        with harness.daemon(root) as daemon, _dashboard(root) as url, sync_playwright() as driver:
+            daemon.settle()
+            browser = driver.chromium.launch(
+                executable_path=chromium, chromium_sandbox=os.getuid() != 0
+            )
+            page = browser.new_page(viewport={"width": 1280, "height": 900})
+            _checks_page(page, url, daemon)
+            _agents_page(page, root)
+            browser.close()
+
+
+def _fill(root: Path) -> None:
+    harness.write_json_checks(root, CHECKS - len(RULES))
+    for name, fields in RULES.items():
+        head = f"schema_version: 1\nid: {name}\ndescription: {name}\nruns: runs.jsonl\n"
+        harness.write(root / f"eval_checks/{name}.yaml", f"{head}min_pass_rate: 0.9\n{fields}\n")
+    harness.write(root / "runs.jsonl", "".join(map(_run_line, range(RUNS))))
+
+
+def _run_line(number: int) -> str:
+    record = {
+        "id": f"run-{number}",
+        "agent": "triage",
+        "output": {"department": "billing", "severity": 7 if number % 50 == 0 else 2},
+        "tool_calls": [{"name": "lookup", "arguments": {"invoice": number}}],
+        "cost_usd": 0.004,
+    }
+    return json.dumps(record) + "\n"
+
+
+@contextmanager
+def _dashboard(root: Path) -> Iterator[str]:
+    command = [str(harness.BIN / "eb-client"), "web", "--port", "0"]
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        try:
+            yield server.stdout.readline().split()[-1]
+        finally:
+            server.terminate()
+
+
+def _measure(
+    page: Page, title: str, target: float, step: Callable[[int], tuple[str, str]], rounds: int = 7
+) -> None:
+    """`step` acts, and returns the selector and the text that show it has taken effect."""
+    times = []
+    for turn in range(rounds):
+        time.sleep(0.7)  # People pause between actions.
+        began = time.perf_counter()
+        page.evaluate(UNTIL_SHOWN, list(step(turn)))
+        times.append(time.perf_counter() - began)
+    _report(title, statistics.median(times), target)
+
+
+def _report(title: str, seconds: float, target: float) -> None:
+    harness.row(title, harness.duration(seconds), harness.duration(target), seconds <= target)
+
+
+def _checks_page(page: Page, url: str, daemon: harness.Daemon) -> None:
+    def load(turn: int) -> tuple[str, str]:
+        page.goto(url, wait_until="commit")
+        return ".pulse", f"{CHECKS:,} of {CHECKS:,}"
+
+    def save(turn: int) -> tuple[str, str]:
+        harness.write(daemon.root / f"data/{turn}.json", '{"ok": false}')
+        return ".pulse", f"{turn + 1} of {CHECKS:,} checks failing"
+
+    def search(turn: int) -> tuple[str, str]:
+        page.get_by_label("Filter checks").fill("" if turn % 2 else "c996")
+        return ".row b", "c0" if turn % 2 else "c996"
+
+    _measure(page, "Open the checks page", 1, load)
+    _measure(page, "Save a file, to its verdict on screen", 0.25, save)
+    _measure(page, "Filter the checks", 0.1, search, rounds=8)
+    page.evaluate(WATCH_FRAMES)
+    daemon.call("run")
+    gaps = statistics.quantiles(page.evaluate("gaps"), n=20)
+    _report("Frame time while every check runs again, 95th percentile", gaps[-1] / 1000, 0.1)
+
+
+def _agents_page(page: Page, root: Path) -> None:
+    def visit(turn: int) -> tuple[str, str]:
+        page.evaluate("location.hash = 'checks'")
+        page.evaluate(UNTIL_SHOWN, [".rows", ""])
+        page.evaluate("location.hash = 'agents'")
+        return ".agent:has(.run):has(.incident) .figures", f"{RUNS:,}"
+
+    def append(turn: int) -> tuple[str, str]:
+        with open(root / "runs.jsonl", "a") as log:
+            log.write(_run_line(RUNS + turn))
+        return ".run b", f"run-{RUNS + turn}"
+
+    def older(turn: int) -> tuple[str, str]:
+        page.get_by_role("button", name="Older").dispatch_event("click")
+        return ".run b", f"run-{RUNS - 1 - 25 * (turn + 1)}"
+
+    _measure(page, "Open an agent's page: plots, incidents and runs", 1, visit)
+    _measure(page, "Next page of runs", 0.25, older)
+    page.get_by_role("button", name="all", exact=True).click()
+    _measure(page, "Append a run, to its badge on screen", 1, append)
+
+
+if __name__ == "__main__":
+    main()
