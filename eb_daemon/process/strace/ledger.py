@@ -1,12 +1,14 @@
 """Sorts the paths that a run touched into those it depends on and those it made itself."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from eb_daemon.model.trace import Access, AccessKind
 
 PATH_LIMIT = 500_000
 _LINK_LIMIT = 40
+_PYTEST_FOLDER = re.compile(r"(.*/pytest-of-[^/]+)/pytest-\d+", re.DOTALL)
 
 
 class Ledger:
@@ -90,11 +92,19 @@ class Ledger:
             if not (folder.startswith(self._project) and os.path.isdir(folder))
         }
         private.add(self._scratch[:-1])
-        return [
-            access
-            for access in self._accesses.values()
-            if private.isdisjoint(_lineage(_name(access.path)))
-        ]
+        # To number its folder for `tmp_path`, pytest lists those of other runs and prunes them.
+        shared = {match[1] for match in map(_PYTEST_FOLDER.fullmatch, self._own_folders) if match}
+        around_project = set(_lineage(self._project[:-1]))
+
+        def counts(name: str) -> bool:
+            below = ""
+            for part in _lineage(name):
+                if part in private or (part in shared and below not in around_project):
+                    return False
+                below = part
+            return True
+
+        return [access for access in self._accesses.values() if counts(_name(access.path))]
 
     def _origin(self, name: str) -> str:
         for _ in range(_LINK_LIMIT):

@@ -197,6 +197,17 @@ def test_a_folder_that_the_run_leaves_in_the_project_can_be_filled_by_others(ben
     assert set(bench.accesses("listing")) == {"out"}
 
 
+def test_pytests_numbered_folders_are_no_inputs_unless_the_project_is_in_one(tmp_path):
+    numbered = tmp_path.resolve() / "pytest-of-me"
+    for number in "01":
+        (numbered / f"pytest-{number}").mkdir(parents=True)
+    bench = Bench(numbered / "pytest-1")
+    bench.write("f")
+    bench.sh(f"cat f; cd {numbered}; ls . pytest-0; mkdir pytest-2")
+    listed = [access.path for access in bench.trace.accesses if access.kind == "listing"]
+    assert (bench.read, listed) == ({"f"}, [])
+
+
 def test_reads_through_the_runs_own_links_reach_their_origin(bench):
     for name in ("src/a", "b", "c"):
         bench.write(name)
