@@ -32,6 +32,10 @@ class _Died(Exception):
     """The worker ended before it answered."""
 
 
+class _WasDead(_Died):
+    """It had ended before it was asked, so the question is not to blame."""
+
+
 class _Channel:
     """Several questions at once. Whichever asker is waiting reads replies for all of them."""
 
@@ -51,17 +55,18 @@ class _Channel:
         try:
             async with self._sending:
                 with anyio.CancelScope(shield=True):  # Half a message would garble all later ones.
-                    if self.alive:
-                        await self._worker.send(frame(Envelope(number, since, specs, question)))
+                    if not self.alive:
+                        raise _WasDead
+                    await self._worker.send(frame(Envelope(number, since, specs, question)))
             while number not in self._replies:
                 if not self.alive:
                     raise _Died
                 await self._read()
             answer: R
             answer, refusal = self._replies[number]
-        except (anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError):
+        except (anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError) as end:
             await self.aclose()
-            raise _Died from None
+            raise (_WasDead if isinstance(end, anyio.BrokenResourceError) else _Died) from None
         finally:
             self.waiting.discard(number)
             self._replies.pop(number, None)
@@ -124,19 +129,20 @@ class RulePool:
                 if judgement.outcome is not None:
                     return judgement
         except _Died:
-            pass  # Any rule may have done it. Alone, this one shows whether it did.
+            # Any rule may have done it. This one stays out until it has done well alone.
+            self._bar(check, True)
         seconds = check.definition.timeout_seconds or SUBJECT_SECONDS
         question = Judge(Spec(spec.definition, spec.path), last, seconds)
         channel = await self._open(project.root)
         try:
-            return await channel.ask(_NO_SPECS, question, time.monotonic_ns())
+            judgement = await channel.ask(_NO_SPECS, question, time.monotonic_ns())
         except _Died:
-            self._barred.add((check.path, check.content))
-            self._specs = None, b""
             fault = f"The rule crashed, or took more than {seconds:g} s over one subject."
             return Judgement(error_outcome(fault))
         finally:
             await channel.aclose()
+        self._bar(check, False)
+        return judgement
 
     async def stop_if_idle(self) -> None:
         """End work that nobody waits for any more, at the price of what the worker remembers."""
@@ -147,7 +153,17 @@ class RulePool:
         if self._shared:
             await self._shared.aclose()
 
+    def _bar(self, check: Check, barred: bool) -> None:
+        (self._barred.add if barred else self._barred.discard)((check.path, check.content))
+        self._specs = None, b""
+
     async def _ask_shared(self, project: Project, question: Question[R]) -> R:
+        try:
+            return await self._ask_once(project, question)
+        except _WasDead:
+            return await self._ask_once(project, question)
+
+    async def _ask_once(self, project: Project, question: Question[R]) -> R:
         since = time.monotonic_ns()
         async with self._starting:
             if self._shared is None or not self._shared.alive:

@@ -1,0 +1,181 @@
+"""Transcripts are recognised by shape, and no input makes a reader raise."""
+
+import copy
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from eb_daemon.runs.jsontext import encode
+from eb_daemon.runs.log import BROKEN, RUNNING, Log
+from eb_daemon.runs.replacements import Replacements
+from eb_daemon.runs.stash import Stash
+from tests.support.rules import jsonl
+from tests.support.transcripts import ANSWER, ARGUMENTS, TRANSCRIPTS, span
+
+quickly = settings(
+    derandomize=True,
+    max_examples=400,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+class Followed:
+    def __init__(self, path, mode="runs"):
+        self.log = Log(str(path), mode, Stash())
+        self._replacements = Replacements()
+
+    def runs(self):
+        log = self.log
+        list(log.refresh(since=2**63))
+        list(self._replacements.update([log]))
+        replaced = self._replacements.mask(log) or bytes(len(log))
+        rows = (row for row in range(len(log)) if not replaced[row] and log.states[row] != RUNNING)
+        return [log.recall(row)[0] for row in rows]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="a.jsonl", mode="runs"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Followed(tmp_path / name, mode).runs()
+
+    return read
+
+
+@pytest.mark.parametrize("name", TRANSCRIPTS)
+@pytest.mark.parametrize("layout", ["lines", "list", "one after another"])
+def test_every_format_gives_the_same_run(read, name, layout):
+    values = TRANSCRIPTS[name]
+    if layout == "lines":
+        (run,) = read(jsonl(*values))
+    elif layout == "list":
+        (run,) = read(json.dumps(values, indent=1), "a.json")
+    else:
+        (run,) = read("\n".join(json.dumps(value, indent=1) for value in values), "a.json")
+    (call,) = run.tool_calls
+    assert (run.output, run.status) == (ANSWER, "success")
+    assert call.name.removeprefix("mcp__post__") == "track_parcel"
+    assert call.arguments in (ARGUMENTS, json.dumps(ARGUMENTS))
+
+
+@pytest.mark.parametrize("name", TRANSCRIPTS)
+def test_a_transcript_that_arrives_in_pieces_is_parsed_once_and_reads_the_same(
+    tmp_path, read, name
+):
+    content = jsonl(*TRANSCRIPTS[name]).encode()
+    path = tmp_path / "growing.jsonl"
+    path.write_bytes(jsonl({"output": 1}).encode())
+    followed = Followed(path)
+    followed.runs()
+    reading = followed.log.reading
+    for start in range(0, len(content), 23):
+        with open(path, "ab") as file:
+            file.write(content[start : start + 23])
+        assert all(run.status for run in followed.runs())
+    assert followed.runs()[1:] == read(content)
+    assert followed.log.reading == reading
+
+
+@pytest.mark.parametrize("name", ["chat completions", "responses", "claude code", "codex"])
+def test_two_runs_in_one_log_stay_two_and_an_unfinished_one_is_not_judged(read, name):
+    values = TRANSCRIPTS[name]
+    runs = read(jsonl(*values, *values, *values[:-1]))
+    assert [len(run.tool_calls) for run in runs] == [1, 1]
+
+
+def test_a_lone_response_that_calls_a_tool_is_a_run_in_a_document(read):
+    (run,) = read(json.dumps(TRANSCRIPTS["chat completions"][0]), "a.json")
+    assert [call.name for call in run.tool_calls] == ["track_parcel"]
+
+
+def test_interleaved_responses_follow_their_own_chains(read):
+    first, second = TRANSCRIPTS["responses"]
+    other = first | {"id": "x1", "previous_response_id": "x0"}
+    other["output"] = [{"type": "function_call", "name": "refund", "arguments": "{}"}]
+    (run,) = read(jsonl(first, other, second))
+    assert [call.name for call in run.tool_calls] == ["track_parcel"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [{"type": "result", "subtype": "success", "is_error": True, "session_id": "s"}],
+        [{"type": "turn.started"}, {"type": "turn.failed"}],
+        [{"type": "turn.started"}, {"type": "thread.started"}],
+        [
+            {
+                "object": "chat.completion",
+                "choices": [{"message": {"content": "a"}, "finish_reason": "length"}],
+            }
+        ],
+        [{"object": "response", "status": "incomplete", "output": []}],
+        [{"type": "message", "role": "assistant", "content": [], "stop_reason": "refusal"}],
+        [{"promptFeedback": {"blockReason": "SAFETY"}}],
+        [span("invoke_agent", 1, {}, status={"code": 2})],
+        [{"id": "r", "status": "error"}],
+    ],
+)
+def test_a_run_that_went_wrong_is_an_error(read, values):
+    assert [run.status for run in read(jsonl(*values))] == ["error"]
+
+
+def test_costs_times_ids_and_agents_are_kept(read):
+    assert read(jsonl(*TRANSCRIPTS["claude code"]))[0].cost_usd == 0.25
+    assert read(jsonl(*TRANSCRIPTS["atif"]))[0].agent == "desk"
+    (run,) = read(jsonl(*TRANSCRIPTS["otel, the agent's span first"]))
+    assert (run.id, run.finished_at) == ("t1", "2026-03-01T10:00:09.000Z")
+    (run,) = read(jsonl({"output": 1, "id": 7, "cost_usd": "0.5", "started_at": 1772359200_000}))
+    assert (run.id, run.cost_usd, run.started_at) == ("7", 0.5, "2026-03-01T10:00:00.000Z")
+
+
+def test_a_result_without_its_stream_does_not_claim_that_no_tool_was_called(read):
+    (run,) = read(jsonl(TRANSCRIPTS["claude code"][-1]))
+    assert (run.output, run.tool_calls_recorded) == (ANSWER, False)
+
+
+@pytest.mark.parametrize("value", [{"answer": 1}, {"type": "note"}, "text", {"messages": []}])
+def test_an_unknown_shape_is_a_broken_subject(tmp_path, value):
+    (tmp_path / "a.json").write_text(json.dumps(value))
+    followed = Followed(tmp_path / "a.json")
+    assert len(followed.runs()) == 1
+    assert list(followed.log.states) == [BROKEN]
+
+
+_FRAGMENTS = st.sampled_from(
+    b'{ } [ ] , : " \n \r\n 1 NaN 1e999 \0 ``` \xef\xbb\xbf \xff\xfe "\\ud800" '
+    b'"output" {"output": {"role":"assistant"}'.split(b" ")
+)
+
+
+@quickly
+@given(
+    st.lists(_FRAGMENTS | st.binary(max_size=4), max_size=14).map(b"".join),
+    st.sampled_from(["a.json", "a.jsonl", "a.txt"]),
+    st.sampled_from(["files", "runs"]),
+)
+def test_any_bytes_give_subjects_that_can_be_sent(read, content, name, mode):
+    assert isinstance(json.loads(encode(read(content, name, mode))), list)
+
+
+def _slots(value):
+    for key in value if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from _slots(value[key])
+
+
+@pytest.mark.parametrize("name", TRANSCRIPTS)
+def test_any_field_of_a_transcript_may_be_of_the_wrong_type(read, name):
+    values = copy.deepcopy(TRANSCRIPTS[name])
+    for holder, key in list(_slots(values)):
+        original = holder[key]
+        for holder[key] in (None, 10**400, "", [[]], {"a": {}}, float("nan")):
+            for run in read(jsonl(*values)):
+                assert all(isinstance(call.name, str) for call in run.tool_calls)
+                assert isinstance(run.id, str | None)
+                assert isinstance(run.agent, str | None)
+        holder[key] = original
