@@ -44,7 +44,8 @@ def main() -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         exit_status = _dispatch(sys.argv[1:])
-        sys.stdout.flush()
+        if not sys.stdout.closed:  # The language server closes it.
+            sys.stdout.flush()
     except NoDaemon as error:
         return _fail(str(error), 4)
     except Refused as error:
@@ -92,8 +93,8 @@ def _advice(command: str) -> str:
         return f"Did you mean 'eb-daemon {command}'?"
     if command.startswith("-"):
         return "Options go after the command: eb-client status --cwd DIR"
-    if close := get_close_matches(command, _COMMANDS, n=1):
-        return f"Did you mean '{close[0]}'?"
+    if close := get_close_matches(command, _COMMANDS, n=2):
+        return f"Did you mean {' or '.join(map(repr, close))}?"
     return "'eb-client --help' lists the commands."
 
 

@@ -29,7 +29,6 @@ exit status, the first that applies:
 _GRACE_SECONDS = 5
 """The daemon keeps `--timeout` itself. Past this much more, it is stuck."""
 _PROMPT_SECONDS = 2
-_SHOWN_INPUTS = 40
 
 
 def main(command: str, argv: list[str]) -> int:
@@ -47,26 +46,16 @@ def main(command: str, argv: list[str]) -> int:
 def _status(argv: list[str]) -> int:
     parser = _selecting_parser("status", "Show the verdicts, as of every write made so far.")
     parser.add_argument("--wait", action="store_true", help="wait until no check is pending")
-    parser.add_argument("--timeout", metavar="S", type=seconds, help="wait, for S seconds at most")
     parser.add_argument("--short", action="store_true", help="counts alone, for a shell prompt")
     options = parser.parse_intermixed_args(argv)
     if options.short and options.json:
         parser.error("--short and --json cannot be combined")
-    request = {"checks": options.checks, "tags": options.tags, "wait": options.wait}
-    patience = _PROMPT_SECONDS if options.short and not options.wait else None
-    if options.timeout is not None:
-        request |= {"wait": True, "timeout_seconds": options.timeout}
-        patience = options.timeout + _GRACE_SECONDS
-    try:
-        if options.short:
-            return _short_status(options, request, patience)
-        return _report("status", options, request, patience)
-    except NoAnswer as error:
-        _warn(str(error))
-        return 3
+    request = _selection(options) | {"wait": options.wait or options.timeout is not None}
+    return _short_status(options, request) if options.short else _report("status", options, request)
 
 
-def _short_status(options: Namespace, request: Message, patience: float | None) -> int:
+def _short_status(options: Namespace, request: Message) -> int:
+    patience = _patience(options) if request["wait"] else _PROMPT_SECONDS
     try:
         with connect(project_root(options), options.start, patience) as connection:
             status = connection.call("status", **request)
@@ -84,8 +73,8 @@ def _run(argv: list[str]) -> int:
     parser.add_argument("--stale", action="store_true", help="the checks that are stale")
     parser.add_argument("--failed", action="store_true", help="the checks that failed or erred")
     options = parser.parse_intermixed_args(argv)
-    request = {name: getattr(options, name) for name in ("checks", "tags", "stale", "failed")}
-    return _report("run", options, request, None)
+    request = _selection(options) | {"stale": options.stale, "failed": options.failed}
+    return _report("run", options, request)
 
 
 def _selecting_parser(command: str, description: str) -> ArgumentParser:
@@ -95,17 +84,30 @@ def _selecting_parser(command: str, description: str) -> ArgumentParser:
     parser.add_argument(
         "--tag", dest="tags", metavar="T", action="append", default=[], help="only checks with it"
     )
+    parser.add_argument("--timeout", metavar="S", type=seconds, help="wait, for S seconds at most")
     parser.add_argument("--all", action="store_true", help="list every check and location")
     parser.add_argument("--json", action="store_true", help="print the status as one line of JSON")
     add_start(parser)
     return parser
 
 
-def _report(op: str, options: Namespace, request: Message, patience: float | None) -> int:
+def _selection(options: Namespace) -> Message:
+    return {"checks": options.checks, "tags": options.tags, "timeout_seconds": options.timeout}
+
+
+def _patience(options: Namespace) -> float | None:
+    return None if options.timeout is None else options.timeout + _GRACE_SECONDS
+
+
+def _report(op: str, options: Namespace, request: Message) -> int:
     root = project_root(options)
-    with connect(root, options.start, patience) as connection:
-        _warn(connection.version_warning())
-        status = connection.call(op, **request, environment=dict(os.environ))
+    try:
+        with connect(root, options.start, _patience(options)) as connection:
+            _warn(connection.version_warning())
+            status = connection.call(op, **request, environment=dict(os.environ))
+    except NoAnswer as error:
+        _warn(str(error))
+        return 3
     paint = plain.paint_for(sys.stdout)
     _print(options, status, plain.status_lines(status, paint, options.all))
     if status["counts"]["stale"] and not options.json:
@@ -124,11 +126,11 @@ def _exit_status(status: Message) -> int:
 
 def _explain(argv: list[str]) -> int:
     parser = _one_check_parser("explain", "Show why a check last ran and what it depends on.")
-    parser.add_argument("--all", action="store_true", help=f"list more than {_SHOWN_INPUTS} inputs")
+    parser.add_argument("--all", action="store_true", help="also list searches for modules")
     options = parser.parse_args(argv)
     result = _ask(options, "explain", check=options.check)
-    limit = _SHOWN_INPUTS if sys.stdout.isatty() and not options.all else None
-    _print(options, result, plain.explanation_lines(result, plain.paint_for(sys.stdout), limit))
+    paint = plain.paint_for(sys.stdout)
+    _print(options, result, plain.explanation_lines(result, paint, options.all))
     return 0
 
 

@@ -1,5 +1,6 @@
 """The `eb-client` commands that start a front end, each imported only when asked for."""
 
+import os
 import sys
 
 from eb_daemon.cli.client_options import add_start, connect, parser_for, project_root, seconds
@@ -23,14 +24,15 @@ def _watch(argv: list[str]) -> int:
     add_start(parser)
     options = parser.parse_args(argv)
     root = project_root(options)
-    on_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    if options.format == "live" and not on_terminal:
+    on_terminal = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    form = options.format or ("live" if on_terminal else "plain")
+    if form == "live" and not on_terminal:
         parser.error("the live view needs a terminal")
     # People and editors can wait for a first daemon; a script would hang on it.
-    if options.start or options.format in ("json", "plain") or not (options.format or on_terminal):
+    if options.start or form in ("json", "plain"):
         connect(root, options.start).close()
 
-    if options.format == "live" or (options.format is None and on_terminal):
+    if form == "live":
         from eb_daemon.frontends.live.app import LiveView
 
         view = LiveView(root, options.note)
@@ -39,7 +41,7 @@ def _watch(argv: list[str]) -> int:
 
     from eb_daemon.frontends import lines
 
-    {"json": lines.as_json, "gcc": lines.as_gcc}.get(options.format, lines.as_plain)(root)
+    {"json": lines.as_json, "gcc": lines.as_gcc, "plain": lines.as_plain}[form](root)
     return 0
 
 

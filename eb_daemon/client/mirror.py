@@ -65,6 +65,8 @@ class Mirror:
                 self.verdicts.pop(event["check_id"], None)
             case "problems":
                 self.problems = event["problems"]
+            case "settled":
+                self._pass_threshold = event["pass_threshold"]
             case "stopping" | "disconnected":
                 self.connected = False
                 self.problems = []

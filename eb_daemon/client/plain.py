@@ -66,17 +66,17 @@ def verdict_lines(verdict: Message, paint: Paint, limit: int | None = _SHOWN) ->
     standing, note = wording.standing(verdict), wording.note(verdict)
     name = paint("bold", printable(verdict["check_id"]))
     head = f"{paint(standing, wording.MARKS[standing])} {name} {paint(standing, standing)}"
-    yield f"{head}: {note}" if note else head
-    if not wording.is_failure(verdict):
-        return
-    locations = verdict["locations"] or [{"path": verdict["source_path"], "message": ""}]
-    for location in locations[:limit]:
-        place, message = wording.place(location), printable(location["message"])
-        line = f"{place}: {message}" if message else place
-        if note not in (line, message):
-            yield f"    {paint('dim', place)}{line.removeprefix(place)}"
-        elif note == message:
-            yield f"    {paint('dim', place)}"
+    locations: list[Message] = []
+    if wording.is_failure(verdict):
+        locations = verdict["locations"] or [{"path": verdict["source_path"], "message": ""}]
+    shown = [(wording.place(each), printable(each["message"])) for each in locations[:limit]]
+    # A script's reason is its last line, which is often a location: say it once.
+    if not note or any(note in (message, f"{place}: {message}") for place, message in shown):
+        yield head
+    else:
+        yield f"{head}: {note}"
+    for place, message in shown:
+        yield f"    {paint('dim', place)}{message and ': '}{message}"
     if limit is not None and len(locations) > limit:
         yield paint("dim", f"    and {len(locations) - limit} more")
 
@@ -110,7 +110,7 @@ def short_line(status: Message, paint: Paint) -> str:
 
 
 def explanation_lines(
-    explanation: Message, paint: Paint, limit: int | None = None
+    explanation: Message, paint: Paint, everything: bool = False
 ) -> Iterator[str]:
     yield f"{paint('bold', printable(explanation['check_id']))} is {explanation['state']}"
     yield f"Cause: {wording.cause(explanation['cause'])}"
@@ -121,21 +121,29 @@ def explanation_lines(
         yield from (f"  - {printable(why)}" for why in explanation["inexact_because"])
         if explanation["remedy"]:
             yield printable(explanation["remedy"])
-    # The project's own files first: the interpreter's are many, and seldom what is looked for.
-    inputs = sorted(explanation["inputs"], key=lambda each: each["path"].startswith("/"))
+    # Each import leaves a search in each folder on the path, which would bury the files.
+    inputs = [each for each in explanation["inputs"] if everything or each["kind"] != "module"]
+    inputs.sort(key=_telling_first)
     width = max((len(each["kind"]) for each in inputs), default=0)
-    yield paint("bold", wording.plural(len(inputs), "input"))
-    for each in inputs[:limit]:
+    yield paint("bold", wording.plural(len(explanation["inputs"]), "input"))
+    for each in inputs:
         yield f"  {paint('dim', each['kind'].ljust(width))}  {printable(each['path'])}"
-    if limit is not None and len(inputs) > limit:
-        yield paint("dim", f"  and {len(inputs) - limit} more")
+    if searches := len(explanation["inputs"]) - len(inputs):
+        yield paint("dim", f"  and {wording.plural(searches, 'place')} searched for a module")
     if explanation["outputs"]:
         yield paint("bold", "Written by the check, so not inputs")
         yield from (f"  {printable(path)}" for path in explanation["outputs"])
 
 
+def _telling_first(input_: Message) -> tuple[bool, bool, bool]:
+    outside = input_["path"].startswith(("/", ".venv/"))
+    return input_["kind"] == "environment", outside, input_["kind"] in ("presence", "module")
+
+
 def output_lines(output: Message, paint: Paint) -> Iterator[str]:
     streams = [name for name in ("prompt", "stdout", "stderr") if output.get(name)]
+    if streams and output["state"] != "current":
+        yield paint("warning", f"The check is {output['state']}; this is from an earlier run.")
     for name in streams:
         yield paint("dim", f"--- {name} ---")
         yield printable_lines(output[name]).removesuffix("\n")
@@ -149,7 +157,7 @@ def history_lines(history: Message, paint: Paint) -> Iterator[str]:
         status = paint(entry["status"], entry["status"].ljust(6))
         reason = entry["reason"] if entry["status"] != "passed" else None
         line = f"{when}  {status}  {wording.cause(entry['cause'])}"
-        yield f"{line}: {printable(reason)}" if reason else line
+        yield f"{line}  {paint('dim', printable(reason))}" if reason else line
     if not history["entries"]:
         yield paint("dim", "It has not run yet.")
 

@@ -11,8 +11,8 @@ from eb_daemon.client.text import shorten
 if TYPE_CHECKING:
     from eb_daemon.client.connection import Message
 
-MAX_LINES = 40
-MAX_LINE_LENGTH = 300
+_MAX_LINES = 40
+_MAX_LINE_LENGTH = 300
 
 
 def brief_status(status: Message) -> str:
@@ -23,7 +23,7 @@ def brief_status(status: Message) -> str:
 
 def brief(lines: Iterable[str]) -> str:
     everything = list(lines)
-    kept = [shorten(line, MAX_LINE_LENGTH) for line in everything[:MAX_LINES]]
-    if len(everything) > MAX_LINES:
-        kept.append(f"… and {len(everything) - MAX_LINES} more lines")
+    kept = [shorten(line, _MAX_LINE_LENGTH) for line in everything[:_MAX_LINES]]
+    if len(everything) > _MAX_LINES:
+        kept.append(f"… and {len(everything) - _MAX_LINES} more lines")
     return "\n".join(kept)

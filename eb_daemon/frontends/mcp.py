@@ -10,7 +10,7 @@ from pydantic import Field
 from eb_daemon import __version__
 from eb_daemon.client import plain
 from eb_daemon.client.connection import NoDaemon, Refused
-from eb_daemon.frontends.brief import MAX_LINES, brief, brief_status
+from eb_daemon.frontends.brief import brief, brief_status
 from eb_daemon.frontends.feed import ask
 
 _INSTRUCTIONS = (
@@ -50,7 +50,7 @@ def serve(root: str) -> None:
     async def explain(check: Check) -> str:
         """Why a check last ran, and which files it depends on."""
         explanation = await call("explain", check=check)
-        return brief(plain.explanation_lines(explanation, plain.unpainted, MAX_LINES // 2))
+        return brief(plain.explanation_lines(explanation, plain.unpainted))
 
     @server.tool(annotations=_READS, structured_output=False)
     async def output(
@@ -60,7 +60,9 @@ def serve(root: str) -> None:
         """What a check printed when it last ran. Long output loses its middle."""
         captured = await call("output", check=check)
         streams = {name: _ends(captured[name], max_characters) for name in ("stdout", "stderr")}
-        return "\n".join(plain.output_lines(streams, plain.unpainted))
+        return "\n".join(
+            plain.output_lines({**captured, **streams, "prompt": None}, plain.unpainted)
+        )
 
     @server.tool(structured_output=False)
     async def run(

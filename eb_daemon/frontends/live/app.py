@@ -33,23 +33,38 @@ _PAGES: dict[str, Callable[[Message, plain.Paint], Iterator[str]]] = {
     "explain": plain.explanation_lines,
     "history": plain.history_lines,
 }
+_KEYS = {
+    "↑ ↓ j k": "Select a check; also PgUp, PgDn, g and G",
+    "o Enter": "Show its output",
+    "e": "Show why it ran, and its inputs",
+    "h": "Show its history",
+    "r": "Run it again",
+    "f": "Run the failed checks again",
+    "s": "Run the stale checks; judges cost money",
+    "a": "Run all but the manual checks again",
+    "/": "Filter by id, path, #tag, status or reason; Esc clears the filter",
+    "Tab": "Move to the details, to scroll them",
+    "q": "Quit; the daemon keeps running",
+}
 
 
 class LiveView(App[None]):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "CheckList, RichLog"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (90, "-wide")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o,enter", "page('output')", "output"),
         Binding("e", "page('explain')", "inputs"),
-        Binding("h", "page('history')", "history"),
+        Binding("h", "page('history')", show=False),
         Binding("r", "run_selected", "run"),
-        Binding("f", "run_those('failed')", "failed"),
-        Binding("s", "run_those('stale')", "stale"),
-        Binding("a", "run_all", "all"),
-        Binding("slash", "filter", "filter"),
+        Binding("f", "run_those('failed')", show=False),
+        Binding("s", "run_those('stale')", "run stale"),
+        Binding("a", "run_all", show=False),
+        # With priority, the focus moves before the next key, which would else be a command.
+        Binding("slash", "filter", "filter", priority=True),
         Binding("escape", "clear_filter", show=False),
+        Binding("question_mark", "keys", "keys"),
         Binding("q", "quit", "quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
@@ -153,6 +168,9 @@ class LiveView(App[None]):
         self._filter.display = bool(self._filter.value)
         self._checks.focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "filter" or self.focused in (self._checks, self._about)
+
     def action_filter(self) -> None:
         self._filter.display = True
         self.set_focus(self._filter)
@@ -174,6 +192,10 @@ class LiveView(App[None]):
 
     def action_run_all(self) -> None:
         self._run()
+
+    def action_keys(self) -> None:
+        lines = (plain.ansi("bold", f"{keys:<10}") + effect for keys, effect in _KEYS.items())
+        self.push_screen(Pager("Keys", lines))
 
     def action_page(self, op: str) -> None:
         if verdict := self._checks.selected:

@@ -71,12 +71,13 @@ def row(verdict: Message, news: str | None, selected: bool, id_width: int, width
         name,
         "  ",
     )
-    if news and verdict["state"] == "current":
-        line.append(f"{'new' if news == 'broke' else news} ", f"bold {colour}")
     line.append(wording.note(verdict), "" if wording.is_failure(verdict) else "dim")
-    took = wording.duration(verdict["duration_ms"]) if verdict["state"] == "current" else ""
-    line.truncate(max(width - len(took) - 3, 1), overflow="ellipsis", pad=True)
-    return line.append(f"  {took} ", "dim")
+    end = Text(" ")
+    if verdict["state"] == "current":
+        end.append(f" {news}" if news else "", f"bold {colour}")
+        end.append(f" {wording.duration(verdict['duration_ms']):>7} ", "dim")
+    line.truncate(max(width - len(end), 1), overflow="ellipsis", pad=True)
+    return line.append(end)
 
 
 def detail(verdict: Message, root: str) -> Iterator[Text]:
@@ -114,7 +115,7 @@ def news(change: Change) -> Text:
         Text.assemble(
             (f"{change.kind:<7}", _COLOURS[change.kind]),
             (printable(verdict["check_id"]), "bold"),
-            (f"  {wording.cause(verdict['cause'])}", "dim"),
+            (f"  {wording.cause(verdict['cause']).removesuffix(' changed')}", "dim"),
         )
     )
 

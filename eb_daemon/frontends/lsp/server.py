@@ -34,7 +34,7 @@ class Session:
     def __init__(self, server: LanguageServer, start: str) -> None:
         self._server = server
         self.root = locate.find_root(start)
-        self.uris = Uris(start, self.root)
+        self._uris = Uris(start, self.root)
         self._mirror = Mirror()
         self._published: dict[str, list[types.Diagnostic]] = {}
         self._announced: set[Finding] = set()
@@ -57,14 +57,23 @@ class Session:
                         self._server.window_log_message(
                             types.LogMessageParams(types.MessageType.Info, event["message"])
                         )
-                self.publish()
+                self._publish()
                 self._refresh_lenses()
                 self._progress.update()
 
-    def publish(self, reopened: str | None = None) -> None:
+    def opened(self, uri: str) -> None:
+        self._uris.opened(uri)
+        self._publish(reopened=uri)
+        self._refresh_lenses()
+
+    def closed(self, uri: str) -> None:
+        self._uris.closed(uri)
+        self._publish()
+
+    def _publish(self, reopened: str | None = None) -> None:
         """Send the diagnostics of each file where they differ from what the editor has."""
         found = list(findings(self._mirror.status(), self.root)) if self._mirror.connected else []
-        lines_of, uris_of = functools.cache(read_lines), functools.cache(self.uris.of)
+        lines_of, uris_of = functools.cache(read_lines), functools.cache(self._uris.of)
         units = self._server.workspace.position_codec.client_num_units
         wanted: dict[str, list[types.Diagnostic]] = defaultdict(list)
         for finding in found:
@@ -173,13 +182,11 @@ def serve(cwd: str | None) -> int:
 
     @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
     def did_open(params: types.DidOpenTextDocumentParams) -> None:
-        session.uris.opened(params.text_document.uri)
-        session.publish(reopened=params.text_document.uri)
+        session.opened(params.text_document.uri)
 
     @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)
     def did_close(params: types.DidCloseTextDocumentParams) -> None:
-        session.uris.closed(params.text_document.uri)
-        session.publish()
+        session.closed(params.text_document.uri)
 
     @server.feature(types.TEXT_DOCUMENT_CODE_LENS)
     def code_lens(params: types.CodeLensParams) -> list[types.CodeLens]:

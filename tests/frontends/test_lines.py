@@ -1,0 +1,80 @@
+import contextlib
+import json
+import re
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.shown import EB_CLIENT, REPOSITORY, read_until, todo_check
+
+
+@contextlib.contextmanager
+def watching(project, *args):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    argv = [EB_CLIENT, "watch", *args]
+    with subprocess.Popen(argv, cwd=project.root, env=project.env, **pipes) as client:
+        try:
+            yield client.stdout
+        finally:
+            client.send_signal(signal.SIGINT)
+        assert (client.stderr.read(), client.wait()) == ("", 130)
+
+
+@pytest.fixture
+def daemon(project):
+    project.write("notes.txt", "done")
+    todo_check(project)
+    daemon = project.start()
+    daemon.status()
+    return daemon
+
+
+def test_json_is_the_event_stream_across_a_restart(project, daemon):
+    with watching(project, "--json") as stream:
+        assert json.loads(stream.readline())["status"]["run_passed"]
+        project.write("notes.txt", "TODO")
+        events = [json.loads(line) for line in read_until(stream, '"settled"')]
+        assert events[-2]["verdict"]["status"] == "failed"
+        daemon.stop()
+        read_until(stream, '"disconnected"')
+        project.start()
+        assert json.loads(stream.readline())["event"] == "connected"
+
+
+def test_plain_lines_say_what_broke_and_what_was_mended(project, daemon):
+    with watching(project) as stream:
+        read_until(stream, "PASS")
+        project.write("notes.txt", "TODO")
+        head, location, _ = read_until(stream, "FAIL")
+        assert head.endswith("no_todo failed (broke: notes.txt changed)")
+        assert location.endswith("notes.txt:1:1: unfinished")
+        project.write("notes.txt", "done")
+        assert "(mended: notes.txt changed)" in read_until(stream, "PASS")[0]
+        project.write("eval_checks/broken.yaml", "id: [")
+        assert "error" in read_until(stream, "eval_checks/broken.yaml:")[-1]
+
+
+def test_a_script_is_told_at_once_that_there_is_no_daemon(project):
+    assert project.cli("eb-client", "watch", "--json").returncode == 4
+
+
+def test_the_vs_code_task_matches_what_is_printed(project, daemon):
+    [task] = json.loads((REPOSITORY / "config/editors/vscode-tasks.json").read_text())["tasks"]
+    matcher = task["problemMatcher"]
+    args = [each.replace("${workspaceFolder}", str(project.root)) for each in task["args"]]
+
+    def problems_when(summary):
+        lines = read_until(stream, summary)
+        assert re.match(matcher["background"]["endsPattern"], lines[-1])
+        begins = matcher["background"]["beginsPattern"]
+        start = max(index for index, line in enumerate(lines) if re.match(begins, line))
+        return [re.match(matcher["pattern"]["regexp"], e).groups() for e in lines[start + 1 : -1]]
+
+    with watching(project, *args[1:]) as stream:
+        assert problems_when("PASS") == []
+        project.write("notes.txt", "\nso TODO")
+        notes = str(project.root / "notes.txt")
+        assert problems_when("FAIL") == [(notes, "2", "4", "error", "unfinished [no_todo]")]
+        daemon.kill()
+        assert problems_when("eb-daemon start") == []

@@ -1,0 +1,80 @@
+import pytest
+
+from tests.support.shown import EB_CLIENT, slow_check, todo_check
+from tests.support.terminal import Terminal
+
+
+def live_view(project, **size):
+    return Terminal([EB_CLIENT, "watch", "--note", "Try [this]"], project.root, project.env, **size)
+
+
+@pytest.fixture
+def daemon(project):
+    project.write("notes.txt", "done")
+    project.script("a_fine", "pass")
+    todo_check(project)
+    daemon = project.start()
+    daemon.status()
+    return daemon
+
+
+def test_a_failure_comes_to_the_top_with_its_line_and_is_seen_mended(project, daemon):
+    with live_view(project) as terminal:
+        terminal.until("PASS", "2 passed", "Try [this]")
+        project.write("notes.txt", "a [bold]TODO[/x]")
+        screen = terminal.until("FAIL", "broke  no_todo", "1 │ a [bold]TODO[/x]", "▌✗ failed")
+        assert screen.index("no_todo") < screen.index("a_fine")
+        assert terminal.colour_of("✗ failed") == "red"
+        project.write("notes.txt", "done")
+        terminal.until("PASS", "mended no_todo  notes.txt")
+        slow_check(project)
+        terminal.until("RUNNING", "● running slow", "first run")
+        terminal.press("r")
+        terminal.press("q")
+        assert terminal.finish() == 0
+
+
+def test_keys_filter_page_and_run(project, daemon):
+    project.script("manual", r"print('[red]\x1b[2Jplain')", trigger="manual")
+    with live_view(project) as terminal:
+        terminal.until("STALE", "▌? stale")
+        terminal.press("s")
+        terminal.until("PASS")
+        terminal.press("j")
+        terminal.until("▌✓ passed  manual")
+        terminal.press("o")
+        terminal.until("manual: output", "[red]\\x1b[2Jplain")
+        terminal.press("q")
+        terminal.until("PASS", without=["manual: output"])
+        terminal.press("/todo\r")
+        terminal.until("1 of 3", without=["a_fine"])
+        for key, page in (("e", "Inputs are exact"), ("h", "passed  first run"), ("?", "Keys")):
+            terminal.press(key)
+            terminal.until(page)
+            terminal.press("q")
+            terminal.until("1 of 3")
+        terminal.press("r")
+        terminal.until("asked for")
+        terminal.press("\x1b")
+        terminal.until("a_fine", without=["1 of 3"])
+    assert daemon.verdict("no_todo")["cause"]["kind"] == "requested"
+
+
+def test_verdicts_vanish_with_the_daemon_and_return_with_the_next(project, daemon):
+    with live_view(project, columns=60, rows=16) as terminal:
+        terminal.until("PASS")
+        daemon.kill()
+        terminal.until("NO DAEMON", without=["passed"])
+        terminal.press("a")
+        project.write("eval_checks/broken.yaml", "id: [")
+        project.start()
+        terminal.until("BROKEN", "eval_checks/broken.yaml", without=["NO DAEMON"])
+
+
+def test_no_color_is_honoured(project, daemon):
+    project.env["NO_COLOR"] = "1"
+    project.write("notes.txt", "TODO")
+    with live_view(project) as terminal:
+        terminal.until("FAIL", "quit")
+        cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
+    assert {colour for cell in cells for colour in (cell.fg, cell.bg)} == {"default"}
