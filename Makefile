@@ -30,7 +30,8 @@ parity: $(READY) ## Compare eb with eval-banana 0.5.0
 
 soak: $(READY) ## Run the long property test and the load test
 	"$(BIN)/python" -m scripts.soak
-	EB_SOAK=1 "$(BIN)/python" -m pytest --timeout 0 tests/daemon/test_promise.py
+	EB_SOAK=1 "$(BIN)/python" -m pytest tests/daemon/test_promise.py
+	"$(BIN)/python" -m scripts.mutate
 
 clean:
 	rm -rf "$(VENV)" build dist

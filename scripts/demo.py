@@ -32,7 +32,9 @@ def main() -> int:
         return status
     run("eb-client", "status", "--wait", "--timeout", "3")
     if project == SCRATCH:
-        print(f"\nEdit {_shown(project / 'data/plans.json')}: change a price, save, change it back.")
+        print(
+            f"\nEdit {_shown(project / 'data/plans.json')}: change a price, save, change it back."
+        )
     cwd = f"--cwd {_shown(project)}"
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         print("\nThe daemon keeps running. Ask it, and stop it, with:")

@@ -9,7 +9,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
-from eb_daemon.engine.execution import Site, empty_folder, execute, new_scratch
+from eb_daemon.engine.execution import Site, clean_up, empty_folder, execute, new_scratch
 from eb_daemon.engine.queue import Queue, Ticket, limits_of
 from eb_daemon.kinds import kind_of
 from eb_daemon.model.check import Check
@@ -42,10 +42,9 @@ async def run_once(
         output_dir = checks_dir / names[check.id]
         with suppress(OSError):  # `execute` meets the same error, and reports it.
             empty_folder(output_dir)
-        if memory is None:
-            outcome, _ = await execute(site.job(check, project, output_dir, None))
-        else:
-            outcome = await memory.run(site, check, output_dir)
+        job = site.job(check, project, output_dir, memory.last(check) if memory else None)
+        outcome = await memory.run(job) if memory else (await execute(job))[0]
+        clean_up(job)
         on_finish(check, outcome, False)
         queue.release(check.id)
         start_some()

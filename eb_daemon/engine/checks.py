@@ -7,6 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from eb_daemon.engine import decisions
+from eb_daemon.engine.blame import Writer
 from eb_daemon.engine.board import Board
 from eb_daemon.engine.decisions import Doubt
 from eb_daemon.engine.entry import Entry, Run
@@ -69,16 +70,22 @@ class Checks:
         return surplus
 
     def note_change(
-        self, entry: Entry, paths: set[str], culprit: int | None, now: float, *, writing: bool
+        self, entry: Entry, paths: set[str], culprit: Writer | None, now: float, *, writing: bool
     ) -> None:
-        """`culprit` is the number of a run that may have made the change."""
+        """`culprit` is a run that may have made the change."""
         self._dirty.add(entry.check.id)
         if len(entry.changed) < 1000:
             entry.changed |= paths
         if culprit is None:
             self._changed_outside(entry, now, may_be_writing=writing)
-        elif entry.run is None and entry.outdated is None and entry.blamed != culprit:
-            entry.blamed = culprit
+            return
+        if entry.origin is not None and culprit.origin > entry.origin:
+            # A later outside change has come down the chain, so this is no loop.
+            entry.origin, entry.doubt = culprit.origin, Doubt()
+            entry.not_before = now + self._pause(entry)
+        if entry.run is None and entry.outdated is None and entry.blamed != culprit.number:
+            entry.origin = culprit.origin if entry.origin is None else entry.origin
+            entry.blamed = culprit.number
             entry.doubt = Doubt(entry.doubt.reruns + 1)
             entry.not_before = now + self._pause(entry)
 
@@ -91,7 +98,7 @@ class Checks:
 
     def request(self, entries: Iterable[Entry], last_run: int) -> None:
         for entry in entries:
-            entry.requested_after = last_run
+            entry.requested_after, entry.origin = last_run, None
             entry.doubt, entry.not_before = Doubt(confirming=entry.doubt.confirming), 0.0
             self._dirty.add(entry.check.id)
 
@@ -111,6 +118,7 @@ class Checks:
         return False
 
     def started(self, entry: Entry, run: Run) -> None:
+        run.origin = entry.origin = entry.origin or run.number
         entry.run, entry.over_budget = run, False
         entry.changed_before, entry.changed = frozenset(entry.changed), set()
         self._dirty.add(entry.check.id)
@@ -214,7 +222,7 @@ class Checks:
         return [Problem("warning", message, check.source_path) for message in messages]
 
     def _changed_outside(self, entry: Entry, now: float, *, may_be_writing: bool) -> None:
-        entry.doubt, entry.over_budget = Doubt(), False
+        entry.doubt, entry.origin, entry.over_budget = Doubt(), None, False
         entry.not_before = now + self._pause(entry)
         if entry.run is None:
             entry.overtaken()

@@ -15,7 +15,7 @@ then stop.
 """
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from eb_daemon.locate import display_path
 from eb_daemon.model.outcome import Result
@@ -135,7 +135,7 @@ def conclude(
         next_doubt = Doubt(reruns, None, again - outputs or foreign, sightings, alone)
         return Conclusion(foreign, outputs, next_doubt)
     if self_changed and doubt.confirming != status:
-        next_doubt = replace(doubt, reruns=reruns, confirming=status)
+        next_doubt = Doubt(reruns, confirming=status, alone=doubt.alone)
         return Conclusion(frozenset(self_changed), outputs, next_doubt)
     # The count outlives a believed run: two checks can each be believed and undo the other.
     return Conclusion(frozenset(), outputs, Doubt(doubt.reruns))

@@ -24,7 +24,7 @@ from eb_daemon.engine.archive import Archive, Snapshot
 from eb_daemon.engine.board import Board, Selection
 from eb_daemon.engine.checks import Checks
 from eb_daemon.engine.entry import Entry, Run
-from eb_daemon.engine.execution import Site, execute
+from eb_daemon.engine.execution import Site, clean_up, execute
 from eb_daemon.engine.queue import limits_of
 from eb_daemon.engine.recording import Recorded, record_run, take_baseline
 from eb_daemon.engine.requests import Request, Rerun
@@ -296,10 +296,12 @@ class Engine:
             except Exception as error:  # One check's fault must not take the daemon down.
                 log.exception("run crashed", check=job.check.id)
                 result = error_outcome(f"Internal error: {error!r}"), Trace()
-            await run_sync(self.archive.file_outcome, job.project, job.check, result[0])
             run.result = result
+        if run.result is not None:
+            await run_sync(self.archive.file_outcome, job.project, job.check, run.result[0])
         self._finished.append(run)
         self._mail.set()
+        await run_sync(clean_up, job)
 
     async def _record(self, run: Run) -> None:
         check, changes = run.job.check, Changes()

@@ -28,8 +28,9 @@ class Run:
     baseline: Baseline
     was_inexact: bool
     number: int = 0
+    origin: int = 0
     scope: anyio.CancelScope | None = None
-    """Both are set when it starts."""
+    """These three are set when it starts."""
     result: tuple[Outcome, Trace] | None = None
     outrun: bool = False
     """An outside change reached one of its inputs."""
@@ -62,6 +63,8 @@ class Entry:
     changed: set[str] = field(default_factory=set)
     """Paths that have changed since its last run began."""
     changed_before: frozenset[str] = frozenset()
+    origin: int | None = None
+    """The first run in the chain of inside changes that leads to its next. `None`: that one."""
     blamed: int = 0
     """The last run that was counted against it for an inside change."""
     last_run: int = 0

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
-import anyio.to_thread
 import msgspec
 
 from eb_daemon.inputs.clock import file_clock
@@ -65,10 +64,15 @@ def empty_folder(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
 
 
+def clean_up(job: Job) -> None:
+    shutil.rmtree(job.scratch, ignore_errors=True)
+
+
 async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
     """Run `job`, but only once no file can be stamped `not_before_ns` or earlier.
 
-    That makes a file's ctime tell whether it changed before the run or during it.
+    That makes a file's ctime tell whether it changed before the run or during it. Call `clean_up`
+    afterwards.
     """
     # The bound is for a clock that has been set back.
     while 0 <= not_before_ns - file_clock() < _LONGEST_TICK_NS:
@@ -80,8 +84,5 @@ async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
         outcome, trace = await kind_of(job.check).run(job)
     except OSError as error:
         outcome, trace = error_outcome(f"Could not run the check: {error}"), Trace()
-    finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(shutil.rmtree, job.scratch, True)
     duration_ms = round((time.monotonic() - stopwatch) * 1000)
     return msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms), trace

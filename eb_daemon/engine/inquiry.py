@@ -28,7 +28,7 @@ def explain(entry: Entry, root: str) -> Explanation:
         kind, path = input_
         return ExplainedInput(locate.display_path(path, root), kind)
 
-    inputs = sorted(map(shown, record.inputs if record else ()), key=_project_first)
+    inputs = sorted(map(shown, record.inputs if record else ()), key=_telling_first)
     outputs = record.outputs | record.overlooked if record else frozenset()
     return Explanation(
         check_id=entry.check.id,
@@ -42,9 +42,11 @@ def explain(entry: Entry, root: str) -> Explanation:
     )
 
 
-def _project_first(input_: ExplainedInput) -> tuple[bool, bool, str, str]:
+def _telling_first(input_: ExplainedInput) -> tuple[bool, bool, bool, str, str]:
+    """What a check read in the project says more than what an import merely looked for."""
     outside = input_.path.startswith(("/", ".venv/"))
-    return input_.kind == "environment", outside, input_.path, input_.kind
+    minor = input_.kind in ("presence", "module")
+    return input_.kind == "environment", outside, minor, input_.path, input_.kind
 
 
 def affected(

@@ -3,7 +3,6 @@
 import time
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import anyio
 import anyio.to_thread
@@ -15,6 +14,7 @@ from eb_daemon.engine.execution import Site, execute
 from eb_daemon.engine.recording import as_reloaded, identity_of, record_run, take_baseline
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.ledger import Changes, Ledger
+from eb_daemon.kinds.kind import Job
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
@@ -50,12 +50,14 @@ class Memory:
             self._causes[check.id] = cause
         return record.outcome if record and cause is None else None
 
-    async def run(self, site: Site, check: Check, output_dir: Path) -> Outcome:
-        last = self._records.get(check.id)
-        before = partial(take_baseline, scratch=str(site.scratch))
+    def last(self, check: Check) -> Record | None:
+        return self._records.get(check.id)
+
+    async def run(self, job: Job) -> Outcome:
+        check, last = job.check, self.last(job.check)
+        before = partial(take_baseline, scratch=str(job.scratch.parent))
         async with self._turn:
             baseline = await anyio.to_thread.run_sync(before, self._ledger, check, last, Changes())
-        job = site.job(check, self._project, output_dir, last)
         outcome, trace = await execute(job, baseline.moment)
 
         def remember() -> None:

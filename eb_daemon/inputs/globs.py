@@ -11,51 +11,31 @@ from fnmatch import fnmatchcase
 
 from eb_daemon.inputs.folders import FILE, FOLDER, LINK, list_folder
 from eb_daemon.inputs.noise import is_editor_file
+from eb_daemon.model.patterns import alternatives
 
-MAX_ALTERNATIVES = 256
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MAGIC = re.compile(r"[*?\[]")
 _NOT_CROSSED = frozenset({".git", ".hg", ".svn", ".venv", "venv", "node_modules", ".eval-banana"})
 
 Lister = Callable[[str], Mapping[str, str]]
 
 
-def glob_fault(pattern: str) -> str | None:
-    """Why `pattern` cannot be used, if it cannot."""
-    if not pattern.strip():
-        return "a glob must not be empty"
-    if "\0" in pattern:
-        return "a glob must not contain a null character"
-    if len(_alternatives(pattern)) > MAX_ALTERNATIVES:
-        return f"a glob may have at most {MAX_ALTERNATIVES} alternatives"
-    return None
-
-
 def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
     """The absolute paths of the matching files, sorted. Folders are seen only through `lister`."""
     found: set[str] = set()
-    for alternative in _alternatives(pattern):
+    for alternative in alternatives(pattern):
         parts = [part for part in alternative.split("/") if part not in ("", ".")]
         found.update(_walk("/" if alternative.startswith("/") else root, parts, lister))
     return sorted(found)
-
-
-def _alternatives(pattern: str) -> list[str]:
-    done: list[str] = []
-    todo = [pattern]
-    while todo and len(done) <= MAX_ALTERNATIVES:
-        text = todo.pop()
-        if match := _BRACES.search(text):
-            todo += (text[: match.start()] + x + text[match.end() :] for x in match[1].split(","))
-        else:
-            done.append(text)
-    return done
 
 
 def _walk(folder: str, parts: list[str], lister: Lister) -> Iterator[str]:
     part, *rest = parts or ["**"]
     if part == "..":
         yield from _walk(os.path.dirname(folder), rest, lister)
+        return
+    if rest and not _MAGIC.search(part):
+        # No listing, or the answer would depend on every folder up to the root.
+        yield from _walk(os.path.join(folder, part), rest, lister)
         return
     entries = lister(folder)
     if part == "**":

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from eb_daemon.model.check import Check, Definition, Objection
+from eb_daemon.model.patterns import glob_fault
 from eb_daemon.model.problem import Problem
 from eb_daemon.project import yaml_tree, yaml_values
 from eb_daemon.project.shapes import fields_of, shortfalls, shown, suggestion
@@ -122,8 +123,8 @@ def _unknown_field(key: str, struct: type[Definition]) -> Objection:
 
 def _review_common(definition: Definition, nodes: dict[str, Node]) -> Iterator[Objection]:
     for index, pattern in enumerate(definition.inputs or ()):
-        if not pattern.strip() or "\0" in pattern:
-            message = f"Each of `inputs` must be a glob, such as `src/**`, not {shown(pattern)}."
+        if fault := glob_fault(pattern):
+            message = f"Each of `inputs` must be a glob, such as `src/**`, and {fault}."
             yield Objection(("inputs", index), message)
     tags = nodes.get("tags")
     if tags and tags.plain and "," in tags.value:

@@ -90,7 +90,7 @@ class Daemon:
         return float(sum(process.memory_info().rss for process in family)) / 1e6
 
     def save_to_verdict(self, saves: int = 40) -> float:
-        """The median for `write_json_checks`: each save flips a verdict that a subscriber awaits."""
+        """The median for `write_json_checks`: each save flips a verdict for a subscriber."""
         times = []
         with Connection.open(str(self.root)) as connection:
             connection.call("subscribe")

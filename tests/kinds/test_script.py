@@ -1,0 +1,84 @@
+"""What a script is given in the daemon, and what its ending turns into."""
+
+import json
+
+import pytest
+
+
+def test_a_script_gets_the_context_and_an_emptied_output_folder(project):
+    source = project.script(
+        "c",
+        """
+        import json, os, sys
+        context = json.load(open(sys.argv[1]))
+        assert os.listdir(context["output_dir"]) == [] and os.getcwd() == context["project_root"]
+        open(os.path.join(context["output_dir"], "artifact"), "w").close()
+        print(json.dumps(context))
+        """,
+    )
+    daemon = project.start()
+    daemon.status()
+    assert daemon.call("run")["run_passed"]
+    checks = project.root / ".eval-banana/results/live/checks"
+    assert json.loads((checks / "c.stdout.txt").read_text()) == {
+        "check_id": "c",
+        "description": "The c check.",
+        "project_root": str(project.root),
+        "source_path": str(source),
+        "output_dir": str(checks / "c"),
+    }
+    assert (checks / "c/artifact").exists()
+
+
+def test_a_traceback_of_an_inline_script_points_into_the_check_file(project):
+    source = project.script("c", "x = 1\nassert x == 2, 'x is wrong'")
+    line = source.read_text().splitlines().index("  assert x == 2, 'x is wrong'") + 1
+    daemon = project.start()
+    verdict = daemon.verdict("c")
+    assert verdict["reason"] == "AssertionError: x is wrong"
+    assert [(at["path"], at["line"]) for at in verdict["locations"]] == [
+        ("eval_checks/c.yaml", line)
+    ]
+    assert f'File "{source}", line {line}' in daemon.call("output", check="c")["stderr"]
+
+
+@pytest.mark.parametrize(
+    ("source", "because"),
+    [
+        ("import os; os.system('true')", "it started a shell"),
+        ("import subprocess; subprocess.run(['true'])", "it started true"),
+        ("import sqlite3; sqlite3.connect(':memory:')", "it used sqlite"),
+        ("import ctypes", "it used ctypes"),
+        ("import ssl", "it loaded the extension module _ssl"),
+        ("import socket; socket.socket().bind(('127.0.0.1', 0))", "it opened a socket"),
+        ("import multiprocessing as m; m.get_context('spawn').Process().start()", "a process"),
+        ("import os; os.kill(os.getpid(), 9)", "it ended before it could report"),
+    ],
+)
+def test_what_the_interpreter_cannot_follow_makes_a_check_inexact(project, source, because):
+    project.config("[daemon]\nstrace = false\n")
+    project.script("c", source)
+    daemon = project.start()
+    daemon.status()
+    explanation = daemon.call("explain", check="c")
+    assert not explanation["exact"]
+    assert because in "; ".join(explanation["inexact_because"])
+    assert {"path": ".", "kind": "project"} in explanation["inputs"]
+
+
+def test_what_a_script_wrote_before_reading_is_no_input(project):
+    project.script(
+        "c",
+        """
+        import tempfile
+        open("made", "w").write("text")
+        open("made").read()
+        with tempfile.TemporaryDirectory(dir=".") as folder:
+            open(folder + "/x", "w").close()
+        """,
+    )
+    daemon = project.start()
+    daemon.status()
+    explanation = daemon.call("explain", check="c")
+    assert explanation["exact"]
+    assert [i for i in explanation["inputs"] if i["path"].startswith(("made", "tmp"))] == []
