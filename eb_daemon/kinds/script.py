@@ -20,6 +20,8 @@ from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Access, Trace
 
+_LINE_NUMBER = re.compile(r'(", line |:)(\d{1,9})')
+
 
 class Script(Definition, frozen=True, tag="deterministic"):
     """A Python script: exit status 0 passes, any other fails."""
@@ -143,13 +145,16 @@ def _context(job: Job) -> dict[str, str]:
 
 def _point_at_yaml(output: str, script: Path, check: Check) -> str:
     """An inline script's file is gone after the run, so name its lines in the check file."""
+    head, *mentions = output.split(str(script))
     first, last = check.lines.get("script", 1), len(check.content.splitlines())
-    source = display_path(str(check.path), "\0")
+    source = os.fsencode(check.path).decode("utf-8", "backslashreplace")
 
-    def moved(match: re.Match[str]) -> str:
-        return f"{source}{match[1]}{min(int(match[2]) + first - 1, last)}"
+    def moved(rest: str) -> str:
+        if match := _LINE_NUMBER.match(rest):
+            return f"{source}{match[1]}{min(int(match[2]) + first - 1, last)}{rest[match.end() :]}"
+        return f"{script}{rest}"
 
-    return re.sub(re.escape(str(script)) + r'(", line |:)(\d{1,9})', moved, output)
+    return head + "".join(map(moved, mentions))
 
 
 KIND = ScriptKind()

@@ -45,15 +45,23 @@ def choose_interpreter(
             break
 
     prefix = os.path.dirname(os.path.dirname(executable))
-    sites = tuple(glob.glob(f"{glob.escape(prefix)}/lib/python3*/*-packages"))
+    libraries = (name for name in _names(f"{prefix}/lib") if name.startswith("python3"))
+    sites = tuple(f"{prefix}/lib/{name}/site-packages" for name in libraries)
     startup = [f"{prefix}/pyvenv.cfg"]
     for site in sites:
-        startup += (f"{site}/{name}" for name in os.listdir(site) if name.endswith(".pth"))
+        startup += (f"{site}/{name}" for name in _names(site) if name.endswith(".pth"))
     for folder in (*sites, *filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))):
         startup.append(os.path.join(root, folder, "sitecustomize.py"))
     accesses += (Access("content", path) for path in startup)
     accesses += (Access("glob", f"{glob.escape(site)}/*.pth") for site in sites)
     return Interpreter(executable, sites, tuple(accesses))
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
 
 
 def _signature(path: str) -> object:
