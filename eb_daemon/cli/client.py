@@ -1,5 +1,6 @@
 """`eb-client`: picks the command, and turns what can go wrong into a message and an exit status."""
 
+import gc
 import os
 import sys
 
@@ -65,6 +66,7 @@ def main() -> int:
         # Else Python meets the closed pipe again when it flushes at exit, and says so.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    gc.freeze()  # Spares the collection at exit, which is about a tenth of a `status`.
     return exit_status
 
 

@@ -79,6 +79,7 @@ def _run(argv: list[str]) -> int:
 
 def _selecting_parser(command: str, description: str) -> ArgumentParser:
     parser = parser_for(command, description)
+    parser.usage = "%(prog)s [ID ...] [options]"  # Else intermixed parsing composes one each time.
     parser.epilog = _EXIT_STATUSES
     parser.add_argument("checks", metavar="ID", nargs="*", default=[], help="only these checks")
     parser.add_argument(

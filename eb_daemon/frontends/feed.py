@@ -15,7 +15,8 @@ from eb_daemon.client.mirror import follow
 if TYPE_CHECKING:
     from eb_daemon.client.connection import Message
 
-_PAUSE_SECONDS = 0.03
+_SHORTEST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 0.3
 
 
 async def batches(root: str) -> AsyncIterator[list[Message]]:
@@ -30,11 +31,15 @@ async def batches(root: str) -> AsyncIterator[list[Message]]:
                 loop.call_soon_threadsafe(queue.put_nowait, event)
 
     threading.Thread(target=read, daemon=True).start()
+    pause = _SHORTEST_PAUSE_SECONDS
     try:
         while True:
             first = await queue.get()
             yield [first, *(queue.get_nowait() for _ in range(queue.qsize()))]
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(pause)
+            # In a long burst, the checks need the processor more than the redraws do.
+            longer = min(pause * 1.3, _LONGEST_PAUSE_SECONDS)
+            pause = _SHORTEST_PAUSE_SECONDS if queue.empty() else longer
     finally:
         stop.set()
 

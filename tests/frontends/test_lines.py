@@ -78,3 +78,13 @@ def test_the_vs_code_task_matches_what_is_printed(project, daemon):
         assert problems_when("FAIL") == [(notes, "2", "4", "error", "unfinished [no_todo]")]
         daemon.kill()
         assert problems_when("eb-daemon start") == []
+
+
+def test_plain_lines_announce_an_incident(project, daemon):
+    project.check("polite", type="regex", agent="triage", pattern="please")
+    daemon.status()
+    with watching(project) as stream:
+        read_until(stream, "PASS")
+        run = json.dumps({"agent": "triage", "output": "now"})
+        project.cli("eb-client", "submit", input=run)
+        assert "open, polite on triage" in read_until(stream, "incident:")[-1]

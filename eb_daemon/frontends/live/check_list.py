@@ -92,6 +92,9 @@ class CheckList(ScrollView, can_focus=True):
         if (offset := event.get_content_offset(self)) is not None:
             self.action_move(offset.y + self.scroll_offset.y - self._cursor)
 
+    def on_resize(self) -> None:
+        self._reveal()
+
     def _reveal(self) -> None:
         self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False)
 
