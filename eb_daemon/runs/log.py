@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import BinaryIO
 
+from eb_daemon.inputs.clock import file_clock
 from eb_daemon.project.stamps import UNTRUSTED, Stamp, lasting_stamp, stamp
 from eb_daemon.runs.jsontext import MAX_BYTES
 from eb_daemon.runs.record import Broken, Run, seconds, time_of
@@ -20,6 +21,8 @@ from eb_daemon.runs.stash import Stash
 SUCCEEDED, UNSUCCESSFUL, RUNNING, BROKEN = range(4)
 _STATES = {"success": SUCCEEDED, "running": RUNNING, "": BROKEN}
 _READINGS = count(1)
+_QUICK_TO_CHECK_BYTES = 16 * 1024 * 1024
+_MILLISECOND = 1_000_000
 
 
 class Log:
@@ -47,7 +50,7 @@ class Log:
         if self._looked_at is None or stamp(self.path) != self._stamp:
             # Until the end, so that a refresh that fails halfway is not built upon.
             sound, self._looked_at = self._looked_at is not None, None
-            self._stamp = lasting_stamp(self.path)
+            self._stamp = _stamp_to_trust(self.path)
             try:
                 with self._open() as file:
                     yield from self._read(file, sound)
@@ -167,3 +170,18 @@ class Log:
                 if (moment := seconds(time_of(run))) > latest:
                     latest = moment
                 self.moments.append(latest)
+
+
+def _stamp_to_trust(path: str) -> Stamp:
+    """What, while it stays the same, spares the file its checksum.
+
+    A small file gets one until its last change is safely past. That would cost a large one a pass
+    for each rule after each append, so there we trust a file system that keeps fine times: once
+    its clock has moved on, any further write must change them.
+    """
+    now, found = file_clock(), stamp(path)
+    if len(found) > 1:
+        size, _, changed, _ = found
+        if size > _QUICK_TO_CHECK_BYTES and changed % _MILLISECOND and changed < now:
+            return found
+    return lasting_stamp(path)

@@ -47,7 +47,7 @@ class RunReader:
             raise value
         if not isinstance(value, dict):
             raise _unknown(f"it is {quoted(value, 40)}, not an object")
-        if "output" in value and value.get("object") is None and value.get("type") is None:
+        if "output" in value and not self._only_looks_like_a_record(value):
             return [_record(value, line)]
         self._formats = self._formats or [known() for known in _FORMATS]
         for known in self._formats:
@@ -59,6 +59,15 @@ class RunReader:
         if is_record(value):
             return [_record(value, line)]
         raise _unknown(f"it has no `output`; its keys are {quoted(list(value))}")
+
+    def _only_looks_like_a_record(self, value: Fields) -> bool:
+        """OpenAI's responses have an `output`, and so do some of the events in agents' streams."""
+        if value.get("object") == "response":
+            return True
+        if value.get("type") == "system" and "session_id" in value:
+            return True
+        is_event = self._in_stream and isinstance(value.get("type"), str)
+        return is_event and not {"id", "agent"} & value.keys()
 
 
 def _record(value: Fields, line: int) -> Entry:

@@ -1,9 +1,9 @@
 """Turns a file's bytes into batches of subjects, and goes on from there when the file grows."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
-from typing import Any, BinaryIO, Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, compress
+from typing import BinaryIO, Literal, NamedTuple
 
 import msgspec
 
@@ -29,6 +29,7 @@ WHOLE_FILE, NOWHERE = -1, -2
 """Offsets of subjects that are not one line of the file."""
 
 _BATCH = 400
+_BARE_RETURN = b"}\r{"
 _DECODE_RECORD = msgspec.json.Decoder(Run).decode
 _DECODE_VALUE = msgspec.json.Decoder().decode
 
@@ -51,11 +52,12 @@ class Scan:
         self._reader = RunReader()
         self._cursor: Cursor | None = None
         """Only a UTF-8 file of lines has one. Any other is read anew when it changes."""
+        self._has_partial_line = False
 
     @property
     def waiting(self) -> int:
-        """How many transcripts have begun and not ended."""
-        return len(self._reader.unfinished()) if self._cursor else 0
+        """How many transcripts have begun and not ended, and lines still being written."""
+        return len(self._reader.unfinished()) + self._has_partial_line if self._cursor else 0
 
     def start(self, file: BinaryIO, size: int) -> Iterator[Batch]:
         named_lines = self._name.endswith((".jsonl", ".ndjson"))
@@ -65,8 +67,10 @@ class Scan:
             return
         text = as_utf8(file)
         if text is not file:
-            lines = named_lines
-            yield from self._lines(text, Cursor(), sys.maxsize) if lines else self._document(text)
+            if named_lines:
+                yield from self._lines(text, Cursor(), sys.maxsize)
+            else:
+                yield from self._document(text)
         elif named_lines or _starts_as_lines(file):
             self._cursor = Cursor()
             yield from self._lines(file, self._cursor, size)
@@ -100,12 +104,14 @@ class Scan:
         return entries[0].run if entries else Broken("The file has changed.")
 
     def _lines(self, file: BinaryIO, cursor: Cursor, limit: int) -> Iterator[Batch]:
+        self._has_partial_line = False
         for block in blocks(file, limit):
             first, offset = cursor.line, cursor.offset
             lines = block.split(b"\n")
             if not lines[-1]:
                 lines.pop()
             elif len(block) <= MAX_BYTES and _is_partial(block):
+                self._has_partial_line = True
                 return
             cursor.take(block)
             if len(lines[-1]) > MAX_BYTES:
@@ -113,11 +119,15 @@ class Scan:
             offsets = list(accumulate([len(line) + 1 for line in lines[:-1]], initial=offset))
             if self._cursor is None:
                 offsets = [NOWHERE] * len(lines)
+            numbers: Sequence[int] = range(first, first + len(lines))
+            if b"" in lines or b"\r" in lines:
+                filled = [line not in (b"", b"\r") for line in lines]
+                numbers, offsets = list(compress(numbers, filled)), list(compress(offsets, filled))
+                lines = list(compress(lines, filled))
             if (runs := self._all_plain(lines)) is not None:
-                numbers = range(first, first + len(runs))
                 yield Batch(runs, numbers, list(map(key_of, runs)), offsets, len(block))
             else:
-                yield self._one_by_one(lines, first, offsets, len(block))
+                yield self._one_by_one(zip(lines, numbers, offsets, strict=True), len(block))
 
     def _all_plain(self, lines: list[bytes]) -> list[Run] | None:
         """The quick way, for a block in which every line is strict JSON in the usual form."""
@@ -130,10 +140,10 @@ class Scan:
         except (msgspec.MsgspecError, UnicodeDecodeError):
             return None
 
-    def _one_by_one(self, lines: list[bytes], first: int, starts: list[int], size: int) -> Batch:
+    def _one_by_one(self, lines: Iterable[tuple[bytes, int, int]], size: int) -> Batch:
         entries: list[Entry] = []
         offsets: list[int] = []
-        for number, (line, offset) in enumerate(zip(lines, starts, strict=True), first):
+        for line, number, offset in lines:
             found = self._entries(line, number, self._reader)
             stands_alone = len(found) == 1 and (
                 found[0].record is not None or self._mode == "files"
@@ -150,6 +160,10 @@ class Scan:
         try:
             if len(line.removesuffix(b"\r")) > MAX_BYTES:
                 raise Unreadable(TOO_LARGE)
+            if _BARE_RETURN in line:
+                raise Unreadable(
+                    "holds records split by carriage returns. End lines with LF or CRLF"
+                )
             text = decode_text(line, "utf-8").lstrip(BOM)
             if not text.strip():
                 return []
@@ -182,7 +196,9 @@ class Scan:
         yield _batch(entries, [NOWHERE] * len(entries), size, sources)
 
 
-def _batch(entries: list[Entry], offsets: list[int], size: int, sources: Any = ()) -> Batch:
+def _batch(
+    entries: list[Entry], offsets: list[int], size: int, sources: Sequence[str] = ()
+) -> Batch:
     runs, lines = [entry.run for entry in entries], [entry.line for entry in entries]
     return Batch(runs, lines, [entry.key for entry in entries], offsets, size, sources)
 
@@ -210,6 +226,8 @@ def _is_suspect(line: bytes) -> bool:
 
 
 def _is_partial(line: bytes) -> bool:
+    if _BARE_RETURN in line:
+        return False
     try:
         parse(decode_text(line, "utf-8"))
     except Unreadable as fault:

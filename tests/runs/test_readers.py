@@ -179,3 +179,14 @@ def test_any_field_of_a_transcript_may_be_of_the_wrong_type(read, name):
                 assert isinstance(run.id, str | None)
                 assert isinstance(run.agent, str | None)
         holder[key] = original
+
+
+@pytest.mark.parametrize("more", [{"type": "result", "session_id": "s"}, {"object": "run"}, {}])
+def test_a_record_is_one_whatever_other_fields_it_has(read, more):
+    (run,) = read(jsonl({"output": "mine", **TRANSCRIPTS["chat messages"][0], **more}))
+    assert (run.output, run.tool_calls) == ("mine", ())
+
+
+def test_lines_that_end_in_a_bare_carriage_return_are_not_taken_for_a_write_in_progress(read):
+    (run,) = read('{"output": 1}\r{"output": 2}\r')
+    assert "carriage returns" in run.output

@@ -7,10 +7,10 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from msgspec import Meta
 
-from eb_daemon.inputs.globs import glob_fault
 from eb_daemon.kinds.rules.sources import Sources
 from eb_daemon.kinds.rules.violation import Test
 from eb_daemon.model.check import Definition, Objection
+from eb_daemon.model.patterns import glob_fault
 from eb_daemon.runs import store
 
 Text = Annotated[str, Meta(min_length=1)]

@@ -27,7 +27,6 @@ class RuleKind(Kind):
 
         pool = job.launcher.shared(RulePool)
         seconds = job.check.definition.timeout_seconds or job.default_timeout
-        schemas = job.check.definition.referenced_files
         try:
             with anyio.fail_after(seconds):
                 judgement = await pool.judge(job.project, job.check, _last(job.check, job.project))
@@ -39,7 +38,7 @@ class RuleKind(Kind):
         except Refusal as refusal:
             outcome, read, timed = error_outcome(refusal.message), (), ()
         if outcome.status == "error" and not read:  # Mending a schema must still run it again.
-            read = tuple(map(str, schemas(job.check.path)))
+            read = tuple(map(str, job.check.definition.referenced_files(job.check.path)))
         accesses = [Access("content", path) for path in read]
         return outcome, Trace(accesses + [Access("stat", path) for path in timed])
 

@@ -182,5 +182,5 @@ def _nothing_found(definition: RuleDefinition, view: View) -> str:
         named = sorted(quoted(agent) for agent in agents if agent)[:5]
         return reason + (f" It has runs of {', '.join(named)}." if named else " No run names one.")
     if any(log.waiting for log in view.logs):
-        return reason + " A run is in progress, or stopped to call a tool and never went on."
+        return reason + " One is unfinished: running, half written, or waiting for a tool."
     return reason

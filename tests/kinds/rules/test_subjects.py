@@ -192,7 +192,11 @@ def test_a_dangling_link_or_a_link_to_a_fifo_fails_without_hanging(bench):
     assert all("cannot be read" in location.message for location in outcome.locations)
 
 
-def test_a_rewrite_is_noticed_even_at_the_same_size_and_time_or_with_an_append(bench):
+@pytest.mark.parametrize("padding", [0, 600])
+def test_a_rewrite_is_noticed_even_at_the_same_size_and_time_or_with_an_append(bench, padding):
+    def run(output):
+        return {"output": output, "note": "x" * padding}
+
     path = bench.write("logs/a.jsonl", jsonl(*[run(1)] * 30_000))
     assert counts(bench.judge("numeric_range", **SMALL)) == (30_000, 0)
     before = path.stat()

@@ -1,11 +1,10 @@
 """Rules share a worker, yet none can hold up another, and all can be stopped."""
 
-import time
-
 import psutil
 import pytest
 
 from eb_daemon.project.stamps import lasting_stamp
+from tests.support.daemon import eventually
 from tests.support.rules import jsonl, open_workbench
 
 RUNAWAY = {"pattern": "^(a+)+$", "runs": "runs.jsonl"}
@@ -93,9 +92,8 @@ def test_rules_on_one_log_share_its_parse_and_a_cancelled_run_loses_nothing(benc
     bench.rule("regex", "two", runs="*.jsonl", pattern="x")
     bench.outcome("tiny")
     (worker,) = workers(bench)
-    # A file that has only just been written is checked by reading it, whatever its times say.
-    while not lasting_stamp(str(log)):
-        time.sleep(0.05)
+    # A file that has only just been written may be read to check it, whatever its times say.
+    eventually(lambda: lasting_stamp(str(log)))
     before = worker.io_counters().read_chars
     cancelled = bench.start("one")
     bench.outcome("tiny")
