@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from eb_daemon.client.connection import Connection, NoDaemon
@@ -30,23 +31,20 @@ def main() -> int:
     ours = not _is_running(project)
     if status := run("eb-daemon", "start"):
         return status
-    run("eb-client", "status", "--wait", "--timeout", "3")
+    note = "Edit any file that a check reads."
     if project == SCRATCH:
-        print(
-            f"\nEdit {_shown(project / 'data/plans.json')}: change a price, save, change it back."
-        )
+        note = f"Edit {_shown(project / 'data/plans.json')}: change a price, then change it back."
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        with suppress(KeyboardInterrupt):
+            run("eb-client", "watch", "--note", note)
+        return run("eb-daemon", "stop") if ours else 0
+
+    run("eb-client", "status", "--wait", "--timeout", "30")
     cwd = f"--cwd {_shown(project)}"
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        print("\nThe daemon keeps running. Ask it, and stop it, with:")
-        print(f"  {_shown(BIN / 'eb-client')} status --wait {cwd}")
-        print(f"  {_shown(BIN / 'eb-daemon')} stop {cwd}")
-        return 0
-    try:
-        input("\nPress Enter for the live view. Leaving it (q) stops the demo. ")
-        run("eb-client", "watch")
-    except (KeyboardInterrupt, EOFError):
-        print()
-    return run("eb-daemon", "stop") if ours else 0
+    print(f"\n{note}\nThe daemon keeps running. Ask it, and stop it, with:")
+    print(f"  {_shown(BIN / 'eb-client')} status --wait {cwd}")
+    print(f"  {_shown(BIN / 'eb-daemon')} stop {cwd}")
+    return 0
 
 
 def _is_running(project: Path) -> bool:
