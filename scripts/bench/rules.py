@@ -160,6 +160,7 @@ def main() -> None:
         large = measure(10 * runs, appends=3)
         growth = large.first / small.first
         result = f"{duration(large.first)}, {growth:.1f}× as long"
+        result += f" (the bare parse: {large.bare / small.bare:.1f}×)"
         row(f"First evaluation of {10 * runs:,}", result, "linear: at most 12×", growth <= 12)
         result = f"{large.peak_megabytes:.0f} MB"
         row("All processes at that size, peak", result, "under 500 MB", large.peak_megabytes < 500)
