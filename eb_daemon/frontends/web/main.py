@@ -78,11 +78,14 @@ def _port(text: str) -> int:
 
 def _listen(port: int | None) -> socket.socket:
     try:
-        return socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
+        listener = socket.create_server((LOOPBACK, USUAL_PORT if port is None else port))
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
             return _listen(0)
         raise
+    # asyncio sets this only on sockets that it made. Without it, each reply can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class _Server(uvicorn.Server):

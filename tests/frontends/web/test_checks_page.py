@@ -181,16 +181,16 @@ def test_a_hidden_tab_claims_nothing_and_catches_up(project, daemon, dashboard, 
 
 
 def test_a_long_list_comes_in_batches_and_is_filtered_whole(project, dashboard, page):
-    for number in range(205):
+    for number in range(105):
         project.script(f"c{number:03}", "pass", trigger="manual")
     project.start()
     page.goto(dashboard.url)
-    expect(page.locator(".row")).to_have_count(200)
-    page.get_by_label("Filter checks").fill("c204")
-    expect_rows(page, "c204")
+    expect(page.locator(".row")).to_have_count(100)
+    page.get_by_label("Filter checks").fill("c104")
+    expect_rows(page, "c104")
     page.get_by_label("Filter checks").fill("")
     page.get_by_role("button", name="Show more (5 left)").click()
-    expect(page.locator(".row")).to_have_count(205)
+    expect(page.locator(".row")).to_have_count(105)
 
 
 def test_a_narrow_window_shows_one_pane_at_a_time(daemon, dashboard, page):

@@ -10,9 +10,10 @@ import { checkDetail } from "./check.js";
 import { button, code, empty, note } from "./parts.js";
 import { summary } from "./summary.js";
 
-const BATCH = 200;
+const BATCH = 100;
 
 const filter = { text: "", group: null, rows: BATCH };
+const drawnRows = new WeakMap();
 
 export function checksPage(here) {
   if (!live.summary) return empty("Waiting for the daemon", "Checks appear once it answers.");
@@ -78,7 +79,7 @@ function list(shown, selected) {
     h(
       "div.rows",
       null,
-      rows.map((verdict) => row(verdict, verdict.check_id === selected, verdict === tabStop)),
+      rows.map((verdict) => keptRow(verdict, verdict.check_id === selected, verdict === tabStop)),
       !shown.length && note("No check matches."),
       hidden > 0 &&
         button(
@@ -90,6 +91,15 @@ function list(shown, selected) {
         ),
     ),
   );
+}
+
+// `patch` skips a description that it has seen before, and most events change a single row.
+function keptRow(verdict, selected, tabStop) {
+  const look = [selected, tabStop, live.connected].join();
+  if (drawnRows.get(verdict)?.look !== look) {
+    drawnRows.set(verdict, { look, row: row(verdict, selected, tabStop) });
+  }
+  return drawnRows.get(verdict).row;
 }
 
 function row(verdict, selected, tabStop) {
@@ -104,7 +114,7 @@ function row(verdict, selected, tabStop) {
       tabindex: tabStop ? 0 : -1,
     },
     verdictBadge(verdict),
-    h("b", null, verdict.check_id),
+    h("b.gist", null, verdict.check_id),
     h("small", null, duration(verdict.duration_ms)),
     h("span.gist", null, gist(verdict)),
   );

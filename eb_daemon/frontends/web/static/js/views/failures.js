@@ -26,7 +26,8 @@ function comparison({ expected, got, message }) {
   // What a rule expects is mostly a phrase, such as `1-5`, which quotes would only clutter.
   const wanted = typeof expected === "string" ? expected : literal(expected);
   const found = literal(got);
-  const repeats = String(message).endsWith(`expected ${wanted}, got ${found}.`);
+  const plain = `expected ${wanted}, got ${found}.`;
+  const repeats = String(message).toLowerCase().endsWith(plain.toLowerCase());
   return [
     h("code.expected", null, wanted),
     [h("code.got", null, found), !repeats && note(message)],
