@@ -69,19 +69,16 @@ class Cache:
         history: Iterable[tuple[str, HistoryEntry]] = (),
     ) -> None:
         """`None` forgets a check."""
+        rows = [(i, *_encode(record)) for i, record in records.items() if record is not None]
+        forgotten = [(check_id,) for check_id, record in records.items() if record is None]
         entries = [(check_id, msgspec.msgpack.encode(entry)) for check_id, entry in history]
 
         def write(db: sqlite3.Connection) -> None:
             db.executemany("INSERT INTO history VALUES (?, ?)", entries)
             db.executemany(_TRIM_HISTORY, {(check_id, HISTORY_LENGTH) for check_id, _ in entries})
-            for check_id, record in records.items():
-                if record is None:
-                    db.execute("DELETE FROM records WHERE check_id = ?", [check_id])
-                    db.execute("DELETE FROM history WHERE check_id = ?", [check_id])
-                else:
-                    db.execute(
-                        "REPLACE INTO records VALUES (?, ?, ?)", [check_id, *_encode(record)]
-                    )
+            db.executemany("REPLACE INTO records VALUES (?, ?, ?)", rows)
+            db.executemany("DELETE FROM records WHERE check_id = ?", forgotten)
+            db.executemany("DELETE FROM history WHERE check_id = ?", forgotten)
 
         self._use(write)
 
@@ -89,7 +86,7 @@ class Cache:
         try:
             try:
                 return self._transact(action)
-            except (sqlite3.Error, msgspec.DecodeError, TypeError, _Foreign) as error:
+            except (sqlite3.Error, ValueError, TypeError, _Foreign) as error:
                 passing = ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_READONLY")
                 if getattr(error, "sqlite_errorname", "").startswith(passing):
                     raise

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from eb_daemon import __version__, locate
-from eb_daemon.client.connection import NoDaemon, Refused, daemon_command
+from eb_daemon.client.connection import Connection, NoDaemon, Refused, daemon_command
 from eb_daemon.client.text import printable_lines
 from eb_daemon.daemon import control
 from eb_daemon.daemon.lock import AlreadyRunning, hold_lock
@@ -23,7 +23,11 @@ _COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)
-    if not os.path.isdir(options.cwd):
+    try:
+        is_folder = os.path.isdir(os.path.abspath(options.cwd))
+    except FileNotFoundError:
+        parser.error("the current folder has been deleted")
+    if not is_folder:
         parser.error(printable_lines(f"--cwd {options.cwd}: no such folder"))
     try:
         root = locate.find_root(options.cwd)
@@ -40,6 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return 0
         pid, already = control.start(root)
         _say(f"{'Already watching' if already else 'Watching'} {root} (process {pid}).")
+        if already:
+            with Connection.open(root) as connection:
+                if outdated := connection.version_warning():
+                    print(printable_lines(outdated), file=sys.stderr)
     except NoDaemon as error:
         print(printable_lines(str(error)), file=sys.stderr)
         return 4
@@ -80,6 +88,7 @@ def _run(root: str, *, detached: bool) -> int:
 
     try:
         with hold_lock(root) as identity:
+            socket = locate.socket_path(root)
             os.chdir("/")  # A mounted project can then be unmounted.
 
             import anyio
@@ -90,7 +99,7 @@ def _run(root: str, *, detached: bool) -> int:
 
             configure_logs(os.path.join(root, locate.LOG) if detached else None)
             try:
-                anyio.run(live, root, identity, on_ready)
+                anyio.run(live, root, identity, socket, on_ready)
             except ExceptionGroup:
                 structlog.get_logger().exception("crashed")
                 return 1

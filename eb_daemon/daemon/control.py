@@ -29,11 +29,7 @@ def start(root: str) -> tuple[int, bool]:
     deadline = time.monotonic() + _START_SECONDS
     started = False
     while (pid := _greet(root)) is None:
-        if time.monotonic() > deadline:
-            raise ControlError(
-                f"Another process holds the lock on {root}, but no daemon answers. It may be "
-                "another user's daemon, or one with another EB_DAEMON_SOCKET_DIR."
-            )
+        _require_patience(root, deadline)
         if is_locked(root):
             time.sleep(0.02)  # A daemon is on its way up, or down.
         else:
@@ -43,37 +39,50 @@ def start(root: str) -> tuple[int, bool]:
 
 def stop(root: str) -> bool:
     """Returns whether there was a daemon. No process id is ever taken from the pointer file."""
-    connection = None
-
-    def connected_or_absent() -> bool:
-        nonlocal connection
-        with suppress(NoDaemon):
-            connection = Connection.open(root, timeout=3)
-        return connection is not None or not is_locked(root)
-
-    if not _wait_until(connected_or_absent, 5):
-        raise ControlError(f"Another process holds the lock on {root}, but no daemon answers.")
+    connection = _reach(root)
     if connection is None:
         return False
     with connection:
         pid = _listener_pid(connection.socket_path)
-        patience = _STOP_SECONDS
+        _signal(pid, signal.SIGCONT)  # It may have been suspended, as by Ctrl-Z.
         try:
             connection.call("stop")
-        except NoAnswer:
-            patience = 0
         except (NoDaemon, Refused):
             _signal(pid, signal.SIGTERM)
 
     def gone() -> bool:
-        return not _signal(pid, 0)
+        return not _signal(pid, 0) or _is_zombie(pid)
 
-    if not _wait_until(lambda: gone() or not is_locked(root), patience):
+    if not _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS):
         _signal(pid, signal.SIGKILL)
-        _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS)
+        if not _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS):
+            raise ControlError(f"The daemon for {root} does not stop, and could not be killed.")
     # It lets go of the lock last of all. Only its parent can make the process itself vanish.
-    _wait_until(lambda: gone() or _is_zombie(pid), 1)
+    _wait_until(gone, 1)
     return True
+
+
+def _reach(root: str) -> Connection | None:
+    """Waits for a daemon that is on its way up or down, or is restoring its socket."""
+    deadline = time.monotonic() + _STOP_SECONDS
+    while True:
+        with suppress(NoDaemon):
+            return Connection.open(root, timeout=3)
+        if not is_locked(root):
+            return None
+        _require_patience(root, deadline)
+        time.sleep(0.005)
+
+
+def _require_patience(root: str, deadline: float) -> None:
+    """Raise unless it is worth waiting on for whoever holds the lock."""
+    with suppress(FileNotFoundError):
+        locate.require_private(os.path.dirname(locate.socket_path(root)))
+    if time.monotonic() > deadline:
+        raise ControlError(
+            f"Another process holds the lock on {root}, but no daemon answers. It may be "
+            "another user's daemon, or one with another EB_DAEMON_SOCKET_DIR."
+        )
 
 
 def _greet(root: str) -> int | None:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-import select
 import typing
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
@@ -15,6 +14,7 @@ import structlog
 from anyio.abc import SocketAttribute, SocketStream, TaskGroup, TaskStatus
 
 from eb_daemon.daemon.operations import Handler
+from eb_daemon.engine.board import Feed, encode_line
 from eb_daemon.engine.engine import Engine
 from eb_daemon.model.refusal import Refusal
 
@@ -44,7 +44,7 @@ class Conversation:
         self._stream, self._engine, self._handlers, self._stop = stream, engine, handlers, stop
         self._sending = anyio.Lock(fast_acquire=True)
         self._waiting = 0
-        self._subscribed = False
+        self._feed: Feed | None = None
 
     async def carry_on(self) -> None:
         with anyio.CancelScope() as self._scope:
@@ -54,17 +54,18 @@ class Conversation:
                         async for line in self._lines():
                             await self._dispatch(line, tasks)
                     except Refusal as refusal:
-                        await self.refuse(None, refusal)
-                        await self._discard_input()
-                        self._scope.cancel()
+                        await self._hang_up(refusal)
                     # The client has closed its sending side, but may still be listening.
                     departure.start_soon(self._notice_departure)
                 self._scope.cancel()
 
-    async def refuse(self, id_: object, refusal: Refusal) -> None:
-        message = refusal.message.encode("utf-8", "backslashreplace").decode()
-        error = {"code": refusal.code, "message": message}
-        await self._send(msgspec.json.encode({"id": id_, "ok": False, "error": error}) + b"\n")
+    async def turn_away(self, refusal: Refusal) -> None:
+        with anyio.CancelScope() as self._scope:
+            await self._hang_up(refusal)
+
+    async def _refuse(self, id_: object, refusal: Refusal) -> None:
+        error = {"code": refusal.code, "message": refusal.message}
+        await self._send(encode_line({"id": id_, "ok": False, "error": error}))
 
     async def _lines(self) -> AsyncIterator[bytes]:
         buffer = bytearray()
@@ -80,18 +81,23 @@ class Conversation:
                     raise Refusal("too_large", f"A line may be at most {MAX_LINE >> 20} MiB.")
         yield bytes(buffer)
 
-    async def _discard_input(self) -> None:
-        """Closing with unread input would reset the connection before our reply has been read."""
+    async def _hang_up(self, refusal: Refusal) -> None:
+        """Input is read on for a moment: a client that fails to send may never read our reply."""
+        await self._refuse(None, refusal)
         with suppress(anyio.EndOfStream, *_GONE), anyio.move_on_after(1):
-            await self._stream.send_eof()
-            while True:
-                await self._stream.receive(1 << 18)
+            async with self._sending:
+                await self._stream.send_eof()
+                while True:
+                    await self._stream.receive(1 << 18)
+        self._scope.cancel()
 
     async def _notice_departure(self) -> None:
-        poll = select.poll()
-        poll.register(self._stream.extra(SocketAttribute.raw_socket).fileno(), select.POLLHUP)
-        while not poll.poll(0):
-            await anyio.sleep(1)
+        """Sending nothing fails once the client has closed both sides, and not before."""
+        with suppress(OSError):
+            while True:
+                with suppress(BlockingIOError):
+                    self._stream.extra(SocketAttribute.raw_socket).send(b"")
+                await anyio.sleep(1)
         self._scope.cancel()
 
     async def _dispatch(self, line: bytes, tasks: TaskGroup) -> None:
@@ -107,8 +113,8 @@ class Conversation:
             if not isinstance(op, str):
                 raise Refusal("bad_request", 'A request needs an `op`, as in {"op": "status"}.')
             if op == "stop":
+                self._stop()  # First, since the reply waits for a client that does not read.
                 await self._reply(id_, {})
-                self._stop()
             elif op == "subscribe":
                 await self._engine.catch_up()
                 await tasks.start(self._subscribe, id_)
@@ -126,7 +132,7 @@ class Conversation:
             else:
                 await self._answer(id_, op, line)
         except Refusal as refusal:
-            await self.refuse(id_, refusal)
+            await self._refuse(id_, refusal)
 
     async def _answer_in_time(self, id_: object, op: str, line: bytes) -> None:
         try:
@@ -143,26 +149,26 @@ class Conversation:
                 raise Refusal("bad_request", f"Bad arguments for `{op}`: {error}.") from None
             await self._reply(id_, await handler(request))
         except Refusal as refusal:
-            await self.refuse(id_, refusal)
+            await self._refuse(id_, refusal)
         except Exception as error:  # One request's fault must not take the daemon down.
             log.exception("request crashed", op=op)
-            await self.refuse(id_, Refusal("internal", f"{error!r}. The daemon's log has more."))
+            await self._refuse(id_, Refusal("internal", f"{error!r}. The daemon's log has more."))
 
     async def _subscribe(self, id_: object, *, task_status: TaskStatus[None]) -> None:
         board = self._engine.board
-        if self._subscribed:
+        if self._feed is not None:
+            self._feed.clear()  # What is older than the new status must not follow it.
             await self._reply(id_, board.status())
             task_status.started()
             return
-        self._subscribed = True
-        with board.feed() as feed:
+        with board.feed() as self._feed:
             await self._reply(id_, board.status())
             task_status.started()
             while True:
-                await self._send(await feed.take())
+                await self._send(await self._feed.take())
 
     async def _reply(self, id_: object, result: object) -> None:
-        await self._send(msgspec.json.encode({"id": id_, "ok": True, "result": result}) + b"\n")
+        await self._send(encode_line({"id": id_, "ok": True, "result": result}))
 
     async def _send(self, data: bytes) -> None:
         try:

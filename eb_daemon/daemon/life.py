@@ -1,28 +1,22 @@
 """The daemon from start to exit: what it sets up, in which order, and how it all ends."""
 
 import os
-import shutil
 import signal
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import anyio
 import structlog
 
-from eb_daemon import __version__, locate
+from eb_daemon import __version__
 from eb_daemon.daemon.operations import Operations
 from eb_daemon.daemon.presence import Presence
+from eb_daemon.daemon.run_ops import RunOperations
+from eb_daemon.daemon.scratch import LastingSite, open_scratch
 from eb_daemon.daemon.server import Server, prepare_socket_folder
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine.engine import Engine
-from eb_daemon.engine.execution import Site
 from eb_daemon.process.launcher import Launcher
-
-try:
-    from eb_daemon.daemon.run_ops import RunOperations
-except ImportError:
-    RunOperations = None
 
 log = structlog.get_logger()
 
@@ -30,59 +24,73 @@ DEFAULT_TIMEOUT_SECONDS = 600
 _FAREWELL_SECONDS = 0.5
 
 
-async def live(root: str, identity: os.stat_result, on_ready: Callable[[], None]) -> None:
+async def live(
+    root: str, identity: os.stat_result, socket: str, on_ready: Callable[[], None]
+) -> None:
     """Serve `root`, whose lock the caller holds, until told to stop or the project is gone."""
-    socket = locate.socket_path(root)
     prepare_socket_folder(socket)
-    stopping = anyio.Event()
-    signals = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-    with anyio.open_signal_receiver(*signals) as received, _scratch(socket) as scratch:
-        async with Launcher() as launcher:
-            site = Site(launcher, dict(os.environ), scratch, True, DEFAULT_TIMEOUT_SECONDS)
+    signals = [signal.SIGTERM, signal.SIGINT]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
+        signals.append(signal.SIGHUP)
+    with anyio.open_signal_receiver(*signals) as received, open_scratch(socket) as scratch:
+        async with Launcher(adopts_orphans=True) as launcher:
+            site = LastingSite(
+                launcher=launcher,
+                environment=dict(os.environ),
+                scratch=scratch.usual,
+                traced=True,
+                default_timeout=DEFAULT_TIMEOUT_SECONDS,
+                places=scratch,
+            )
             engine = Engine(Path(root), site)
-            watcher = Watcher(engine)
-            operations = Operations(engine, watcher)
-            run_operations = RunOperations(engine) if RunOperations else None
-            if run_operations:
-                operations.handlers.update(run_operations.operations)
-            server = Server(socket, engine, operations.handlers, stopping.set)
             presence = Presence(root, identity, socket, engine)
-            listener = await server.listen()
-            presence.announce()
-            log.info("started", root=root, socket=socket, version=__version__)
-            on_ready()
-
-            async def stop_after(wait: Callable[[], Awaitable[object]]) -> None:
-                await wait()
-                stopping.set()
-
             try:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(server.serve, listener)
-                    async with anyio.create_task_group() as work:
-                        work.start_soon(engine.serve)
-                        work.start_soon(watcher.serve)
-                        if run_operations:
-                            work.start_soon(run_operations.serve)
-                        work.start_soon(stop_after, received.__anext__)
-                        work.start_soon(stop_after, presence.keep_until_project_is_gone)
-                        await stopping.wait()
-                        work.cancel_scope.cancel()
-                    engine.publish("stopping")
-                    with anyio.move_on_after(_FAREWELL_SECONDS):
-                        await engine.board.delivered()
-                    tasks.cancel_scope.cancel()
+                await _serve(engine, presence, socket, received.__anext__, on_ready)
             finally:
                 presence.withdraw()
     log.info("stopped")
 
 
-@contextmanager
-def _scratch(socket: str) -> Iterator[Path]:
-    """Beside the socket, under a fixed name, so that the next start clears up after a kill."""
-    folder = Path(os.path.realpath(socket)).with_suffix(".tmp")
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        yield folder
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+async def _serve(
+    engine: Engine,
+    presence: Presence,
+    socket: str,
+    next_signal: Callable[[], Awaitable[object]],
+    on_ready: Callable[[], None],
+) -> None:
+    stopping = anyio.Event()
+
+    async def stop_after(wait: Callable[[], Awaitable[object]]) -> None:
+        await wait()
+        stopping.set()
+
+    watcher, run_operations = Watcher(engine), RunOperations(engine)
+    operations = Operations(engine, watcher)
+    operations.handlers.update(run_operations.operations)
+    server = Server(
+        socket,
+        engine,
+        operations.handlers,
+        stop=stopping.set,
+        project_is_there=presence.project_is_there,
+    )
+    listener = await server.listen()
+    presence.announce()
+    log.info("started", root=str(engine.project.root), socket=socket, version=__version__)
+    on_ready()
+
+    async with anyio.create_task_group() as clients:
+        # The listener goes with the work, so that `start` never greets a daemon on its way out.
+        async with anyio.create_task_group() as work:
+            work.start_soon(server.serve, listener, clients)
+            work.start_soon(engine.serve)
+            work.start_soon(watcher.serve)
+            work.start_soon(run_operations.serve)
+            work.start_soon(stop_after, next_signal)
+            work.start_soon(stop_after, presence.keep_until_project_is_gone)
+            await stopping.wait()
+            work.cancel_scope.cancel()
+        engine.publish("stopping")
+        with anyio.move_on_after(_FAREWELL_SECONDS):
+            await engine.board.delivered()
+        clients.cancel_scope.cancel()

@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 import anyio.to_thread
@@ -87,18 +88,20 @@ class Operations:
 
     async def status(self, request: StatusRequest) -> object:
         engine, checks, tags = self._engine, request.checks or (), request.tags or ()
-        if request.look or request.wait or not engine.board.seq:
+        environment = _environment_of(request)
+        if request.look or request.wait or engine.board.blank:
             status = await engine.status(checks, tags, bool(request.wait), request.timeout_seconds)
         else:
             engine.board.require(checks)
             status = engine.board.status(Selection(frozenset(checks), frozenset(tags)))
-        return self._with_environment(status, request)
+        return self._with_environment(status, environment)
 
     async def run(self, request: RunRequest) -> object:
         rerun = Rerun(bool(request.stale), bool(request.failed))
         checks, tags = request.checks or (), request.tags or ()
+        environment = _environment_of(request)
         status = await self._engine.status(checks, tags, True, request.timeout_seconds, rerun)
-        return self._with_environment(status, request)
+        return self._with_environment(status, environment)
 
     async def explain(self, request: CheckRequest) -> Explanation:
         return inquiry.explain(await self._entry(request.check), str(self._engine.project.root))
@@ -140,13 +143,19 @@ class Operations:
             return entry
         raise Refusal("unknown_check", f"The check '{check_id}' has just been removed.")
 
-    def _with_environment(self, status: Status, request: Choice) -> object:
-        theirs = json.loads(bytes(request.environment) or b"null")
+    def _with_environment(self, status: Status, theirs: dict[str, str] | None) -> object:
         if theirs is None:
             return status
-        if not isinstance(theirs, dict):
-            raise Refusal("bad_request", "`environment` must be an object.")
         known = self._engine.checks.entries
         entries = (known[v.check_id] for v in status.checks if v.check_id in known)
         names = inquiry.environment_differences(entries, self._engine.site.environment, theirs)
         return {**msgspec.structs.asdict(status), "environment_differs": names}
+
+
+def _environment_of(request: Choice) -> dict[str, str] | None:
+    """Read by `json`, which keeps a value that is not Unicode as `os.environ` has it."""
+    with suppress(ValueError, RecursionError):
+        found: dict[str, str] | None = json.loads(bytes(request.environment) or b"null")
+        if found is None or (isinstance(found, dict) and {*map(type, found.values())} <= {str}):
+            return found
+    raise Refusal("bad_request", "`environment` must be an object whose values are strings.")

@@ -1,6 +1,6 @@
 """Listens on the project's socket."""
 
-import json
+import errno
 import os
 import resource
 from collections.abc import Callable, Mapping
@@ -14,53 +14,90 @@ from eb_daemon import locate
 from eb_daemon.daemon.conversation import Conversation
 from eb_daemon.daemon.operations import Handler
 from eb_daemon.engine.engine import Engine
+from eb_daemon.model.refusal import Refusal
 
 log = structlog.get_logger()
 
 MAX_CLIENTS = 512
+MAX_SOCKET_PATH = 103
+"""In bytes, on macOS. Linux allows four more."""
 
 
 def prepare_socket_folder(path: str) -> None:
-    folder = os.path.dirname(path)
-    with suppress(FileExistsError):
-        os.mkdir(folder, 0o700)
+    folder, remedy = os.path.dirname(path), "Set EB_DAEMON_SOCKET_DIR to another folder."
+    try:
+        if len(os.fsencode(path)) > MAX_SOCKET_PATH:
+            raise OSError(errno.ENAMETOOLONG, f"its path may be at most {MAX_SOCKET_PATH} bytes")
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+    except OSError as error:
+        raise OSError(f"Cannot make a socket in {folder}: {error.strerror}. {remedy}") from None
     locate.require_private(folder)
+
+
+def _make_room_for_clients() -> int:
+    """How many clients to serve. Half of our descriptors stay free for running checks."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS starts at 256. No further than 1024: scripts inherit it, and `select` ends there.
+    if 0 <= soft < 2 * MAX_CLIENTS:
+        soft = min(2 * MAX_CLIENTS, hard) if hard >= 0 else 2 * MAX_CLIENTS
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+        return soft // 2
+    return MAX_CLIENTS
 
 
 class Server:
     def __init__(
-        self, path: str, engine: Engine, handlers: Mapping[str, Handler], stop: Callable[[], None]
+        self,
+        path: str,
+        engine: Engine,
+        handlers: Mapping[str, Handler],
+        *,
+        stop: Callable[[], None],
+        project_is_there: Callable[[], bool],
     ) -> None:
-        self._path, self._engine, self._handlers, self._stop = path, engine, handlers, stop
+        self._path, self._engine, self._handlers = path, engine, handlers
+        self._stop, self._project_is_there = stop, project_is_there
         self._clients = 0
-        # Half of our descriptors stay free for running checks.
-        self._limit = min(MAX_CLIENTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2)
+        self._limit = _make_room_for_clients()
 
     async def listen(self) -> SocketListener:
         """Call only with the project's lock: this replaces whatever socket is there."""
         prepare_socket_folder(self._path)
-        return await anyio.create_unix_listener(self._path, mode=0o600, backlog=1024)
+        listener = await anyio.create_unix_listener(self._path, mode=0o600, backlog=1024)
+        self._identity = os.stat(self._path)
+        return listener
 
-    async def serve(self, listener: SocketListener) -> None:
-        async with anyio.create_task_group() as clients:
+    async def serve(self, listener: SocketListener, clients: TaskGroup) -> None:
+        """Accept until cancelled. Conversations go in `clients`, and so can outlast this."""
+        while True:
+            await self._accept_while_reachable(listener, clients)
             while True:
-                await self._accept_while_reachable(listener, clients)
-                while True:
-                    with suppress(OSError, locate.UnsafeSocketFolder):
+                with suppress(OSError, locate.UnsafeSocketFolder):
+                    if self._project_is_there():
                         listener = await self.listen()
                         break
-                    await anyio.sleep(1)
+                await anyio.sleep(1)
+            log.info("restored the socket")
+
+    def _is_reachable(self) -> bool:
+        """A project that was deleted and made anew has another daemon under the same name."""
+        try:
+            return os.path.samestat(os.stat(self._path), self._identity)
+        except OSError:
+            return False
 
     async def _accept_while_reachable(self, listener: SocketListener, clients: TaskGroup) -> None:
         """Returns when the socket's file is gone, as after a clean-up of `/tmp`."""
         async with listener, anyio.create_task_group() as tasks:
             tasks.start_soon(self._accept, listener, clients)
             try:
-                while os.path.exists(self._path):
+                while self._is_reachable():
                     await anyio.sleep(1)
             finally:
-                with suppress(OSError):
-                    os.unlink(self._path)
+                if self._is_reachable():
+                    with suppress(OSError):
+                        os.unlink(self._path)
             tasks.cancel_scope.cancel()
 
     async def _accept(self, listener: SocketListener, clients: TaskGroup) -> None:
@@ -72,16 +109,18 @@ class Server:
                 await anyio.sleep(0.5)
 
     async def _converse(self, stream: SocketStream) -> None:
-        self._clients += 1
-        try:
-            async with stream:
-                if self._clients <= self._limit:
-                    await Conversation(stream, self._engine, self._handlers, self._stop).carry_on()
-                    return
+        conversation = Conversation(stream, self._engine, self._handlers, self._stop)
+        async with stream:
+            if not self._project_is_there():
+                self._stop()
+            elif self._clients >= self._limit:
                 message = f"The daemon serves at most {self._limit} clients at once."
-                error = {"code": "too_large", "message": message}
-                reply = json.dumps({"id": None, "ok": False, "error": error})
-                with suppress(anyio.BrokenResourceError):
-                    await stream.send(reply.encode() + b"\n")
-        finally:
-            self._clients -= 1
+                await conversation.turn_away(Refusal("too_large", message))
+            else:
+                self._clients += 1
+                try:
+                    await conversation.carry_on()
+                except Exception:  # One connection's fault must not take the daemon down.
+                    log.exception("connection crashed")
+                finally:
+                    self._clients -= 1

@@ -106,7 +106,13 @@ class Watcher:
         try:
             layer, backend = await anyio.to_thread.run_sync(_open, recent if keep_base else wanted)
         except (OSError, WatchfilesRustInternalError) as error:
-            self._fall_back_to_polling(error)
+            if not self._layers:
+                self._fall_back_to_polling(error)
+                return
+            # The old watches and the new counted together. Give the old time to be released.
+            self._keep_layers(0)
+            await anyio.sleep(_POLL_SECONDS)
+            self._out_of_date.set()
             return
         self._keep_layers(int(keep_base))
         self._layers.append(layer)
@@ -172,10 +178,13 @@ def _watchable(folders: Collection[str]) -> set[str]:
 
 
 def _open(wanted: Collection[str]) -> tuple[_Layer, RustNotify]:
+    """The backend's `ignore_permission_denied` is off: it hides the limit on watches as well."""
     for _ in range(20):
         folders = _watchable(wanted)
         try:
-            return _Layer(folders), RustNotify(list(folders), False, False, 0, _RECURSIVE, True)
-        except FileNotFoundError:
+            return _Layer(folders), RustNotify(list(folders), False, False, 0, _RECURSIVE, False)
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError) and _watchable(folders) == folders:
+                raise
             time.sleep(0.05)  # One has gone since we looked.
-    return _Layer(set()), RustNotify([], False, False, 0, _RECURSIVE, True)
+    return _Layer(set()), RustNotify([], False, False, 0, _RECURSIVE, False)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import anyio
 import anyio.to_thread
+import structlog
 
 from eb_daemon import locate
-from eb_daemon.cache import Cache, CacheUnavailable
+from eb_daemon.cache import HISTORY_LENGTH, Cache, CacheUnavailable
 from eb_daemon.engine.execution import empty_folder
 from eb_daemon.engine.recording import as_reloaded
 from eb_daemon.model.check import Check
@@ -22,7 +23,10 @@ from eb_daemon.model.verdict import HistoryEntry
 from eb_daemon.reports.files import remove_check_files, stems, write_check_files
 from eb_daemon.reports.run import write_run_report
 
+log = structlog.get_logger()
+
 _DELAY_SECONDS = 0.25
+_RETRY_SECONDS = 5.0
 _MAX_UNSAVED_HISTORY = 10_000
 
 Snapshot = tuple[Project, Sequence[tuple[Check, Outcome]]]
@@ -46,6 +50,8 @@ class Archive:
         self._stems: dict[str, str] = {}
         self._filed: dict[str, Outcome] = {}
         self._due = anyio.Event()
+        self._failing = False
+        self._report: Path | None = None
         self._turn = anyio.Lock()
         self._started = time.time()
 
@@ -68,7 +74,7 @@ class Archive:
 
     def file_outcome(self, project: Project, check: Check, outcome: Outcome) -> None:
         """Write the check's own files. Blocks. `flush` tries again, and complains, on failure."""
-        with suppress(OSError, KeyError):
+        with suppress(Exception):
             self._file(self._checks_dir(project), check, outcome)
 
     def keep(self, check_id: str, record: Record | None, earlier: Record | None = None) -> None:
@@ -97,17 +103,19 @@ class Archive:
         self.touch()
 
     async def history(self, check_id: str) -> list[HistoryEntry]:
-        await self.flush()
-        unsaved = [entry for i, entry in reversed(self._history) if i == check_id]
-        try:
-            return unsaved + await anyio.to_thread.run_sync(self._cache.history, check_id)
-        except CacheUnavailable:
-            return unsaved
+        """Newest first."""
+        async with self._turn:  # During a flush, an entry is in neither place or in both.
+            saved = []
+            with suppress(CacheUnavailable):
+                saved = await anyio.to_thread.run_sync(self._cache.history, check_id)
+            unsaved = [entry for i, entry in reversed(self._history) if i == check_id]
+        return (unsaved + saved)[:HISTORY_LENGTH]
 
     async def serve(self) -> None:
         delay = _DELAY_SECONDS
         while True:
-            await self._due.wait()
+            with anyio.move_on_after(_RETRY_SECONDS if self._failing else None):
+                await self._due.wait()
             await anyio.sleep(delay)
             began = time.monotonic()
             await self.flush()
@@ -116,27 +124,27 @@ class Archive:
     async def flush(self) -> None:
         with anyio.CancelScope(shield=True):
             async with self._turn:
-                if not self._due.is_set():
+                if not (self._due.is_set() or self._failing or self._report_is_missing()):
                     return
                 self._due = anyio.Event()
                 records, self._records = self._records, {}
                 history, self._history = self._history, []
-                if not await self._attempt(self._cache.store, records, history):
+                if fault := await _attempt(self._cache.store, records, history):
                     self._records = records | self._records
                     self._history = (history + self._history)[-_MAX_UNSAVED_HISTORY:]
-                elif await self._attempt(self._write_report, *self._snapshot()):
-                    self._complain([])
+                fault = await _attempt(self._replace_report, *self._snapshot()) or fault
+                self._note(fault)
 
-    async def _attempt(self, write: Callable[..., None], *arguments: object) -> bool:
-        try:
-            await anyio.to_thread.run_sync(write, *arguments)
-        except (OSError, CacheUnavailable) as error:
-            if self._state.is_dir() or self._state.parent.is_file():
-                cause = getattr(error, "strerror", None) or error
-                message = f"Verdicts are not being saved to disk: {cause}."
-                self._complain([Problem("warning", message, locate.HOME)])
-            return False
-        return True
+    def _note(self, fault: str | None) -> None:
+        self._failing = fault is not None
+        if fault is None:
+            self._complain([])
+        elif self._state.is_dir() or self._state.parent.is_file():
+            message = f"Verdicts are not being saved to disk: {fault}."
+            self._complain([Problem("warning", message, locate.HOME)])
+
+    def _report_is_missing(self) -> bool:
+        return self._report is not None and not os.path.exists(self._report)
 
     def _checks_dir(self, project: Project) -> Path:
         os.stat(self._state)
@@ -152,6 +160,17 @@ class Archive:
         write_check_files(folder, self._stems[check.id], check, outcome)
         self._filed[check.id] = outcome
 
+    def _replace_report(self, project: Project, results: Sequence[tuple[Check, Outcome]]) -> None:
+        self._report = project.output_dir / "live" / "report.json"
+        try:
+            self._write_report(project, results)
+        except Exception:
+            # No report is better than one that may say `passed` of what now fails.
+            for path in (self._report, self._report.with_suffix(".md")):
+                with suppress(OSError):
+                    path.unlink()
+            raise
+
     def _write_report(self, project: Project, results: Sequence[tuple[Check, Outcome]]) -> None:
         folder, names = self._checks_dir(project), self._stems
         for check, outcome in results:
@@ -166,3 +185,15 @@ class Archive:
         write_run_report(
             folder.parent, "live", project, results, self._started, time.time(), unjudged
         )
+
+
+async def _attempt(write: Callable[..., None], *arguments: object) -> str | None:
+    """What went wrong, if anything."""
+    try:
+        await anyio.to_thread.run_sync(write, *arguments)
+    except (OSError, CacheUnavailable) as error:
+        return getattr(error, "strerror", None) or str(error)
+    except Exception as error:  # Verdicts matter more than their copies on disk.
+        log.exception("saving crashed")
+        return repr(error)
+    return None

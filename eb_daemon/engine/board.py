@@ -42,12 +42,16 @@ class Feed:
 
     def offer(self, line: bytes) -> None:
         if self._size + len(line) > MAX_BACKLOG:
-            self._lines.clear()
-            self._size, self._behind = 0, True
+            self.clear()
+            self._behind = True
         if not self._behind:
             self._lines.append(line)
             self._size += len(line)
         self._news.set()
+
+    def clear(self) -> None:
+        self._lines.clear()
+        self._size, self._behind = 0, False
 
     async def take(self) -> bytes:
         while not (self._lines or self._behind):
@@ -56,7 +60,7 @@ class Feed:
         if self._behind:
             self._behind = False
             status = self._board.status()
-            return _line({"event": "resync", "seq": status.seq, "status": status})
+            return encode_line({"event": "resync", "seq": status.seq, "status": status})
         lines: list[bytes] = []
         while self._lines and len(lines) < 64:
             lines.append(self._lines.popleft())
@@ -77,9 +81,15 @@ class Board:
         self._in_order = True
         self._topics: dict[str, list[Problem]] = {}
         self._problems: list[Problem] = []
-        self._settled_as: object = None
+        self._settled_as: float | None = None
+        """The threshold of the last `settled` event, until anything else changes."""
+        self._announced_threshold = self.threshold
         self._feeds: set[Feed] = set()
         self._next_event = anyio.Event()
+
+    @property
+    def blank(self) -> bool:
+        return not self._verdicts
 
     def show(self, verdict: Verdict) -> None:
         earlier = self._verdicts.get(verdict.check_id)
@@ -113,6 +123,11 @@ class Board:
             self.publish("problems", problems=everything)
 
     def announce_if_settled(self) -> None:
+        """Call after each round of changes, a new `threshold` included."""
+        if self.pending and self._announced_threshold != self.threshold:
+            # Only `settled` and `resync` carry the threshold, and `settled` may be a long way off.
+            self.publish("resync", status=msgspec.structs.replace(self.status(), seq=self.seq + 1))
+        self._announced_threshold = self.threshold
         if not self.pending and self._settled_as != self.threshold:
             self._settled_as = self.threshold
             status = self.status()
@@ -126,7 +141,7 @@ class Board:
     def publish(self, event: str, **fields: object) -> None:
         self.seq += 1
         if self._feeds:
-            line = _line({"event": event, "seq": self.seq, **fields})
+            line = encode_line({"event": event, "seq": self.seq, **fields})
             for feed in self._feeds:
                 feed.offer(line)
         self._next_event.set()
@@ -197,5 +212,22 @@ def _count(verdicts: list[Verdict]) -> Counts:
     )
 
 
-def _line(message: object) -> bytes:
-    return msgspec.json.encode(message) + b"\n"
+def encode_line(message: object) -> bytes:
+    """A message of the protocol. Text that is not Unicode, as a file's name can be, is escaped."""
+    try:
+        return msgspec.json.encode(message) + b"\n"
+    except UnicodeEncodeError:
+        return msgspec.json.encode(_escaped(message)) + b"\n"
+
+
+def _escaped(value: object) -> object:
+    match value:
+        case str():
+            return value.encode("utf-8", "backslashreplace").decode()
+        case msgspec.Struct():
+            return _escaped(msgspec.to_builtins(value))
+        case dict():
+            return {_escaped(key): _escaped(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_escaped, value))
+    return value

@@ -45,7 +45,9 @@ class Worker:
 
 
 class Launcher:
-    def __init__(self) -> None:
+    def __init__(self, *, adopts_orphans: bool = False) -> None:
+        """With `adopts_orphans`, even a program's descendants that detached end when we do."""
+        self.adopts_orphans = adopts_orphans
         self._exits = AsyncExitStack()
         self._server: ForkServer | None = None
         self._shared: dict[object, Any] = {}
@@ -96,7 +98,12 @@ class Launcher:
         dead, server = None, self._server
         if server is None or not server.alive:
             dead = server
-            server = self._server = ForkServer([sys.executable, "-I", "-S"], Path("/"), os.environ)
+            server = self._server = ForkServer(
+                [sys.executable, "-I", "-S"],
+                Path("/"),
+                os.environ,
+                adopts_orphans=self.adopts_orphans,
+            )
         if dead is not None:
             await dead.aclose()
         return server

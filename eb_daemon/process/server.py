@@ -79,7 +79,9 @@ class ForkServer:
         *,
         traced: bool = False,
         preload: Sequence[str] = (),
+        adopts_orphans: bool = False,
     ) -> None:
+        """One that adopts orphans takes them with it when it ends, as does a traced one."""
         self.runs = 0
         """How many runs are using it."""
         self._clean: bool | None = None
@@ -88,6 +90,8 @@ class ForkServer:
         arguments = ["serve", str(theirs.fileno()), "traced" if traced else "", *preload]
         with theirs, ExitStack() as on_failure:
             on_failure.enter_context(self._control)
+            if adopts_orphans or traced:
+                self._control.send(b"A")
             # Its output goes to a pipe, as its children's will: `sys.stdout` remembers whether it
             # can seek.
             self._process = subprocess.Popen(
@@ -128,6 +132,7 @@ class ForkServer:
                 ours.close()
                 raise ServerLost from None
         order.keep_writer()
+        self._wake()
         ours.setblocking(False)
         return Child(ours)
 
@@ -167,8 +172,13 @@ class ForkServer:
 
     async def aclose(self) -> None:
         self._control.close()
+        self._wake()
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(self._wait)
+
+    def _wake(self) -> None:
+        """A script may have stopped its parent, which would hold up every run after it."""
+        self._process.send_signal(signal.SIGCONT)
 
     def _wait(self) -> None:
         with self._process:

@@ -1,9 +1,13 @@
 """Forks a child for each request, reports how it ends, and leaves no process behind.
 
-A request is one byte on the control socket, with five descriptors: the child's channel, a pipe
+A request is the byte `F` on the control socket, with five descriptors: the child's channel, a pipe
 that holds its marshalled order, and its standard input, output and error. On the channel the child
 says `pid N` and perhaps `errno N`, and the server `exit N`. The other way, any byte asks for TERM
 and the end of the stream for KILL. So when the daemon dies, however it dies, every child goes too.
+
+A run's process group ends with the run. A descendant that has made itself a daemon, such as a build
+server, may serve later runs. After the byte `A` on the control socket, on Linux, it becomes our
+child and ends when we do.
 """
 
 from __future__ import annotations
@@ -20,6 +24,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _DESCRIPTORS = 5
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class _Child:
@@ -58,6 +63,34 @@ def _descendants(pid: int) -> list[int]:
     return family[1:]
 
 
+def _adopt_orphans() -> None:
+    if sys.platform != "linux":
+        return
+    loaded = set(sys.modules)
+    try:
+        ffi = __import__("_ctypes")
+        ffi.call_function(ffi.dlsym(ffi.dlopen(None), "prctl"), (_PR_SET_CHILD_SUBREAPER, 1))
+    except (ImportError, AttributeError, OSError):
+        pass  # An interpreter that was built without ctypes.
+    for name in set(sys.modules) - loaded:
+        del sys.modules[name]
+
+
+def _end_everything(children: dict[int, _Child]) -> None:
+    """Repeated, since a process can fork as we look. Bounded, since one may be setuid."""
+    for child in children.values():
+        child.signal(_signal.SIGKILL)
+    for _ in range(500):
+        for pid in _descendants(os.getpid()):
+            _kill(pid, _signal.SIGKILL)
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                continue
+        except ChildProcessError:
+            return
+        select.select([], [], [], 0.002)
+
+
 def _tell(channel: int, word: str, number: int) -> None:
     try:  # noqa: SIM105
         os.write(channel, f"{word} {number}\n".encode())
@@ -72,12 +105,12 @@ def _hear(channel: int) -> bytes:
         return b""
 
 
-def _receive(control: _socket.socket) -> list[int]:
+def _receive(control: _socket.socket) -> tuple[bytes, list[int]]:
     try:
-        _, ancillary, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(4 * _DESCRIPTORS))
+        byte, ancillary, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(4 * _DESCRIPTORS))
     except OSError:
-        return []
-    return [number for _, _, data in ancillary for number in memoryview(data).cast("i")]
+        return b"", []
+    return byte, [number for _, _, data in ancillary for number in memoryview(data).cast("i")]
 
 
 def serve(control_fd: int) -> dict[str, Any]:
@@ -116,14 +149,22 @@ def serve(control_fd: int) -> dict[str, Any]:
         if control_fd not in ready:
             continue
 
-        descriptors = _receive(control)
+        byte, descriptors = _receive(control)
+        if byte == b"A":
+            _adopt_orphans()
+            continue
         if len(descriptors) != _DESCRIPTORS:
-            for child in children.values():
-                child.signal(_signal.SIGKILL)
-                os.waitpid(child.pid, 0)
+            _end_everything(children)
             os._exit(0)
         channel = descriptors[0]
-        pid = os.fork()
+        try:
+            pid = os.fork()
+        except OSError as error:  # Out of processes or memory, which may pass.
+            _tell(channel, "errno", error.errno or 0)
+            _tell(channel, "exit", 127)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            continue
         if pid == 0:
             _signal.set_wakeup_fd(-1)
             _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
@@ -139,8 +180,11 @@ def serve(control_fd: int) -> dict[str, Any]:
 
 def _reap(children: dict[int, _Child]) -> list[_Child]:
     ended = []
-    while children:
-        pid, status = os.waitpid(-1, os.WNOHANG)
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            break
         if pid == 0:
             break
         if pid in children:
