@@ -33,7 +33,7 @@ async def run_once(
     by_id = {check.id: check for check in checks}
     limits = limits_of(project.config)
     # One at a time means just that, whatever the kind.
-    serial = max(limits.values()) == 1
+    serial = limits["scripts"] == limits["judges"] == 1
     queue = Queue()
     checks_dir.mkdir(parents=True, exist_ok=True)
 

@@ -9,6 +9,9 @@ from eb_daemon.kinds.kind import Pool
 from eb_daemon.model.config import Config
 from eb_daemon.model.outcome import Outcome
 
+MAX_PARALLEL_RULES = 32
+"""Rules share a worker, and those on one log share its parse, so they are best sent together."""
+
 
 class Ticket(NamedTuple):
     """Tickets sort in the order in which they are served."""
@@ -32,7 +35,7 @@ def urgency(last: Outcome | None) -> tuple[float, ...]:
 def limits_of(config: Config) -> dict[Pool, int]:
     checks = config.core.max_parallel_checks
     judges = config.daemon.max_parallel_judges or checks
-    return {"scripts": checks, "rules": checks, "judges": judges}
+    return {"scripts": checks, "rules": MAX_PARALLEL_RULES, "judges": judges}
 
 
 class Queue:

@@ -58,6 +58,11 @@ def take_baseline(
     inputs = {*(last.inputs if last else ()), *(Input("glob", pattern) for pattern in globs)}
     ledger.look_at(ledger.anchors(inputs), changes)
     ledger.track(check.id, inputs)
+    if last is None and globs:
+        # So that an edit cancels even a first run.
+        matches = (path for pattern in globs for path in ledger.matches(Input("glob", pattern)))
+        inputs = inputs | {Input("content", path) for path in matches}
+        ledger.track(check.id, inputs)
     fallback: tuple[str, ...] = ()
     if check.definition.inputs is None:
         fallback = ("files",) if kind.pool == "judges" else ("files", "tools")

@@ -300,3 +300,14 @@ def test_no_more_scripts_run_at_once_than_the_limit(project, tmp_path):
     gates[1].release()
     gates[2].release()
     assert daemon.status()["run_passed"]
+
+
+def test_an_edit_to_a_declared_input_cancels_even_a_first_run(project, tmp_path):
+    gate = Gate(tmp_path)
+    project.write("f", "wait")
+    project.script("c", f"if open('f').read() == 'wait':\n    {gate.line}", inputs=["f"])
+    daemon = project.start()
+    gate.await_arrival()
+    project.write("f", "go")
+    assert outcome(daemon) == "passed"
+    gate.release()
