@@ -14,6 +14,7 @@ from eb_daemon.process.strace.servers import Servers
 _ABSENT = ("ENOENT", "ENOTDIR")
 _PRESENT = ("EEXIST", "EISDIR", "ENOTEMPTY")
 _INTERPRETER_DEPTH = 5
+_UNREADABLE = "one of its processes keeps tracers out of its memory"
 
 
 class Use(NamedTuple):
@@ -57,7 +58,11 @@ class Interpreter:
         shape, meaning = CALLS[call.name]
         found, flags = operands(call.arguments, len(shape))
         if len(found) < len(shape):
-            return  # A bad pointer, which the kernel refused too.
+            # strace shows an address for a path that it cannot read. The kernel could, unless the
+            # pointer was bad or the process died first.
+            if call.error != "EFAULT" and (call.error or call.result is not None):
+                self.blind_spots[_UNREADABLE] = None
+            return
         paths: list[str] = []
         base = cwd.path
         for role, operand in zip(shape, found, strict=True):
@@ -71,6 +76,8 @@ class Interpreter:
                 paths.append(text)
             elif role == "f" or (not text and meaning in _ALSO_ON_DESCRIPTORS):
                 target = text if role == "f" else base
+                if not target and call.result is not None:
+                    self.blind_spots[_UNREADABLE] = None
                 if not (target and target.startswith("/")):
                     return
                 paths.append(target)

@@ -13,7 +13,7 @@ EXIT = "+++"
 _LINE_LIMIT = 80 * 1024
 
 _TEXT = r'"((?:[^"\\]++|\\.)*+)"'
-_DESCRIPTOR = r"(AT_FDCWD|-?\d++)(?:<([^>]*+)>)?(?:\(deleted\))?"
+_DESCRIPTOR = r"(AT_FDCWD|-?\d++(?!x))(?:<([^>]*+)>)?(?:\(deleted\))?"
 _LINE = re.compile(r"(\d{1,9}) ++(?:(\w++)\(|<\.\.\. (\w++) resumed>|(\+\+\+) )")
 # A signal, a change of word size, or a process that was killed as it entered a call.
 _ASIDE = re.compile(r"\d++ ++(?:--- |\[ Process |\?\?\?|<\.\.\. \?\?\?)")

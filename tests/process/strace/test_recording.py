@@ -43,6 +43,13 @@ def test_a_relative_path_of_an_unknown_process_makes_the_run_inexact():
     assert trace.inexact_because == ["the working directory of a process was not known"]
 
 
+def test_a_path_that_strace_could_not_read_makes_the_run_inexact_unless_nobody_could():
+    call = b"1 openat(AT_FDCWD, 0x7f00, O_RDONLY) = %b\n"
+    for result, exact in ((b"3", False), (b"-1 ENOENT", False), (b"-1 EFAULT", True)):
+        assert exact != bool(record(START, call % result, END).finish(agent=False).inexact_because)
+    assert record(START, b"1 getdents64(3, 0x1, 9) = 0\n", END).finish(agent=False).inexact_because
+
+
 def test_a_log_that_stops_early_or_is_damaged_makes_the_run_inexact():
     for chunks in ([START], [START, b"nonsense\n", END], [START, b"x" * 100_000, b"\n", END]):
         assert record(*chunks).finish(agent=False).inexact_because == ["strace's log was cut short"]
