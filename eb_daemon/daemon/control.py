@@ -13,6 +13,7 @@ from contextlib import suppress
 from eb_daemon import locate
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.daemon.lock import is_locked
+from eb_daemon.process.guest.forkserver import descendants
 
 EXIT_LOCKED = 75
 """A detached daemon's exit status when another holds the project's lock."""
@@ -50,16 +51,20 @@ def stop(root: str) -> bool:
         except (NoDaemon, Refused):
             _signal(pid, signal.SIGTERM)
 
-    def gone() -> bool:
-        return not _signal(pid, 0) or _is_zombie(pid)
-
-    if not _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS):
-        _signal(pid, signal.SIGKILL)
-        if not _wait_until(lambda: gone() or not is_locked(root), _STOP_SECONDS):
-            raise ControlError(f"The daemon for {root} does not stop, and could not be killed.")
-    # It lets go of the lock last of all. Only its parent can make the process itself vanish.
-    _wait_until(gone, 1)
+    # It lets go of the lock last of all, but another daemon may take it at once.
+    if not _wait_until(lambda: _is_gone(pid) or not is_locked(root), _STOP_SECONDS):
+        _kill(root, pid)
+    _wait_until(lambda: _is_gone(pid), 1)
     return True
+
+
+def _kill(root: str, pid: int | None) -> None:
+    """Its fork servers then end what it started, which takes them a moment."""
+    family = [pid, *descendants(pid)] if pid else [pid]
+    _signal(pid, signal.SIGKILL)
+    _wait_until(lambda: all(map(_is_gone, family)) and not is_locked(root), _STOP_SECONDS)
+    if not _is_gone(pid) and is_locked(root):
+        raise ControlError(f"The daemon for {root} does not stop, and could not be killed.")
 
 
 def _reach(root: str) -> Connection | None:
@@ -139,7 +144,10 @@ def _signal(pid: int | None, number: int) -> bool:
     return True
 
 
-def _is_zombie(pid: int | None) -> bool:
+def _is_gone(pid: int | None) -> bool:
+    """A zombie counts: only its parent can make it vanish."""
+    if not _signal(pid, 0):
+        return True
     try:
         with open(f"/proc/{pid}/stat", "rb") as file:
             return file.read().rpartition(b")")[2].split()[0] == b"Z"

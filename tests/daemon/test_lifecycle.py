@@ -81,6 +81,26 @@ def test_stop_ends_a_daemon_that_has_been_suspended(project, tmp_path):
     assert not list(filter(is_alive, processes))
 
 
+def test_stop_kills_a_daemon_that_is_stuck(project, tmp_path):
+    family = Family(tmp_path)
+    project.script("c", f"{family.source}time.sleep(600)")
+    reader, writer = os.pipe()
+    with open(reader, "rb") as log, open(writer, "wb", buffering=0) as flood:
+        project.popen("eb-daemon", "run", stderr=flood)
+        log.readline()
+        daemon = project.attach()
+        processes = [*family.members(), daemon.process]
+        while select.select([], [flood], [], 0)[1]:
+            flood.write(bytes(select.PIPE_BUF))
+        project.script("logged", "pass")
+        line = daemon.connect()
+        line.socket.settimeout(2)
+        with pytest.raises(TimeoutError):
+            line.call("status", checks=["logged"], wait=True)
+        assert project.cli("eb-daemon", "stop").returncode == 0
+        assert not list(filter(is_alive, processes))
+
+
 def test_a_newer_client_names_both_versions_and_can_restart(project):
     older = """
         import eb_daemon, sys

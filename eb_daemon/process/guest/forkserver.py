@@ -34,7 +34,7 @@ class _Child:
 
     def signal(self, number: int) -> None:
         """Signal its group, and those of its descendants that have left the group."""
-        self._strays.update(_descendants(self.pid))
+        self._strays.update(descendants(self.pid))
         _kill(self.pid, number)  # It may not lead a group yet.
         self.signal_remains(number)
 
@@ -50,7 +50,7 @@ def _kill(target: int, number: int) -> None:
         pass
 
 
-def _descendants(pid: int) -> list[int]:
+def descendants(pid: int) -> list[int]:
     """Empty where there is no `/proc`."""
     family = [pid]
     for member in family:
@@ -81,7 +81,7 @@ def _end_everything(children: dict[int, _Child]) -> None:
     for child in children.values():
         child.signal(_signal.SIGKILL)
     for _ in range(500):
-        for pid in _descendants(os.getpid()):
+        for pid in descendants(os.getpid()):
             _kill(pid, _signal.SIGKILL)
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
