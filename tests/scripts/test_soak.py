@@ -1,0 +1,18 @@
+"""The soak passes at a small size."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+def soak(project, *arguments):
+    command = [sys.executable, "-m", "scripts.soak", *arguments]
+    return subprocess.run(command, cwd=CHECKOUT, env=project.env, capture_output=True, text=True)
+
+
+def test_a_small_soak_meets_every_target(project):
+    done = soak(project, "--edits", "100", "--subscribers", "5", "--kills", "2")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Wrong verdicts" in done.stdout and "Acknowledged runs lost | 0 of" in done.stdout
