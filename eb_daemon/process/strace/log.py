@@ -44,7 +44,9 @@ class Log:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        os.close(self._pipe)
+        with self._lock:  # The engine's thread may be asking for `writes_so_far`.
+            os.close(self._pipe)
+            self._pipe = -1
         self.path.unlink(missing_ok=True)
 
     async def follow(self) -> None:
@@ -83,7 +85,7 @@ class Log:
         for _ in range(_PIPE_SIZE // _CHUNK):
             with self._lock:
                 try:
-                    chunk = os.read(self._pipe, _CHUNK)
+                    chunk = os.read(self._pipe, _CHUNK) if self._pipe >= 0 else b""
                 except BlockingIOError:
                     break
                 if not chunk:
