@@ -131,7 +131,7 @@ def explanation_lines(
     if searches := len(explanation["inputs"]) - len(inputs):
         yield paint("dim", f"  and {wording.plural(searches, 'place')} searched for a module")
     if explanation["outputs"]:
-        yield paint("bold", "Written by the check, so not inputs")
+        yield paint("bold", "Changing in every run, so taken for outputs")
         yield from (f"  {printable(path)}" for path in explanation["outputs"])
 
 

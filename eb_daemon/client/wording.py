@@ -17,7 +17,7 @@ _CAUSES = {
     "new": "first run",
     "definition": "its definition changed",
     "changed": "an input changed",
-    "environment": "its environment changed",
+    "environment": "its settings or environment changed",
     "expired": "its verdict expired",
     "requested": "asked for",
 }

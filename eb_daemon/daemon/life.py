@@ -12,10 +12,11 @@ from eb_daemon import __version__
 from eb_daemon.daemon.operations import Operations
 from eb_daemon.daemon.presence import Presence
 from eb_daemon.daemon.run_ops import RunOperations
-from eb_daemon.daemon.scratch import LastingSite, open_scratch
+from eb_daemon.daemon.scratch import open_scratch
 from eb_daemon.daemon.server import Server, prepare_socket_folder
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.execution import Site
 from eb_daemon.process.launcher import Launcher
 
 log = structlog.get_logger()
@@ -34,13 +35,12 @@ async def live(
         signals.append(signal.SIGHUP)
     with anyio.open_signal_receiver(*signals) as received, open_scratch(socket) as scratch:
         async with Launcher(adopts_orphans=True) as launcher:
-            site = LastingSite(
+            site = Site(
                 launcher=launcher,
                 environment=dict(os.environ),
-                scratch=scratch.usual,
+                scratch=scratch.choose,
                 traced=True,
                 default_timeout=DEFAULT_TIMEOUT_SECONDS,
-                places=scratch,
             )
             engine = Engine(Path(root), site)
             presence = Presence(root, identity, socket, engine)

@@ -5,16 +5,10 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from eb_daemon import locate
 from eb_daemon.daemon.server import prepare_socket_folder
-from eb_daemon.engine.execution import Site
-from eb_daemon.kinds.kind import Job
-from eb_daemon.model.check import Check
-from eb_daemon.model.project import Project
-from eb_daemon.model.record import Record
 
 _MEMORY = Path("/dev/shm")
 _ROOM = 16 * 1024 * 1024
@@ -39,6 +33,7 @@ class Scratch:
             shutil.rmtree(left_over, ignore_errors=True)
 
     def choose(self) -> Path:
+        """A daemon runs for weeks, so the place is chosen for each run."""
         try:
             # Or a run would make the folder anew, open to all, and no client would trust it.
             prepare_socket_folder(self._socket)
@@ -58,8 +53,7 @@ class Scratch:
             self._spare = None
             with suppress(OSError):
                 self._spare = Path(tempfile.mkdtemp(prefix=self._prefix, dir=_MEMORY))
-        # Nothing below a folder of this name is an input, so the engine need not know of it.
-        return self._spare and self._spare / locate.STATE
+        return self._spare
 
 
 @contextmanager
@@ -69,14 +63,3 @@ def open_scratch(socket: str) -> Iterator[Scratch]:
         yield scratch
     finally:
         scratch.remove()
-
-
-@dataclass(frozen=True)
-class LastingSite(Site):
-    """A daemon runs for weeks, so the place is chosen for each run."""
-
-    places: Scratch
-
-    def job(self, check: Check, project: Project, output_dir: Path, last: Record | None) -> Job:
-        job = super().job(check, project, output_dir, last)
-        return replace(job, scratch=self.places.choose() / job.scratch.name)

@@ -74,7 +74,7 @@ class Watcher:
 
     async def _follow_engine(self) -> None:
         while True:
-            await self._engine.folders_changed(self._engine.folders)
+            await self._engine.watch_list.next_change()
             self._out_of_date.set()
 
     async def _sweep(self) -> None:
@@ -95,7 +95,7 @@ class Watcher:
         if self.polling:
             self._keep_layers(0)
             return
-        wanted = {str(self._engine.project.root)} if _RECURSIVE else self._engine.folders
+        wanted = {str(self._engine.project.root)} if _RECURSIVE else self._engine.watch_list.folders
         unwatched = set(wanted).difference(*(layer.folders for layer in self._layers))
         missing = await anyio.to_thread.run_sync(_watchable, unwatched)
         if not missing:
@@ -143,7 +143,7 @@ class Watcher:
         replaced = tuple(
             f"{path}/"
             for change, path in events
-            if change != Change.modified and path in self._engine.folders
+            if change != Change.modified and path in self._engine.watch_list.folders
         )
         if replaced:
             for layer in self._layers:

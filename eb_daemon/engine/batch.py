@@ -55,7 +55,7 @@ async def run_once(
 
     with new_scratch() as scratch:
         async with Launcher() as launcher, anyio.create_task_group() as tasks:
-            site = Site(launcher, dict(os.environ), Path(scratch), cached, default_timeout=None)
+            site = Site(launcher, dict(os.environ), lambda: Path(scratch), cached, None)
             memory = None
             if cached:
                 from eb_daemon.engine.reuse import Memory

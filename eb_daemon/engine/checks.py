@@ -1,6 +1,5 @@
 """Every check's entry, and how changes, requests and finished runs move it. No I/O."""
 
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -35,11 +34,12 @@ class Checks:
         self._board, self._environment = board, environment
         self._dirty: set[str] = set()
         self._problems: list[Problem] = []
-        self._automatic_judge_starts: deque[float] = deque()
+        self._automatic_judge_starts: set[float] = set()
 
     def adopt(self, project: Project, now: float) -> dict[str, Record | None]:
         """Follow a newly loaded project. Returns whose inputs must be tracked anew, with which."""
         settings_changed = project.config != self.project.config
+        first = not self.project.checks
         self.project = project
         present = {check.id: check for check in project.checks}
         retrack: dict[str, Record | None] = dict.fromkeys(self.entries.keys() - present.keys())
@@ -56,6 +56,8 @@ class Checks:
             if entry is None:
                 retrack[check_id] = record = self.orphans.pop(check_id, None)
                 entry = self.entries[check_id] = Entry(check, identity, record)
+                if record and first and entry.paid and record.cause.kind != "requested":
+                    self._automatic_judge_starts.add(record.outcome.started)
             elif identity != entry.identity:
                 self._changed_outside(entry, now, may_be_writing=False)
             entry.check, entry.identity, entry.obstructed = check, identity, bool(in_the_way)
@@ -77,6 +79,8 @@ class Checks:
         if len(entry.changed) < 1000:
             entry.changed |= paths
         if culprit is None:
+            if len(entry.edited) < 1000:
+                entry.edited |= paths
             self._changed_outside(entry, now, may_be_writing=writing)
             return
         if entry.origin is not None and culprit.origin > entry.origin:
@@ -107,12 +111,11 @@ class Checks:
         if not entry.paid or entry.requested_after is not None:
             return True
         starts = self._automatic_judge_starts
-        while starts and starts[0] <= now - _HOUR:
-            starts.popleft()
+        starts -= {started for started in starts if started <= now - _HOUR}
         if len(starts) < self.project.config.daemon.max_judge_runs_per_hour:
-            starts.append(now)
+            starts.add(now)
             return True
-        entry.over_budget, entry.not_before = True, starts[0] + _HOUR
+        entry.over_budget, entry.not_before = True, min(starts) + _HOUR
         self.queue.release(entry.check.id)
         self._dirty.add(entry.check.id)
         return False
@@ -143,6 +146,8 @@ class Checks:
         if run.outrun and recorded.unsettled:
             entry.doubt = replace(recorded.doubt, reruns=0, confirming=None)
             entry.overtaken()
+        if not recorded.unsettled or entry.doubt.parked:
+            entry.edited.clear()
         entry.not_before = now + self._pause(entry)
         if entry.requested_after is not None:
             answered = run.number > entry.requested_after
@@ -208,7 +213,7 @@ class Checks:
         check, messages = entry.check, []
         if entry.state == "stale" and entry.doubt.parked and not check.definition.manual:
             messages.append(
-                f"'{check.id}' is parked: {', '.join(entry.cause.paths[:3]) or 'an input'} keeps "
+                f"'{check.id}' is parked: {next(iter(entry.cause.paths), 'an input')} keeps "
                 "changing when checks run. Write it to the check's output_dir or add it to "
                 f"[daemon] ignore. `eb-client run {check.id}` tries again."
             )

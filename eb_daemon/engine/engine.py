@@ -10,7 +10,6 @@ Blocking work happens in a worker thread while this task waits, so nothing is ev
 import math
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -25,9 +24,11 @@ from eb_daemon.engine.board import Board, Selection
 from eb_daemon.engine.checks import Checks
 from eb_daemon.engine.entry import Entry, Run
 from eb_daemon.engine.execution import Site, clean_up, execute
+from eb_daemon.engine.preparation import prepare_runs
 from eb_daemon.engine.queue import limits_of
-from eb_daemon.engine.recording import Recorded, record_run, take_baseline
+from eb_daemon.engine.recording import Recorded, record_run
 from eb_daemon.engine.requests import Request, Rerun
+from eb_daemon.engine.watch_list import WatchList
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.ledger import Changes, Ledger
 from eb_daemon.kinds import DEFINITIONS
@@ -43,7 +44,6 @@ from eb_daemon.project.loader import Loader
 log = structlog.get_logger()
 
 _MAX_HINTS = 2000
-_FOLDERS_INTERVAL = 0.2
 
 
 class Engine:
@@ -53,16 +53,12 @@ class Engine:
         self.checks = Checks(Project(root, Config()), self.board, site.environment)
         self.archive = Archive(root, self._snapshot, partial(self.report, "archive"))
         self.ledger = Ledger(Ignore.of(self.project), site.environment)
-        self.folders: frozenset[str] = frozenset()
-        """Where a watcher should listen."""
         self._loader = Loader(root, DEFINITIONS, environment=site.environment)
+        self.watch_list = WatchList(self._loader, self.ledger)
         self._runs: dict[int, Run] = {}
         self._last_run = 0
         self._written_by_checks: dict[str, frozenset[str]] = {}
         self._waiting: list[Request] = []
-        self._folders_version: object = None
-        self._folders_due = 0.0
-        self._new_folders = anyio.Event()
         # The mailbox.
         self._hints: set[str] | None = None
         self._requests: list[Request] = []
@@ -118,10 +114,6 @@ class Engine:
     async def next_change(self) -> None:
         await self.board.next_event()
 
-    async def folders_changed(self, known: frozenset[str]) -> None:
-        while self.folders is known:
-            await self._new_folders.wait()
-
     async def serve(self) -> None:
         self.checks.orphans = await run_sync(self.archive.load)
         try:
@@ -145,7 +137,7 @@ class Engine:
             request.done.set()
 
     async def _rest(self) -> None:
-        alarms = [*self.checks.alarms.values(), self._folders_due or math.inf]
+        alarms = [*self.checks.alarms.values(), self.watch_list.due or math.inf]
         # The alarms are wall-clock times, which go on while the machine sleeps and timers do not.
         with anyio.move_on_after(min(min(alarms) - time.time(), 60)):
             await self._mail.wait()
@@ -175,7 +167,7 @@ class Engine:
             for request in self._waiting
             if not (request.done.is_set() or request.try_to_answer(self.board, self.checks.entries))
         ]
-        await self._update_folders()
+        await self.watch_list.update(busy=bool(self.board.pending))
 
     def _publish(self) -> None:
         if self.checks.publish(self.ledger, time.time()):
@@ -254,7 +246,9 @@ class Engine:
             entries = [self.checks.entries[check_id] for check_id in picked]
             admitted = [entry for entry in entries if self.checks.admit(entry, time.time())]
             changes = Changes()
-            runs = await run_sync(self._prepare, admitted, changes) if admitted else []
+            surroundings = self.project, self.site, self.archive, self.ledger
+            written = self._written_by_checks.values()
+            runs = await run_sync(prepare_runs, admitted, *surroundings, written, changes)
             await self._apply(changes)
             for entry, run in zip(admitted, runs, strict=True):
                 self._last_run += 1
@@ -263,29 +257,6 @@ class Engine:
                 self.checks.started(entry, run)
                 tasks.start_soon(self._carry_out, run)
             self._publish()
-
-    def _prepare(self, entries: list[Entry], changes: Changes) -> list[Run]:
-        runs = []
-        written = frozenset[str]().union(*self._written_by_checks.values())
-        for entry in entries:
-            check, last = entry.check, entry.record
-            output_dir = self.archive.output_dir(self.project, check)
-            job = self.site.job(check, self.project, output_dir or Path(), last)
-            if output_dir is None:
-                job = replace(job, output_dir=job.scratch / check.id[:100])
-            repeated = entry.changed if entry.doubt.reruns else entry.changed_before & entry.changed
-            baseline = take_baseline(
-                self.ledger,
-                check,
-                last,
-                changes,
-                scratch=str(self.site.scratch),
-                repeated=frozenset(repeated),
-                written_by_checks=written,
-            )
-            inexact = last is not None and bool(last.inexact_because)
-            runs.append(Run(job, entry.identity, entry.cause, baseline, inexact))
-        return runs
 
     async def _carry_out(self, run: Run) -> None:
         job = run.job
@@ -323,6 +294,7 @@ class Engine:
                     doubt=entry.doubt,
                     outcome=outcome,
                     trace=trace,
+                    edited=entry.edited,
                 )
             )
             log.info("ran", check=check.id, status=outcome.status, ms=outcome.duration_ms)
@@ -339,22 +311,6 @@ class Engine:
         del self._runs[run.number]
         if not self._runs:
             self.ledger.rest()
-
-    async def _update_folders(self) -> None:
-        version = self._loader.folders_version, self.ledger.folders_version
-        if version == self._folders_version:
-            return
-        # Not after each of a thousand first runs.
-        if self.board.pending and self.folders:
-            self._folders_due = self._folders_due or time.time() + _FOLDERS_INTERVAL
-            if time.time() < self._folders_due:
-                return
-        self._folders_version, self._folders_due = version, 0.0
-        folders = frozenset(self._loader.folders()).union(await run_sync(self.ledger.folders))
-        if folders != self.folders:
-            self.folders = folders
-            self._new_folders.set()
-            self._new_folders = anyio.Event()
 
     def _snapshot(self) -> Snapshot:
         entries = (self.checks.entries.get(check.id) for check in self.project.checks)

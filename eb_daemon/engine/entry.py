@@ -62,6 +62,8 @@ class Entry:
     over_budget: bool = False
     changed: set[str] = field(default_factory=set)
     """Paths that have changed since its last run began."""
+    edited: set[str] = field(default_factory=set)
+    """Paths that outside changes have reached since it was last believed or parked."""
     changed_before: frozenset[str] = frozenset()
     origin: int | None = None
     """The first run in the chain of inside changes that leads to its next. `None`: that one."""

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,8 +30,8 @@ class Site:
 
     launcher: Launcher
     environment: Mapping[str, str]
-    scratch: Path
-    """Free of links, so that traced paths below it are recognised."""
+    scratch: Callable[[], Path]
+    """Where the next run may keep files. Free of links, so that traced paths are recognised."""
     traced: bool
     default_timeout: float | None
 
@@ -42,7 +42,7 @@ class Site:
             self.launcher,
             self.environment,
             output_dir,
-            self.scratch / os.urandom(6).hex(),
+            self.scratch() / os.urandom(6).hex(),
             project.config.daemon.timeout_seconds or self.default_timeout,
             self.traced,
             needs_system_tracer=last is not None and last.needs_system_tracer,

@@ -52,15 +52,16 @@ def _telling_first(input_: ExplainedInput) -> tuple[bool, bool, bool, str, str]:
 def affected(
     entries: Iterable[Entry], paths: Iterable[str], ignore: Ignore, outputs: frozenset[str]
 ) -> list[Affected]:
-    """Blocks. An edit to the config is not followed: its reach depends on what it says."""
+    """Blocks. An edit to the config can reach any check."""
     edits = [Edit(os.path.join(ignore.root, path), ignore, outputs) for path in paths]
+    config = os.path.join(ignore.root, locate.CONFIG)
     found = []
     for entry in sorted(entries, key=lambda entry: entry.check.source_path):
         inputs = entry.record.inputs if entry.record else {}
         reaching = [
             locate.display_path(edit.path, ignore.root)
             for edit in edits
-            if edit.touches(str(entry.check.path)) or edit.changes_any(inputs)
+            if any(map(edit.touches, (str(entry.check.path), config))) or edit.changes_any(inputs)
         ]
         if reaching:
             manual = entry.check.definition.manual

@@ -1,7 +1,7 @@
 """Makes a run's record: the baseline before it, and its inputs and their verdict after it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import msgspec
@@ -90,7 +90,9 @@ def record_run(
     doubt: Doubt,
     outcome: Outcome,
     trace: Trace,
+    edited: Collection[str] = (),
 ) -> Recorded:
+    """`edited` are files known to have been saved from outside, which are therefore no outputs."""
     found = assess(ledger, check.id, trace, baseline, changes)
     conclusion = decisions.conclude(
         doubt,
@@ -98,7 +100,7 @@ def record_run(
         exact=not trace.inexact_because,
         disturbed=found.disturbed,
         self_changed=found.self_changed,
-        may_be_outputs=lambda paths: paths - tracked_by_git(ledger, paths),
+        may_be_outputs=lambda paths: paths.difference(edited, tracked_by_git(ledger, paths)),
     )
     root = ledger.ignore.root
     outputs = frozenset(found.outputs) | conclusion.outputs

@@ -154,11 +154,13 @@ class _Assessor:
             return False
         if Input("listing", os.path.dirname(path)) not in self._found:
             return False
-        if path in baseline.overlooked or self._ledger.ignore.covers(path):
+        if path in baseline.overlooked:
             return True
-        written = path in self._written or path in baseline.written_by_checks
-        trees = git.work_trees_around(self._ledger.ignore.root)
-        return written and not git.tracked_among([path], trees)
+        ignore = self._ledger.ignore
+        report = path in self._written or path in baseline.written_by_checks
+        busy_log = ignore.covers(path) and self._written_during_run(path)
+        trees = git.work_trees_around(ignore.root)
+        return (report or busy_log) and not git.tracked_among([path], trees)
 
     def _add_fallback(self) -> None:
         ledger, root = self._ledger, self._ledger.ignore.root
@@ -207,6 +209,9 @@ class _Assessor:
             changed = differs or (
                 touched and unknown and before is None and not self._is_dir(input_)
             )
+        elif before is not None and not differs and input_.path in self._baseline.repeated:
+            # A new hard link stamps a file's ctime, and `git clone` makes them in every run.
+            changed = touched and sighting.info is not None and sighting.info.st_mtime_ns > moment
         else:
             changed = touched
         return [input_.path] if changed or misled else ()

@@ -42,7 +42,9 @@ class Script(Definition, frozen=True, tag="deterministic"):
                 message = f"The script has a syntax error: {error.msg}."
                 yield Objection(("script",), message, "warning", (error.lineno or 1) - 1)
         elif not self.script_path:
-            yield Objection(("type",), "A deterministic check needs 'script' or 'script_path'.")
+            yield Objection(
+                ("type",), "A deterministic check needs code in 'script', or a 'script_path'."
+            )
         else:
             try:
                 error = _syntax_error(_read_script(source.parent / self.script_path))
@@ -111,7 +113,8 @@ class ScriptKind(Kind):
             place = f" {ended.filename}" if ended.filename else " the script"
             return error_outcome(f"Could not run{place}: {ended.strerror or ended}"), trace
 
-        stdout, stderr = ended.stdout, ended.stderr
+        # Line ends are read as by `subprocess.run(text=True)`, and so as eval-banana reports them.
+        stdout, stderr = (re.sub("\r\n?", "\n", text) for text in (ended.stdout, ended.stderr))
         if definition.script_path is None:
             stdout, stderr = (_point_at_yaml(text, script, check) for text in (stdout, stderr))
         code, reason = ended.exit_code, last_line(stderr, stdout)

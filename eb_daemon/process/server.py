@@ -90,7 +90,7 @@ class ForkServer:
         arguments = ["serve", str(theirs.fileno()), "traced" if traced else "", *preload]
         with theirs, ExitStack() as on_failure:
             on_failure.enter_context(self._control)
-            if adopts_orphans or traced:
+            if adopts_orphans:
                 self._control.send(b"A")
             # Its output goes to a pipe, as its children's will: `sys.stdout` remembers whether it
             # can seek.

@@ -21,6 +21,7 @@ class _Warm:
 
 class WarmInterpreters:
     def __init__(self, launcher: Launcher) -> None:
+        self._adopts_orphans = launcher.adopts_orphans
         self._warm: list[_Warm] = []
         """The one used longest ago comes first."""
         self._retired: list[ForkServer] = []
@@ -45,7 +46,12 @@ class WarmInterpreters:
         if chosen is None:
             self._retire(self._warm[: 1 - MAX_WARM])
             server = ForkServer(
-                [interpreter.executable], root, environment, traced=traced, preload=sorted(preload)
+                [interpreter.executable],
+                root,
+                environment,
+                traced=traced,
+                preload=sorted(preload),
+                adopts_orphans=self._adopts_orphans,
             )
             chosen = _Warm(server, setup, preload)
         else:

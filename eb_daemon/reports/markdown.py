@@ -31,6 +31,8 @@ def render(run: RunRecord, results: Results) -> str:
         f"{run.failed_checks} failed and {run.errored_checks} could not run. "
         f"The threshold is {run.pass_threshold * 100:g}%. Run `{run.run_id}`.",
     ]
+    if unjudged := run.total_points - len(results):
+        lines += ["", f"{unjudged} more are stale or still running: see `eb-client status`."]
     for check, outcome in results:
         if outcome.status != "passed":
             lines += _section(check, outcome)

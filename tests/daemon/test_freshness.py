@@ -405,3 +405,40 @@ def test_affected_names_the_checks_that_an_edit_would_reach(project):
     assert affected("src/new/b.py") == affected("src") == {"lists": "run"}
     assert affected("data/x.csv") == {"manual": "stale"}
     assert affected("eval_checks/reads.yaml") == {"reads": "run"}
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        "os.symlink(os.path.abspath('d/f'), f'{tmp}/l'); text = open(f'{tmp}/l').read()",
+        "os.link('d/f', f'{tmp}/l'); text = open(f'{tmp}/l').read()",
+    ],
+)
+def test_follows_a_file_read_through_a_link_of_the_checks_own(project, either_tracer, read):
+    project.write("d/f", "good")
+    project.script(
+        "c",
+        f"""
+        import json, os, sys
+        tmp = json.load(open(sys.argv[1]))["output_dir"]
+        {read}
+        assert text == 'good'
+        """,
+    )
+    daemon = project.start()
+    for text, expected in [("good", "passed"), ("evil", "failed"), ("good", "passed")]:
+        project.write("d/f", text)
+        assert outcome(daemon) == expected
+
+
+def test_a_child_python_never_runs_stale_bytecode(project, either_tracer):
+    module = project.write("limits.py", "MAX = 5\n")
+    child = "[sys.executable, '-c', 'import limits; print(limits.MAX)']"
+    project.script("c", f"import subprocess, sys\nsubprocess.run({child})")
+    daemon = project.start()
+    assert daemon.verdict("c")["reason"] == "5"
+    second = module.stat().st_mtime_ns // 10**9 * 10**9
+    draft = project.write("draft", "MAX = 1\n")
+    os.utime(draft, ns=(second, second))
+    draft.replace(module)
+    assert daemon.verdict("c")["reason"] == "1"

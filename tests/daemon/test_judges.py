@@ -168,3 +168,29 @@ def test_eb_run_saves_the_prompt_and_the_response(project, agent):
     [check] = json.loads(report.read_text())["checks"]
     assert "All is well." in (report.parent / check["details"]["raw_response_path"]).read_text()
     assert (report.parent / "checks/a.prompt.txt").read_text() == agent.calls[0]["argv"][-1]
+
+
+@needs_strace
+def test_a_judge_with_a_shell_follows_what_git_diff_would_show(project, agent):
+    project.config(agent.config('access = "full"'))
+    project.write("a.txt", "one\n")
+    os.utime(project.root / "a.txt", (1, 1))  # Or git would read so young a file to be sure.
+    judge(project, "diff", "@shell git diff")
+    project.git("init")
+    project.git("add", "a.txt")
+    daemon = project.start()
+    assert daemon.call("run", stale=True)["run_passed"]
+    project.write("a.txt", "two\n")
+    assert daemon.verdict("diff")["state"] == "stale"
+
+
+@needs_strace
+def test_a_file_that_a_judge_only_tested_for_counts_by_its_presence(project, agent):
+    project.write("LICENSE", "one")
+    judge(project, "licence", "@stat LICENSE")
+    daemon = project.start()
+    assert daemon.call("run", stale=True)["run_passed"]
+    project.write("LICENSE", "longer")
+    assert daemon.verdict("licence")["state"] == "current"
+    (project.root / "LICENSE").unlink()
+    assert daemon.verdict("licence")["state"] == "stale"

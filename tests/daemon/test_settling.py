@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import signal
 import threading
 from contextlib import contextmanager
@@ -311,3 +312,34 @@ def test_an_edit_to_a_declared_input_cancels_even_a_first_run(project, tmp_path)
     project.write("f", "go")
     assert outcome(daemon) == "passed"
     gate.release()
+
+
+def test_a_file_saved_during_run_after_run_is_not_taken_for_an_output(project, tmp_path):
+    gate = Gate(tmp_path)
+    project.config("[daemon]\nstrace = false\n")
+    project.write("f", "0")
+    project.script(
+        "c",
+        f"import os\nif (text := os.popen('cat f').read()) != '0':\n    {gate.line}\nprint(text)",
+    )
+    daemon = project.start()
+    daemon.status()
+    subscription = daemon.subscribe()
+    project.write("f", "1")
+    for number in (1, 2, 3):
+        gate.await_arrival()
+        project.write("f", str(number + 1))
+        gate.release()
+        subscription.until_verdict("c", state="queued", reason=str(number))
+    assert gate.let_through_until(lambda: settled(daemon))["checks"][0]["reason"] == "4"
+
+
+def test_a_log_that_changes_only_between_runs_is_followed(project):
+    if not shutil.which("strace"):
+        pytest.skip("strace is not installed")
+    project.write("d/a.log", "")
+    project.script("c", "import os\nprint(os.popen('find d -type f -printf %s').read())")
+    daemon = project.start()
+    for size in range(1, 6):
+        project.write("d/a.log", "x" * size)
+        assert daemon.verdict("c")["reason"] == str(size)

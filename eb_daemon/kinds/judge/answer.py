@@ -27,6 +27,7 @@ def _object_pattern() -> re.Pattern[str]:
 
 
 _OBJECT = _object_pattern()
+_OPENING = re.compile(r'\{\s*+"(?:score|reason)"')
 
 
 def last_answer(text: str) -> Answer | None:
@@ -37,11 +38,16 @@ def last_answer(text: str) -> Answer | None:
 
 
 def _last_in(text: str) -> Answer | None:
-    answer, position = None, 0
+    """Scores nested in a verdict are its parts and no later verdicts, also when it is broken."""
+    answer, position, unclosed = None, 0, False
     while match := _OBJECT.search(text, position):
+        unclosed = unclosed or bool(_OPENING.search(text, position, match.start()))
+        before = text[max(match.start() - 200, 0) : match.start()].rstrip()
+        unclosed = unclosed and before.endswith(("[", ",", '":'))
         fields = parse_json(match[0]) if '"score"' in match[0] else None
-        if isinstance(fields, dict) and "score" in fields:
-            # Scores nested in this object are its parts, not later verdicts.
+        if unclosed or (fields is None and _OPENING.match(match[0])):
+            position = match.end()
+        elif isinstance(fields, dict) and "score" in fields:
             answer, position = _answer(fields) or answer, match.end()
         else:
             position = match.start() + 1

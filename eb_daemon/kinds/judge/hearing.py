@@ -95,8 +95,10 @@ async def _start(job: Job, command: Command, line: Line) -> tuple[Ended, Trace]:
     ended, trace = await tracer.run(
         command, job.scratch, agent=True, own_programs=line.own_programs
     )
+    # An agent with `own_programs` keeps a shell when read-only, and its own git is told apart.
+    has_shell = job.project.config.harness.access == "full" or bool(line.own_programs)
     narrowed = await anyio.to_thread.run_sync(
-        within_project, trace, job.project.root, command.environment, line.unseen
+        within_project, trace, job.project.root, command.environment, line.unseen, has_shell
     )
     return ended, narrowed
 

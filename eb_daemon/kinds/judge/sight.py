@@ -1,13 +1,14 @@
-"""Narrows an agent's trace to the project: its own files and git's bookkeeping are no inputs."""
+"""Narrows an agent's trace to what its model can have learnt about the project."""
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
 
-from eb_daemon.model.trace import Trace
+from eb_daemon.inputs.git import is_index
+from eb_daemon.model.trace import Access, Trace
 from eb_daemon.process.strace.ledger import real_path
 
 # An object never changes, and whether it is there follows from the refs, which do count.
@@ -27,7 +28,11 @@ _OWN_NAMES_IN_HOME = (
 
 
 def within_project(
-    trace: Trace, root: Path, environment: Mapping[str, str], unseen: Iterable[str]
+    trace: Trace,
+    root: Path,
+    environment: Mapping[str, str],
+    unseen: Iterable[str],
+    has_shell: bool,
 ) -> Trace:
     inside = str(root).rstrip("/") + "/"
     own = tuple(
@@ -44,11 +49,26 @@ def within_project(
             name.startswith(own) or _GIT_BOOKKEEPING.search(name[:-1]) for name in names
         )
 
+    accesses = [access for access in trace.accesses if counts(access.path)]
+    indexes = [access for access in trace.accesses if access.found and is_index(access.path)]
+    # `git diff` says that a file is unchanged on the strength of a `stat` and the index.
+    accesses = [*accesses, *indexes] if has_shell and indexes else list(_seen(accesses))
     return msgspec.structs.replace(
-        trace,
-        accesses=[access for access in trace.accesses if counts(access.path)],
-        writes=set(filter(counts, trace.writes)),
+        trace, accesses=accesses, writes=set(filter(counts, trace.writes))
     )
+
+
+def _seen(accesses: list[Access]) -> Iterator[Access]:
+    """Agents stat whole trees to sort them, which tells their model only what is there."""
+    listed = {os.path.normpath(access.path) for access in accesses if access.kind == "listing"}
+    for access in accesses:
+        read = access.kind == "content" and not os.path.isdir(access.path)
+        if read or access.kind == "listing" or access.found is False:
+            yield access
+        elif access.kind == "glance" and not (
+            "/.git/" in access.path or os.path.dirname(os.path.normpath(access.path)) in listed
+        ):
+            yield msgspec.structs.replace(access, kind="presence")
 
 
 def _own_folders(root: str, environment: Mapping[str, str]) -> list[str]:

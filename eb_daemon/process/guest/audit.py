@@ -102,7 +102,8 @@ class Auditor:
             self._journal.write(target, anew=True)
 
     def _link(self, path: Any, dir_fd: int | None) -> None:
-        # Never `anew`: what is read through a link was there before the run.
+        # Links are resolved after the run, and by then this one may be gone.
+        self._journal.inexact("it made a symbolic link")
         self._journal.write(self._journal.absolute(path, dir_fd))
 
     def _hard_link(self, source: Any, path: Any, source_fd: int, dir_fd: int) -> None:
@@ -113,8 +114,9 @@ class Auditor:
         moved = self._journal.absolute(source, source_fd)
         self._journal.use("content", moved)
         self._journal.write(moved)
-        is_folder = moved is not None and _access(moved + os.sep, os.F_OK)
-        self._journal.write(self._journal.absolute(path, dir_fd), anew=not is_folder)
+        if moved and _access(moved + os.sep, os.F_OK) and not self._journal.is_own(moved):
+            self._journal.inexact("it moved a folder")
+        self._journal.write(self._journal.absolute(path, dir_fd), anew=True)
 
     def _change(self, path: Any, dir_fd: int | None) -> None:
         target = self._journal.absolute(path, dir_fd)

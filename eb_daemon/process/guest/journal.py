@@ -72,7 +72,7 @@ class Journal:
             else:
                 seen = (True, info.st_ino, info.st_mode)
                 self._paths_by_inode[info.st_dev, info.st_ino] = path
-        if not self._is_own(path):
+        if not self.is_own(path):
             self._note(("access", kind, path, *seen, follow))
 
     def write(self, path: str | None, *, anew: bool = False) -> None:
@@ -97,7 +97,8 @@ class Journal:
         self._ended = True
         self._note(("end",))
 
-    def _is_own(self, path: str) -> bool:
+    def is_own(self, path: str) -> bool:
+        """Whether the script itself created `path`, or a folder above it."""
         if self._created:
             path = os.path.normpath(path)
             while path:

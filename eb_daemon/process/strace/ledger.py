@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from eb_daemon.model.trace import Access, AccessKind
 
-PATH_LIMIT = 500_000
+PATH_LIMIT = 200_000
 _LINK_LIMIT = 40
 _PYTEST_FOLDER = re.compile(r"(.*/pytest-of-[^/]+)/pytest-\d+", re.DOTALL)
 

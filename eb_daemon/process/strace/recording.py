@@ -1,10 +1,9 @@
 """Builds the trace of one run from its log, piece by piece as the log arrives."""
 
-import os
 import re
 from collections.abc import Collection
 
-from eb_daemon.model.trace import Access, Trace
+from eb_daemon.model.trace import Trace
 from eb_daemon.process.strace.calls import Interpreter
 from eb_daemon.process.strace.errands import Errands
 from eb_daemon.process.strace.family import Family, WorkingDirectory
@@ -48,10 +47,9 @@ class Recording:
     def finish(self, *, agent: bool) -> Trace:
         for call, cwd in self._family.release():
             self._interpreter.interpret(call, cwd)
-        accesses = self.ledger.accesses()
         reasons = self._reasons(agent)[:_REASON_LIMIT]
         return Trace(
-            accesses=[access for access in accesses if not agent or _was_seen(access)],
+            accesses=self.ledger.accesses(),
             writes=self.ledger.writes(),
             variables=set() if agent else {"*"},
             inexact_because=[_SURROGATE.sub("\ufffd", reason) for reason in reasons],
@@ -72,13 +70,3 @@ class Recording:
             reasons.append("it changed its root folder or its mounts")
         servers = seen.servers.container_engines() if agent else seen.servers.foreign()
         return reasons + [f"it connected to {server}" for server in servers]
-
-
-def _was_seen(access: Access) -> bool:
-    """Agents stat whole trees to sort them, which tells their model nothing.
-
-    That a file is missing does, however it was found out: file tools stat before they open.
-    """
-    if access.kind == "listing" or access.found is False:
-        return True
-    return access.kind == "content" and not os.path.isdir(access.path)

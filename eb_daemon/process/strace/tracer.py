@@ -62,7 +62,7 @@ class SystemTracer:
         agent: bool = False,
         own_programs: Collection[str] = (),
     ) -> tuple[Ended, Trace]:
-        """Like `Launcher.run`, with a trace. For an `agent`, only what it looked at counts.
+        """Like `Launcher.run`, with a trace. An `agent`'s network and variables do not count.
 
         A git that is started directly by one of `own_programs` is left out: see `Errands`.
         """

@@ -160,3 +160,17 @@ VALUES = st.recursive(
 @given(st.lists(st.tuples(WORDS, st.dictionaries(KEYS, VALUES, max_size=3)), max_size=4))
 def test_events_of_any_shape_give_no_verdict_out_of_nothing(events):
     assert read(stream(*({"type": name, **fields} for name, fields in events))) is None
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '{"score": 0, "reason": "the stub always returns {"score": 1}"}',
+        '{"score": 0, "reason": "bad", "parts": [{"score": 1}, {"score": 1}, {"name": "b", "sco',
+        '{"score": 0, "reason": "bad", "parts": [{"score": 1}],}',
+        '{"reason": "bad", "part": {"score": 1}, "sc',
+    ],
+)
+def test_a_score_inside_a_broken_verdict_is_no_verdict(broken):
+    assert read(broken) is None
+    assert read(f"{broken}\nOnce more: {FAIL}") == (False, "real")

@@ -270,7 +270,7 @@ def test_inputs_are_the_project_files_that_the_agent_saw(court):
     (court.root / "link").symlink_to("../target")
     orders = "@read read\n@stat sized\n@list d\n@read absent\n@read link\n@read ../outside\n"
     court.run(orders + "@shell cat .git/index .git/HEAD", traced=True)
-    assert court.seen() == {"read", "d", "absent", "link", ".git/HEAD"}
+    assert court.seen() == {"read", "sized", "d", "absent", "link", ".git/HEAD"}
     assert not (court.trace.inexact_because or court.trace.variables or court.trace.writes)
 
 

@@ -345,15 +345,8 @@ def test_leak_sanitizer_resists(bench):
     assert bench.trace.resists_system_tracer
 
 
-def test_an_agent_depends_on_what_it_saw_and_not_on_a_bare_stat(bench):
-    for name in ("read", "sized", "listed/a", "synced/a"):
-        bench.write(name)
-    bench.python(
-        "import os; open('read'); os.stat('sized'); os.listdir('listed')\n"
-        "os.open('synced', os.O_RDONLY); os.path.exists('absent')",
-        agent=True,
-    )
-    assert set(bench.accesses()) == {"read", "listed", "absent"}
+def test_an_agent_depends_on_no_variable(bench):
+    bench.python("pass", agent=True)
     assert bench.trace.variables == set()
 
 
