@@ -4,7 +4,7 @@ from typing import Any
 
 from eb_daemon.runs.documents import is_message_list
 from eb_daemon.runs.jsontext import Unreadable, quoted
-from eb_daemon.runs.record import Entry, broken, is_record, key_of, read_record
+from eb_daemon.runs.record import Entry, Run, broken, is_record, key_of, read_record
 from eb_daemon.runs.transcripts.atif import Atif
 from eb_daemon.runs.transcripts.claude_code import ClaudeCode
 from eb_daemon.runs.transcripts.codex import Codex
@@ -53,12 +53,16 @@ class RunReader:
         for known in self._formats:
             if (entries := known.read(value, line)) is not None:
                 self._in_stream |= isinstance(known, _STREAMS)
-                return list(entries)
+                ended = list(entries)
+                return self._overtaken(ended[-1].run) + ended if ended else []
         if self._in_stream and isinstance(value.get("type"), str):
             return []  # Agents add new kinds of event with every release.
         if is_record(value):
             return [_record(value, line)]
         raise _unknown(f"it has no `output`; its keys are {quoted(list(value))}")
+
+    def _overtaken(self, by: Run) -> list[Entry]:
+        return [entry for known in self._formats for entry in known.overtaken(by)]
 
     def _only_looks_like_a_record(self, value: Fields) -> bool:
         """OpenAI's responses have an `output`, and so do some of the events in agents' streams."""

@@ -59,6 +59,10 @@ class Entry(NamedTuple):
     """A later entry with the same key replaces this one. Zero is no key."""
     record: dict[str, Any] | None = None
     """All the fields of the record. A transcript has none."""
+    is_turn: bool = False
+    """The id is that of a session, which its other turns have too."""
+    unfinished: bool = False
+    """The transcript breaks off before the run's end."""
 
 
 def broken(message: str, line: int) -> Entry:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+from itertools import permutations
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -21,6 +22,16 @@ quickly = settings(
     database=None,
     suppress_health_check=list(HealthCheck),
 )
+
+STREAMS = [name for name in TRANSCRIPTS if "responses" in name]
+STREAMS += ["chat completions", "claude code", "codex"]
+TRACKED = ("success", ["track_parcel"])
+
+
+def told(runs):
+    return [
+        (r.status, [call.name.removeprefix("mcp__post__") for call in r.tool_calls]) for r in runs
+    ]
 
 
 class Followed:
@@ -96,8 +107,40 @@ def test_interleaved_responses_follow_their_own_chains(read):
     first, second = TRANSCRIPTS["responses"]
     other = first | {"id": "x1", "previous_response_id": "x0"}
     other["output"] = [{"type": "function_call", "name": "refund", "arguments": "{}"}]
-    (run,) = read(jsonl(first, other, second))
-    assert [call.name for call in run.tool_calls] == ["track_parcel"]
+    assert told(read(jsonl(first, other, second))) == [("error", ["refund"]), TRACKED]
+
+
+def test_chains_that_begin_side_by_side_keep_their_calls_and_get_time_for_their_tools(read):
+    first, second = (each | {"created_at": 1000} for each in TRANSCRIPTS["responses"])
+    other = first | {"id": "x1", "output": [{"type": "function_call", "name": "refund"}]}
+    assert told(read(jsonl(first, other, second))) == [TRACKED]
+    late = second | {"id": "y1", "previous_response_id": None, "created_at": 1601}
+    log = [first, other, second, late]
+    assert told(read(jsonl(*log))) == [TRACKED, ("error", ["refund"]), ("success", [])]
+    log.append(second | {"id": "x2", "previous_response_id": "x1"})
+    assert told(read(jsonl(*log))) == [TRACKED, ("success", []), ("success", ["refund"])]
+
+
+@pytest.mark.parametrize(("cut", "whole"), list(permutations(STREAMS, 2)))
+def test_a_run_cut_short_keeps_its_calls_when_another_kind_follows(read, cut, whole):
+    runs = read(jsonl(*TRANSCRIPTS[cut][:-1], *TRANSCRIPTS[whole]))
+    assert told(runs) == [("error", ["track_parcel"]), TRACKED]
+
+
+@pytest.mark.parametrize("session", ["s", "another"])
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_a_claude_code_session_cut_short_is_an_error_once_another_follows(read, session, name):
+    _, init, call, _, result = TRANSCRIPTS["claude code"]
+    log = [init, call, *(each | {"session_id": session} for each in (init, result))]
+    runs = read(jsonl(*log) if name == "a.jsonl" else json.dumps(log), name)
+    assert told(runs) == [("error", ["track_parcel"]), ("success", [])]
+
+
+def test_a_session_that_was_only_slow_replaces_its_error(read):
+    _, init, call, _, result = TRANSCRIPTS["claude code"]
+    other = [each | {"session_id": "other"} for each in (init, result)]
+    runs = read(jsonl(init, call, *other, call, result))
+    assert told(runs) == [("success", []), ("success", ["track_parcel"] * 2)]
 
 
 @pytest.mark.parametrize(

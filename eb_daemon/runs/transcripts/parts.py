@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from eb_daemon.runs.jsontext import Unreadable, quoted
-from eb_daemon.runs.record import Entry, ToolCall
+from eb_daemon.runs.record import Entry, Run, ToolCall
 
 Fields = dict[str, Any]
 
@@ -15,6 +15,10 @@ class Format:
     def read(self, value: Fields, line: int) -> Iterable[Entry] | None:
         """The runs that `value` completes, or `None` if it is not of this family."""
         raise NotImplementedError
+
+    def overtaken(self, by: Run) -> Iterable[Entry]:
+        """The runs that count as cut short, now that a later one has ended."""
+        return ()
 
     def unfinished(self) -> Iterable[Entry]:
         """The runs that still wait for more, as they stand if no more comes."""

@@ -1,17 +1,24 @@
 """Logs of API responses. One that stops to call a tool continues in a later one."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from eb_daemon.runs.record import Entry, Run, read_name, read_time
+import msgspec
+
+from eb_daemon.runs.record import Entry, Run, read_name, read_time, seconds, time_of
 from eb_daemon.runs.transcripts.messages import item_calls, message_calls, message_text
 from eb_daemon.runs.transcripts.parts import Fields, Format, mapping, mappings, text
+from eb_daemon.runs.transcripts.waiting import Waiting, cut_short
 
 # The calls that the caller carries out. The API runs the other tools within one response.
 _CALLERS_TOOLS = (
     *("function_call", "custom_tool_call", "computer_call"),
     *("local_shell_call", "shell_call", "apply_patch_call", "mcp_approval_request"),
 )
+_TOOL_SECONDS = 600
+"""Chains of the Responses API run side by side in one log, so there a tool gets this long."""
 
 
 class _Turn(NamedTuple):
@@ -23,8 +30,12 @@ class _Turn(NamedTuple):
 
 class Responses(Format):
     def __init__(self) -> None:
-        self._waiting: dict[str | None, Entry] = {}
-        """Runs that stopped to call a tool, by the id of their latest response."""
+        self._waiting: dict[object, Waiting] = defaultdict(Waiting)
+        """For each API, the runs that stopped to call a tool, by their latest response's id."""
+        self._chained = False
+        """A response has named the one before it, so one that names none begins a run."""
+        self._guessed: list[Entry] = []
+        """Until then, the responses that were taken for the run that waits, each on its own."""
 
     def read(self, value: Fields, line: int) -> Iterable[Entry] | None:
         reader = _reader_for(value)
@@ -33,21 +44,42 @@ class Responses(Format):
         run, continues, previous = reader(value)
         if run.status == "running":
             return ()
-        before = None
+        waiting, continues = self._waiting[reader], continues and run.status == "success"
         if previous:
-            before = self._waiting.pop(previous, None)
-        elif self._waiting:
-            before = self._waiting.popitem()[1]
+            self._stop_guessing(previous)
+            before = waiting.take(previous)
+        elif reader is _response and self._chained:
+            before = None
+        else:
+            before = waiting.take_latest()
+            if reader is _response:
+                self._guessed = [*self._guessed, Entry(run, line)] if continues else []
         if before:
-            run.tool_calls = before.run.tool_calls + run.tool_calls
-            run.started_at = before.run.started_at
-        if continues and run.status == "success":
-            self._waiting[run.id] = Entry(run, line)
-            return ()
-        return [Entry(run, line)]
+            calls = before.run.tool_calls + run.tool_calls
+            run = msgspec.structs.replace(run, tool_calls=calls, started_at=before.run.started_at)
+        entry = Entry(run, line, before.key if before else 0)
+        if not continues:
+            return [entry]
+        namesake = waiting.take(run.id)
+        waiting.put(run.id, entry)
+        return [cut_short(namesake)] if namesake else ()
+
+    def overtaken(self, by: Run) -> Iterable[Entry]:
+        now = seconds(time_of(by)) or math.inf
+        for reader, waiting in self._waiting.items():
+            yield from waiting.overtaken(now - _TOOL_SECONDS if reader is _response else math.inf)
 
     def unfinished(self) -> Iterable[Entry]:
-        return self._waiting.values()
+        return [entry for waiting in self._waiting.values() for entry in waiting.unfinished()]
+
+    def _stop_guessing(self, previous: str) -> None:
+        """The log has chains after all, so the responses that were joined each began a run."""
+        waiting, guessed = self._waiting[_response], self._guessed
+        self._chained, self._guessed = True, []
+        if any(entry.run.id == previous for entry in guessed):
+            joined = waiting.take_latest()
+            for entry in (*guessed[:-1], guessed[-1]._replace(key=joined.key if joined else 0)):
+                waiting.put(entry.run.id, entry)
 
 
 def _reader_for(value: Fields) -> Callable[[Fields], _Turn] | None:
