@@ -15,6 +15,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, is_dataclass
 from datetime import date, datetime
 from decimal import Decimal
+from enum import Enum
 from typing import Any, Literal
 from uuid import UUID
 
@@ -43,6 +44,7 @@ class RunResult:
     badge: Literal["passed", "failed", "unchecked"]
     score: float | None
     results: tuple[RuleResult, ...]
+    stored: Literal["new", "already", "replaced"]
 
     @property
     def passed(self) -> bool:
@@ -64,12 +66,14 @@ def submit(
     """Store one run record or transcript durably, and judge it by its agent's rules.
 
     `agent` replaces the run's own. `project` is any folder of the project. Raises `NoDaemon` when
-    no daemon answers, and `Refused` when the run is not understood or cannot be stored.
+    no daemon answers, and `Refused` when the run is not understood, is several runs, or cannot be
+    stored; `TypeError` for a value that has no form in JSON, and `ValueError` for one that holds
+    itself.
     """
-    results = submit_all([run], agent=agent, project=project, timeout=timeout)
+    results = _submit([run], project, timeout, agent=agent, only_one=True)
     if not results:
         raise Refused("bad_request", "That holds no run. Nothing was stored.")
-    return results[-1]
+    return results[0]
 
 
 def submit_all(
@@ -82,21 +86,31 @@ def submit_all(
     """Like `submit`, for several runs or the events of a transcript. All are stored, or none."""
     if isinstance(runs, Mapping | str | bytes):
         raise TypeError("submit_all() takes a list of runs. For one run, call submit().")
+    return _submit(runs, project, timeout, agent=agent)
+
+
+def _submit(
+    runs: Iterable[Any], project: str | os.PathLike[str], timeout: float | None, **arguments: object
+) -> list[RunResult]:
     # As text, since an output may hold NaN and a request is strict JSON.
     text = "\n".join(json.dumps(run, default=_plain) for run in runs)
     with Connection.open(locate.find_root(os.fspath(project)), timeout) as connection:
-        stored = connection.call("submit", text=text, agent=agent)
+        stored = connection.call("submit", text=text, **arguments)
     return [_result(run) for run in stored["runs"]]
 
 
 def _result(run: dict[str, Any]) -> RunResult:
     names = RuleResult.__dataclass_fields__
     results = tuple(RuleResult(*(result[name] for name in names)) for result in run["results"])
-    return RunResult(run["id"], run["agent"], run["badge"], run["score"], results)
+    return RunResult(run["id"], run["agent"], run["badge"], run["score"], results, run["stored"])
 
 
 def _plain(value: Any) -> Any:
-    """What an agent has at hand: times, ids, costs, dataclasses, and its SDK's Pydantic models."""
+    """What an agent has at hand: times, ids, costs, paths, enums, dataclasses, Pydantic models."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
     if isinstance(value, datetime):
         return value.astimezone(value.tzinfo).isoformat()  # Without a zone, it is local time.
     if isinstance(value, date | UUID):
@@ -109,4 +123,7 @@ def _plain(value: Any) -> Any:
         return asdict(value)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json")
-    raise TypeError(f"A run must be JSON, which has no {type(value).__name__}.")
+    raise TypeError(
+        f"The run holds a value of type `{type(value).__name__}`, which has no form in JSON. "
+        "Convert it to a dict, a list, text or a number."
+    )

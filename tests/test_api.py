@@ -6,10 +6,12 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import Enum
 
 import pytest
 
 from eb_daemon import api
+from tests.support.transcripts import TRANSCRIPTS
 
 
 @dataclass
@@ -49,3 +51,22 @@ def test_it_needs_only_the_standard_library():
         "print(*{m.partition('.')[0] for m in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", source], text=True) == "eb_daemon\n"
+
+
+def test_submit_takes_a_transcript_that_is_a_list_but_not_several_runs(project):
+    daemon = project.start()
+    with pytest.raises(api.Refused, match=r"2 runs\. Nothing was stored.*submit_all"):
+        api.submit([{"output": 9}, {"output": 1}], project=project.root)
+    assert daemon.call("runs")["total"] == 0
+    for values in TRANSCRIPTS.values():
+        run = values[0] if len(values) == 1 else values
+        assert api.submit(run, project=project.root).stored in ("new", "replaced")
+
+
+def test_an_enum_is_its_value_and_what_has_no_form_in_json_is_named(project):
+    project.check("range", type="numeric_range", agent="desk", select="urgency", max=5)
+    project.start()
+    run = {"agent": "desk", "output": Answer(Enum("Urgency", {"HIGH": 7}).HIGH)}
+    assert api.submit(run, project=project.root).failures[0].got == 7
+    with pytest.raises(TypeError, match="a value of type `set`"):
+        api.submit({"output": Answer({1})}, project=project.root)

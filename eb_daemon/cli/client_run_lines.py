@@ -22,7 +22,17 @@ def submitted_lines(result: Message, paint: Paint) -> Iterator[str]:
     yield from _runs(shown[:_SHOWN], paint)
     badges = [run["badge"] for run in runs]
     counts = ", ".join(f"{badges.count(badge)} {badge}" for badge in _MARKS if badge in badges)
-    yield f"Stored {plural(len(runs), 'run')}: {counts}."
+    fates = [run["stored"] for run in runs]
+    known, replaced = fates.count("already"), fates.count("replaced")
+    if known == len(runs):
+        yield f"Nothing new. {plural(known, 'run')} already stored: {counts}."
+    elif known:
+        yield f"Stored {plural(len(runs) - known, 'run')}, and {known} already stored: {counts}."
+    else:
+        yield f"Stored {plural(len(runs), 'run')}: {counts}."
+    if replaced:
+        names = some([shorten(run["id"], 60) for run in runs if run["stored"] == "replaced"], 5)
+        yield f"{plural(replaced, 'run')} replaced an earlier one with the same id: {names}."
     unruled = {run["agent"] for run in runs if not run["results"] and run["status"] != "running"}
     if None in unruled:
         yield "No rule judges a run without an agent. Name one with --agent."
@@ -91,4 +101,5 @@ def _agent(message: Message) -> str:
 
 
 def _usd(amount: float) -> str:
-    return f"${amount:,.2f}" if abs(amount) >= 1 else f"${amount:.4f}"
+    sign, size = "-" if amount < 0 else "", abs(amount)
+    return f"{sign}${size:,.2f}" if size >= 1 else f"{sign}${size:.4f}"

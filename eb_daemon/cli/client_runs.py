@@ -2,13 +2,12 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable
 
 from eb_daemon.cli import client_run_lines as wording
 from eb_daemon.cli.client_options import add_start, connect, parser_for, project_root
-from eb_daemon.cli.client_submit import NotText, parts
+from eb_daemon.cli.client_submit import NotText, parts, source_of
 from eb_daemon.client.connection import Refused
 from eb_daemon.client.plain import paint_for
 
@@ -43,12 +42,11 @@ def _submit(options: argparse.Namespace) -> int:
     try:
         with open(0 if piped else options.file, "rb", closefd=not piped) as stream:
             requests = list(parts(stream))
+            source = None if piped else source_of(options.file, requests)
     except OSError as error:
         raise Refused("bad_request", f"Cannot read {name}: {error.strerror}.") from None
     except NotText as fault:
         raise Refused("bad_request", f"{name}: {fault}") from None
-    is_file = not piped and os.path.isfile(options.file)
-    source = ascii(os.path.realpath(options.file)) if is_file else None
     runs: list[Message] = []
     with connect(project_root(options), options.start) as connection:
         for line, text in requests:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -30,6 +31,30 @@ def parts(stream: BinaryIO) -> Iterator[tuple[int, str]]:
             first, size, lines = number + 1, 0, []
     if lines:
         yield first, "".join(lines)
+
+
+def source_of(path: str, requests: list[tuple[int, str]]) -> str | None:
+    """What makes a run without an id the same one, when its file is submitted again.
+
+    A log keeps its runs as it grows. A file of one run is written anew for each, often alike.
+    """
+    if not os.path.isfile(path):
+        return None
+    name = ascii(os.path.realpath(path))
+    if path.lower().endswith(".json") and len(requests) == 1 and _is_one_untimed(requests[0][1]):
+        return f"{name}@{os.stat(path).st_mtime_ns}"
+    return name
+
+
+def _is_one_untimed(text: str) -> bool:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    if isinstance(value, list):  # A conversation, or else a log.
+        first = value[0] if value and isinstance(value[0], dict) else {}
+        return "role" in first and not {"stop_reason", "output"} & first.keys()
+    return isinstance(value, dict) and not (value.get("started_at") or value.get("finished_at"))
 
 
 def _is_record(line: str) -> bool:

@@ -35,6 +35,7 @@ class SubmitRequest(msgspec.Struct):
     agent: Name | None = None
     source: str | None = None
     first_line: Annotated[int, Meta(ge=1)] = 1
+    only_one: bool = False
 
 
 class RunsRequest(msgspec.Struct):
@@ -95,14 +96,15 @@ class RunOperations:
                 first_line=request.first_line,
                 agent=request.agent,
                 source=request.source,
+                only_one=request.only_one,
                 nonce=os.urandom(16).hex(),
                 submitted_at=timestamp(time.time()),
             )
             await self._engine.catch_up()
             stored = await self._pool.ask(self._engine.project, Submit(submission))
-            self._engine.hint({str(self._engine.project.root / run.path) for run in stored.runs})
-            await self._incidents.update_for_submitted({run.agent for run in stored.runs})
-        return {"runs": stored.runs}
+            self._engine.hint({str(self._engine.project.root / run.path) for run in stored})
+            await self._incidents.update_for_submitted({run.agent for run in stored})
+        return {"runs": stored}
 
     async def runs(self, request: RunsRequest) -> object:
         from eb_daemon.kinds.rules.messages import ListRuns

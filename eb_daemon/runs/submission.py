@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Callable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +15,7 @@ from eb_daemon.runs.jsontext import MAX_BYTES, TOO_LARGE, cut
 from eb_daemon.runs.reader import RunReader
 from eb_daemon.runs.record import Broken, Entry, Run, read_record, time_of
 from eb_daemon.runs.store import FORMAT
+from eb_daemon.runs.transcripts.waiting import cut_short
 
 MAX_NAME = 1000
 
@@ -26,6 +29,7 @@ class Submission(msgspec.Struct, frozen=True, kw_only=True):
     agent: str | None = None
     source: str | None = None
     """Names the text's origin, so that the same text from it gets the same ids."""
+    only_one: bool = False
     nonce: str
     submitted_at: str
 
@@ -33,28 +37,73 @@ class Submission(msgspec.Struct, frozen=True, kw_only=True):
 class Record(NamedTuple):
     run: Run
     line: bytes
+    supersedes: bool = False
+    """A finished run earlier in the same request had its id."""
+    turn_ids: tuple[str, ...] = ()
+    """For a turn of a session, the ids that it may get. Which one depends on what is stored."""
 
 
 def records(submission: Submission) -> list[Record]:
-    """One for each agent and id, in order. Raises `Refusal` if any part cannot be understood."""
-    latest: dict[tuple[str | None, str | None], Record] = {}
+    """One for each run, in order. Raises `Refusal` if any part cannot be understood."""
+    latest: dict[object, Record] = {}
     repeats: Counter[object] = Counter()
-    for entry in _entries(submission):
+    entries = _entries(submission)
+    if submission.only_one and len(entries) > 1:
+        advice = "For several, call submit_all() in Python, or leave out `only_one` on the socket."
+        raise Refusal("bad_request", f"That is {len(entries)} runs. Nothing was stored. {advice}")
+    for entry in entries:
         fields = dict(entry.record or msgspec.to_builtins(entry.run))
         fields["agent"] = submission.agent or entry.run.agent
-        fields["id"] = _id(entry, fields, submission, repeats)
+        turn_ids = _turn_ids(entry, fields, repeats)
+        fields["id"] = turn_ids[-1] if turn_ids else _id(entry, fields, submission, repeats)
         fields |= {"submitted_at": submission.submitted_at, "store_format": FORMAT}
-        run = read_record(fields)
-        line = json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+        if entry.unfinished:
+            fields["unfinished"] = True
+        run, line = read_record(fields), _line(fields)
         if len(line) > MAX_BYTES:
             raise _refusal(submission, entry, f"The record {TOO_LARGE}.")
         for name in (run.id, run.agent):
             if name and len(name) > MAX_NAME:
                 fault = f"{cut(name, 30)!r} is longer than the limit of {MAX_NAME} characters."
                 raise _refusal(submission, entry, fault)
-        latest.pop((run.agent, run.id), None)
-        latest[run.agent, run.id] = Record(run, line)
+        earlier = latest.pop((run.agent, run.id), None)
+        supersedes = earlier is not None and (earlier.supersedes or earlier.run.status != "running")
+        latest[run.agent, run.id] = Record(run, line, supersedes, turn_ids)
     return list(latest.values())
+
+
+def name_turn(record: Record, stored: Callable[[str], bytes], taken: set[str | None]) -> Record:
+    """The turn under the id that it already has in the store, or else the first that is free.
+
+    `stored` gives the line with an id, if any. `taken` is the ids of the request's other runs.
+    """
+    fields = json.loads(record.line)
+    options = [
+        (Record(msgspec.structs.replace(record.run, id=name), _line(fields | {"id": name})), held)
+        for name, held in ((name, stored(name)) for name in record.turn_ids if name not in taken)
+    ]
+    same = (turn for turn, held in options if is_repeat(turn.line, held))
+    begun = (turn for turn, held in options if _completes(fields, held))
+    free = (turn for turn, held in options if not held)
+    return next(chain(same, begun, free), record)
+
+
+def _completes(fields: dict[str, Any], stored: bytes) -> bool:
+    """Whether the stored line is this turn, as it stood before its end."""
+    try:
+        before = json.loads(stored)
+        calls = before.get("tool_calls", [])
+        return (
+            before.get("unfinished") is True
+            and before.get("started_at") == fields.get("started_at")
+            and fields.get("tool_calls", [])[: len(calls)] == calls
+        )
+    except (ValueError, TypeError, AttributeError):
+        return False
+
+
+def _line(fields: dict[str, Any]) -> bytes:
+    return json.dumps(fields, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
 
 
 def is_repeat(line: bytes, stored: bytes) -> bool:
@@ -75,14 +124,27 @@ def _entries(submission: Submission) -> list[Entry]:
     for entry in entries:
         if isinstance(entry.run, Broken):
             raise _refusal(submission, entry, entry.run.output)
-    return entries + reader.unfinished()
+    # No more will come, and a run that is stored as `running` would never be judged.
+    entries += [cut_short(e) if e.run.status == "running" else e for e in reader.unfinished()]
+    last = {entry.key: entry for entry in entries}
+    return [entry for entry in entries if entry.record or not entry.key or last[entry.key] is entry]
+
+
+def _turn_ids(entry: Entry, fields: dict[str, Any], seen: Counter[object]) -> tuple[str, ...]:
+    """The session's id; that with a mark of how the turn began; and with one of all it holds."""
+    run = entry.run
+    if not (entry.is_turn and run.id):
+        return ()
+    beginning = run.started_at or repr(run.tool_calls[:1])
+    marks = (hashlib.sha256(beginning.encode()).hexdigest(), _mark("", fields, seen))
+    return run.id, *(f"{run.id}#{mark[:12]}" for mark in marks)
 
 
 def _id(entry: Entry, fields: dict[str, Any], submission: Submission, seen: Counter[object]) -> str:
     if name := entry.run.id:
         if entry.key:
             return name
-        # Each turn of an agent's session is a run, and they all carry the session's id.
+        # Transcripts with one id, as a session's trajectories have, are still separate runs.
         seen[name] += 1
         return name if seen[name] == 1 else f"{name}#{seen[name]}"
     # Equal records are one run only when a time or a place says so: outputs often repeat.
@@ -90,9 +152,13 @@ def _id(entry: Entry, fields: dict[str, Any], submission: Submission, seen: Coun
         origin = f"{submission.source}:{entry.line + submission.first_line - 1}"
     else:
         origin = "" if time_of(entry.run) else submission.nonce
+    return "run-" + _mark(origin, fields, seen)[:16]
+
+
+def _mark(origin: str, fields: dict[str, Any], seen: Counter[object]) -> str:
     content = hashlib.sha256(json.dumps([origin, _essence(fields)]).encode()).digest()
     seen[content] += 1
-    return "run-" + hashlib.sha256(b"%s%d" % (content, seen[content])).hexdigest()[:16]
+    return hashlib.sha256(b"%s%d" % (content, seen[content])).hexdigest()
 
 
 def _refusal(submission: Submission, entry: Entry, fault: str) -> Refusal:

@@ -1,6 +1,7 @@
 """`eb-client submit`, `runs`, `incidents` and `stats`."""
 
 import json
+import os
 
 import pytest
 
@@ -70,3 +71,21 @@ def test_what_cannot_be_submitted_is_named(project, client):
 
 def test_without_a_daemon_the_exit_status_is_4(project):
     assert project.cli("eb-client", "submit", input='{"output": 1}').returncode == 4
+
+
+def test_a_rewritten_file_is_a_new_run_and_an_untouched_one_is_not(project, client):
+    for second in (1, 2):
+        project.write("run.json", '{"agent": "desk", "output": "good", "cost_usd": -3}')
+        os.utime(project.root / "run.json", (second, second))
+        assert client("submit", "run.json").stdout.endswith("Stored 1 run: 1 passed.\n")
+    assert client("submit", "run.json").stdout.endswith("1 run already stored: 1 passed.\n")
+    assert "-$6.00 in all" in client("stats").stdout
+
+
+def test_submit_says_what_was_known_and_what_was_replaced(client):
+    a, b = ({"id": name, "agent": "desk", "output": "good"} for name in "ab")
+    client("submit", input=jsonl(a, b))
+    assert client("submit", input=jsonl(a, b | {"output": "bad"})).stdout.splitlines()[-2:] == [
+        "Stored 1 run, and 1 already stored: 1 passed, 1 failed.",
+        "1 run replaced an earlier one with the same id: b.",
+    ]

@@ -171,7 +171,35 @@ def test_transcripts_are_submitted_as_runs_of_the_named_agent(project):
         (judged,) = daemon.call("submit", runs=values, agent="desk")["runs"]
         assert (judged["agent"], judged["badge"]) == ("desk", "passed")
     turns = daemon.call("submit", runs=TRANSCRIPTS["codex"] * 2, agent="desk")["runs"]
-    assert [turn["id"] for turn in turns] == ["t", "t#2"]
+    assert [(t["id"][:2], t["stored"]) for t in turns] == [("t", "already"), ("t#", "new")]
+
+
+def test_the_reply_says_whether_a_run_is_new_was_known_or_replaced_another(daemon):
+    def fates(*runs):
+        return [each["stored"] for each in daemon.call("submit", runs=runs)["runs"]]
+
+    assert fates(run("a"), run("b")) == ["new", "new"]
+    assert fates(run("a"), run("b", 2), run("c")) == ["already", "replaced", "new"]
+    assert fates(run("d", 7), run("d")) == ["replaced"]
+
+
+@pytest.mark.parametrize("name", ["claude code", "codex"])
+def test_turns_of_one_session_stay_apart_however_they_are_submitted(daemon, name):
+    def submit(*turns):
+        runs = daemon.call("submit", text="".join(turns))["runs"]
+        return [(each["stored"], each["status"]) for each in runs]
+
+    one = jsonl(*TRANSCRIPTS[name])
+    two, three = (one.replace("shipping", team) for team in ("sales", "legal"))
+    new, known = ("new", "success"), ("already", "success")
+    assert submit(one) + submit(two) + submit(two) == [new, new, known]
+    assert submit(one, two, three) == [known, known, new]
+    assert submit(three) == [known]
+    four = one.replace("P-9", "P-4")
+    assert submit("".join(four.splitlines(True)[:-1])) == [("new", "error")]
+    assert submit(four) == [("replaced", "success")]
+    (stats,) = daemon.call("stats")["agents"]
+    assert (stats["runs"], stats["total_cost_usd"]) == (4, 1 if name == "claude code" else 0)
 
 
 def test_runs_from_both_sources_are_listed_newest_first(project, daemon):

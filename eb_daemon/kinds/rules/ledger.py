@@ -4,20 +4,33 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import compress, islice
+
+import msgspec
 
 from eb_daemon import locate
 from eb_daemon.kinds.rules.definition import Scope
 from eb_daemon.kinds.rules.failures import failure_of
 from eb_daemon.kinds.rules.library import Survey, View, Work, all_runs, on_runs
 from eb_daemon.kinds.rules.marks import PASSED, SET_ASIDE, SKIPPED, MarkedLog
-from eb_daemon.kinds.rules.messages import Badge, JudgedRun, ListRuns, Result, Runs, Spec, Submit
+from eb_daemon.kinds.rules.messages import (
+    Badge,
+    JudgedRun,
+    ListRuns,
+    Result,
+    Runs,
+    Spec,
+    Stored,
+    Submit,
+    SubmittedRun,
+)
 from eb_daemon.model.refusal import Refusal
 from eb_daemon.runs import store
 from eb_daemon.runs.jsontext import as_text, cut
 from eb_daemon.runs.log import BROKEN
 from eb_daemon.runs.record import Run, key_of
-from eb_daemon.runs.submission import Record, is_repeat, records
+from eb_daemon.runs.submission import Record, is_repeat, name_turn, records
 from eb_daemon.runs.timeline import Timeline, chosen, either, translation
 
 # A run's flags are those of all its results together.
@@ -70,12 +83,12 @@ def list_runs(survey: Survey, question: ListRuns) -> Work[Runs]:
     return Runs(runs, wanted.count(1))
 
 
-def submit(survey: Survey, question: Submit) -> Work[Runs]:
+def submit(survey: Survey, question: Submit) -> Work[list[SubmittedRun]]:
     root = survey.library.root
     submitted = records(question.submission)
-    by_agent: dict[str | None, list[Record]] = defaultdict(list)
-    for record in submitted:
-        by_agent[record.run.agent].append(record)
+    by_agent: dict[str | None, list[int]] = defaultdict(list)
+    for index, record in enumerate(submitted):
+        by_agent[record.run.agent].append(index)
     scopes = {agent: Scope("runs", (store.file_of(agent),)) for agent in by_agent}
     files = [("runs", os.path.join(root, scope.globs[0])) for scope in scopes.values()]
     yield from survey.claim([*scopes.values(), *files])
@@ -84,9 +97,18 @@ def submit(survey: Survey, question: Submit) -> Work[Runs]:
     survey.look_again(time.monotonic_ns())
     specs = {agent: rules_for(survey, agent) for agent in by_agent}
     lines = {}
-    for agent, its_records in by_agent.items():
+    fates: dict[int, Stored] = {}
+    for agent, indexes in by_agent.items():
         view = yield from survey.view(scopes[agent], specs[agent])
-        if data := b"".join(record.line for record in its_records if _is_news(view, record)):
+        stored_line = partial(_stored_line, view, agent)
+        taken = {submitted[index].run.id for index in indexes if not submitted[index].turn_ids}
+        for index in indexes:
+            if submitted[index].turn_ids:
+                submitted[index] = name_turn(submitted[index], stored_line, taken)
+                taken.add(submitted[index].run.id)
+            fates[index] = _fate(submitted[index], stored_line(submitted[index].run.id))
+        # A repeat must not be stored: as the newest run, it could reopen an incident.
+        if data := b"".join(submitted[i].line for i in indexes if fates[i] != "already"):
             lines[agent] = data
     try:
         if lines:
@@ -100,14 +122,15 @@ def submit(survey: Survey, question: Submit) -> Work[Runs]:
     for agent in by_agent:
         views[agent] = yield from survey.view(scopes[agent], specs[agent])
     runs = []
-    for run, _ in submitted:
+    for index, (run, *_) in enumerate(submitted):
         if not (place := _find(views[run.agent], run)):
             fault = f"{store.file_of(run.agent)} was changed or removed while the run was stored."
             raise Refusal("internal", f"{fault} Submit it again.")
-        runs.append(_judged(survey, specs[run.agent], *place, run))
+        judged = _judged(survey, specs[run.agent], *place, run)
+        runs.append(SubmittedRun(**msgspec.structs.asdict(judged), stored=fates[index]))
         if not len(runs) % _STEP:
             yield
-    return Runs(runs, len(runs))
+    return runs
 
 
 def _rows(view: View, log: MarkedLog, agent: str | None) -> Sequence[int]:
@@ -120,10 +143,15 @@ def _find(view: View, run: Run) -> tuple[MarkedLog, int] | None:
     return (view.logs[0], place[1]) if place else None
 
 
-def _is_news(view: View, record: Record) -> bool:
-    """A repeat must not be stored: as the newest run, it could reopen an incident."""
-    place = _find(view, record.run)
-    return not (place and is_repeat(record.line, place[0].stored_line(place[1])))
+def _stored_line(view: View, agent: str | None, name: str | None) -> bytes:
+    place = _find(view, Run(None, id=name, agent=agent))
+    return place[0].stored_line(place[1]) if place else b""
+
+
+def _fate(record: Record, stored: bytes) -> Stored:
+    if stored and is_repeat(record.line, stored):
+        return "already"
+    return "replaced" if stored or record.supersedes else "new"
 
 
 def _judged(survey: Survey, specs: list[Spec], log: MarkedLog, row: int, run: Run) -> JudgedRun:

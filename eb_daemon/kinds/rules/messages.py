@@ -14,6 +14,7 @@ from eb_daemon.runs.submission import Submission
 
 R = TypeVar("R")
 Badge = Literal["passed", "failed", "unchecked"]
+Stored = Literal["new", "already", "replaced"]
 HEADER = struct.Struct("<Q")
 
 
@@ -113,7 +114,11 @@ class Runs(msgspec.Struct, frozen=True):
     total: int
 
 
-class Submit(Question[Runs], frozen=True):
+class SubmittedRun(JudgedRun, frozen=True, kw_only=True):
+    stored: Stored
+
+
+class Submit(Question[list[SubmittedRun]], frozen=True):
     submission: Submission
 
 

@@ -24,7 +24,7 @@ class ClaudeCode(Format):
             return ()
         entry, abandoned = self._sessions.take(session), []
         if entry and kind == "system" and (entry.run.tool_calls or entry.run.output):
-            entry, abandoned = None, [cut_short(entry)]  # The session is resumed in a new turn.
+            abandoned, entry = [cut_short(entry)], None  # The session is resumed in a new turn.
         entry = entry or Entry(Run("", id=session or None, status="running"), line, is_turn=True)
         self._sessions.put(session, entry)
         run = entry.run
