@@ -95,6 +95,10 @@ class Connection:
             raise self._no_answer() from None
         except OSError:
             pass  # A daemon that hangs up on a request, as on one too large, first says why.
+        return self.reply(op)
+
+    def reply(self, op: str) -> Message:
+        """The `result` of the last request. After `NoAnswer`, this goes on waiting for it."""
         while True:
             reply = self._receive(self._timeout)
             if reply is None:

@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from eb_daemon.client.connection import Connection, NoDaemon, Refused
+from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 
 if TYPE_CHECKING:
     from eb_daemon.client.connection import Message
 
 _POLL_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 2
+_PATIENCE_SECONDS = 5
 
 
 def follow(root: str, stop: threading.Event | None = None) -> Iterator[Message]:
@@ -19,24 +23,46 @@ def follow(root: str, stop: threading.Event | None = None) -> Iterator[Message]:
 
     Each daemon's events come after `{"event": "connected", "status": …, "warning": …}`. A spell
     without one, also at the start, opens with `{"event": "disconnected", "message": …}`.
+    A daemon that has stopped answering counts as none.
     """
     stop = stop or threading.Event()
-    absence_reported = False
+    reported = None
     while not stop.is_set():
         try:
-            with Connection.open(root) as connection:
+            with Connection.open(root, _PATIENCE_SECONDS) as connection:
                 warning = connection.version_warning()
-                status = connection.call("subscribe")
-                absence_reported = False
+                status = _subscribe(connection)
+                reported = None
                 yield {"event": "connected", "status": status, "warning": warning}
-                while not stop.is_set():
-                    if event := connection.next_event(_POLL_SECONDS):
-                        yield event
+                yield from _events(connection, stop)
         except (NoDaemon, Refused) as error:
-            if not absence_reported:
-                absence_reported = True
+            if reported is not type(error):
+                reported = type(error)
                 yield {"event": "disconnected", "message": str(error)}
             stop.wait(_POLL_SECONDS)
+
+
+def _subscribe(connection: Connection) -> Message:
+    """`subscribe` waits for a busy engine, and holds up its connection. `hello` does not wait."""
+    with suppress(NoAnswer):
+        return connection.call("subscribe")
+    while True:
+        with Connection.open(connection.root, _PATIENCE_SECONDS) as other:
+            other.call("hello")
+        with suppress(NoAnswer):
+            return connection.reply("subscribe")
+
+
+def _events(connection: Connection, stop: threading.Event) -> Iterator[Message]:
+    heard = time.monotonic()
+    while not stop.is_set():
+        if event := connection.next_event(_POLL_SECONDS):
+            heard = time.monotonic()
+            yield event
+        elif time.monotonic() - heard > _HEARTBEAT_SECONDS:
+            # A suspended daemon keeps its socket open and sends nothing, just as an idle one does.
+            connection.call("hello")
+            heard = time.monotonic()
 
 
 class Mirror:

@@ -1,7 +1,11 @@
+import json
+import os
+import socket
 import threading
 
 import pytest
 
+from eb_daemon import locate
 from eb_daemon.client.mirror import Mirror, follow
 from tests.support.shown import todo_check
 
@@ -55,3 +59,45 @@ def test_following_outlives_daemons_and_vouches_for_nothing_between_them(project
         assert mirror.verdicts["fine"]["state"] == "stale"
     stop.set()
     assert list(events) == []
+
+
+def test_a_suspended_daemon_vouches_for_nothing_until_it_answers_again(project):
+    project.script("fine", "pass")
+    daemon = project.start()
+    daemon.status()
+    events = follow(str(project.root))
+    assert next(events)["status"]["run_passed"]
+    daemon.process.suspend()
+    try:
+        absence = next(event for event in events if "seq" not in event)
+    finally:
+        daemon.process.resume()
+    assert absence["event"] == "disconnected"
+    assert "eb-daemon restart" in absence["message"]
+    assert next(events)["status"]["run_passed"]
+    events.close()
+
+
+def test_a_daemon_that_is_slow_to_subscribe_but_says_hello_is_waited_for(project):
+    def answer(connection, request, result):
+        reply = {"id": request["id"], "ok": True, "result": result}
+        connection.sendall(json.dumps(reply).encode() + b"\n")
+
+    def serve():
+        with listener.accept()[0] as first:
+            while (request := json.loads(first.recv(999)))["op"] == "hello":
+                answer(first, request, {"version": "99"})
+            with listener.accept()[0] as second:
+                answer(second, json.loads(second.recv(999)), {})
+            answer(first, request, {"seq": 7})
+
+    path = locate.socket_path(str(project.root))
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        threading.Thread(target=serve, daemon=True).start()
+        events = follow(str(project.root))
+        assert next(events) == {"event": "connected", "status": {"seq": 7}, "warning": None}
+        events.close()
+    os.unlink(path)

@@ -41,7 +41,6 @@ def create_app(root: str, token: str, relay: Relay) -> ASGIApp:
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(relay.follow_daemon)
-            tasks.start_soon(relay.probe_daemon)
             yield
             tasks.cancel_scope.cancel()
 

@@ -4,21 +4,17 @@ A page is sent the difference between what it last got and what holds now, never
 events. So a page that stops reading costs no memory, and is right again with its next message.
 """
 
-import contextlib
 import os
 from collections.abc import AsyncIterator
 from typing import Any
 
 import anyio
 
-from eb_daemon.client.connection import NoDaemon, Refused, daemon_command
 from eb_daemon.client.mirror import Mirror
-from eb_daemon.frontends.feed import ask, batches
+from eb_daemon.frontends.feed import batches
 
 # The page takes longer silence than this for a lost connection: see `static/js/live.js`.
 HEARTBEAT_SECONDS = 5
-_PROBE_SECONDS = 3
-_PATIENCE_SECONDS = 5
 
 
 class Relay:
@@ -27,7 +23,6 @@ class Relay:
         self._mirror = Mirror()
         self._advice: str | None = None
         self._changed = anyio.Event()
-        self._silent = False
         self._closed = False
 
     async def follow_daemon(self) -> None:
@@ -39,24 +34,6 @@ class Relay:
                 elif event["event"] == "disconnected":
                     self._advice = event["message"]
             self._announce()
-
-    async def probe_daemon(self) -> None:
-        """A suspended daemon keeps its socket open and sends nothing, just as an idle one does."""
-        while True:
-            await anyio.sleep(_PROBE_SECONDS)
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._lose_patience)
-                with contextlib.suppress(NoDaemon, Refused):
-                    await ask(self._root, "hello")
-                tasks.cancel_scope.cancel()
-            if self._silent:
-                self._silent = False
-                self._announce()
-
-    async def _lose_patience(self) -> None:
-        await anyio.sleep(_PATIENCE_SECONDS)
-        self._silent = True
-        self._announce()
 
     def close(self) -> None:
         """End every stream."""
@@ -70,11 +47,7 @@ class Relay:
         while not self._closed:
             # Taken before the yield, so that a change made while the page is slow still wakes us.
             changed = self._changed
-            if self._silent:
-                restart = daemon_command("restart", self._root)
-                advice = f"The daemon does not answer. If it is stuck, run: {restart}"
-                yield {"kind": "offline", "advice": advice}
-            elif self._mirror.connected:
+            if self._mirror.connected:
                 update, sent = self._update(sent), dict(self._mirror.verdicts)
                 yield update
             elif self._advice:
