@@ -10,6 +10,7 @@ from eb_daemon import locate
 from eb_daemon.cli.client_options import add_start, connect, parser_for, project_root, seconds
 from eb_daemon.client import plain, wording
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, daemon_command
+from eb_daemon.client.tags import tag_warning
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,6 +60,7 @@ def _short_status(options: Namespace, request: Message) -> int:
     try:
         with connect(project_root(options), options.start, patience) as connection:
             status = connection.call("status", **request)
+            _warn(tag_warning(connection, options.tags, status))
     except NoDaemon as error:
         # A prompt runs this in every folder, and most have no daemon.
         return 3 if isinstance(error, NoAnswer) else 4
@@ -106,6 +108,7 @@ def _report(op: str, options: Namespace, request: Message) -> int:
         with connect(root, options.start, _patience(options)) as connection:
             _warn(connection.version_warning())
             status = connection.call(op, **request, environment=dict(os.environ))
+            _warn(tag_warning(connection, options.tags, status))
     except NoAnswer as error:
         _warn(str(error))
         return 3

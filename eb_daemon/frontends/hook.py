@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from eb_daemon import locate
 from eb_daemon.client import wording
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
+from eb_daemon.client.tags import tag_warning
 from eb_daemon.frontends.brief import brief_status
 
 if TYPE_CHECKING:
@@ -32,21 +33,28 @@ def respond(cwd: str | None, tags: list[str], timeout: float) -> int:
     try:
         with Connection.open(_root(cwd, event), timeout + _GRACE_SECONDS) as connection:
             status = connection.call("status", tags=tags, wait=True, timeout_seconds=timeout)
+            warning = tag_warning(connection, tags, status)
     except (NoAnswer, Refused) as error:
         print(json.dumps({"systemMessage": f"eb-client hook: {error}"}))
         return 0
     except NoDaemon:
         return 0
+    answer: Message = {}
+    notes = [f"eb-client hook: {warning}"] if warning else []
     if _needs_work(status):
         reason = (
             f"The project's checks do not pass.\n\n{brief_status(status)}\n\n"
             "Fix the causes, or say why you cannot. `eb-client output ID` shows what a check "
             "printed, and `eb-client status --wait` shows the verdicts after your edits."
         )
-        print(json.dumps({"decision": "block", "reason": reason}))
+        answer = {"decision": "block", "reason": reason}
     elif not status["settled"]:
         pending = wording.plural(status["counts"]["pending"], "check")
-        print(json.dumps({"systemMessage": f"{pending} had not finished after {timeout:g} s."}))
+        notes.append(f"{pending} had not finished after {timeout:g} s.")
+    if notes:
+        answer["systemMessage"] = " ".join(notes)
+    if answer:
+        print(json.dumps(answer))
     return 0
 
 

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
+from mcp.types import Tool, ToolAnnotations
 from pydantic import Field
 
 from eb_daemon import __version__
 from eb_daemon.client import plain
 from eb_daemon.client.connection import NoDaemon, Refused
+from eb_daemon.client.tags import about_tags, idle_tags
 from eb_daemon.frontends.brief import brief, brief_status
 from eb_daemon.frontends.feed import ask
 
@@ -24,8 +25,28 @@ Checks = Annotated[tuple[str, ...], Field(description="Only the checks with thes
 Tags = Annotated[tuple[str, ...], Field(description="Only the checks with one of these tags.")]
 
 
+class _StrictServer(MCPServer[None]):
+    """The SDK drops arguments that it does not know, and `run` without any runs everything."""
+
+    async def list_tools(self) -> list[Tool]:
+        tools = await super().list_tools()
+        for tool in tools:
+            tool.input_schema = {**tool.input_schema, "additionalProperties": False}
+        return tools
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        for tool in await self.list_tools():
+            known = tool.input_schema["properties"]
+            if tool.name == name and (unknown := sorted(arguments.keys() - known.keys())):
+                raise ToolError(
+                    f"`{name}` has no argument {', '.join(map(repr, unknown))}, so nothing was "
+                    f"done. It takes: {', '.join(known)}."
+                )
+        return await super().call_tool(name, arguments, context)
+
+
 def serve(root: str) -> None:
-    server = MCPServer(
+    server = _StrictServer(
         "eb-daemon", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
 
@@ -34,6 +55,15 @@ def serve(root: str) -> None:
             return await ask(root, op, **arguments)
         except (NoDaemon, Refused) as error:
             raise ToolError(str(error)) from None
+
+    async def verdicts(op: str, tags: tuple[str, ...], **arguments: object) -> str:
+        answer = await call(op, tags=tags, **arguments)
+        if not (idle := idle_tags(tags, answer)):
+            return brief_status(answer)
+        warning = brief([about_tags(idle, await call("status", look=False))])
+        if not answer["checks"]:
+            raise ToolError(warning)
+        return f"{brief_status(answer)}\n{warning}"
 
     @server.tool(annotations=_READS, structured_output=False)
     async def status(
@@ -44,7 +74,7 @@ def serve(root: str) -> None:
     ) -> str:
         """The verdicts after every edit so far: failures first, with reasons and locations."""
         waiting = {"wait": True, "timeout_seconds": timeout_seconds} if wait else {}
-        return brief_status(await call("status", checks=checks, tags=tags, **waiting))
+        return await verdicts("status", tags, checks=checks, **waiting)
 
     @server.tool(annotations=_READS, structured_output=False)
     async def explain(check: Check) -> str:
@@ -75,7 +105,7 @@ def serve(root: str) -> None:
 
         Stale checks are often LLM judges, which take time and cost money.
         """
-        return brief_status(await call("run", checks=checks, tags=tags, stale=stale, failed=failed))
+        return await verdicts("run", tags, checks=checks, stale=stale, failed=failed)
 
     server.run("stdio")
 

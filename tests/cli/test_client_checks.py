@@ -146,3 +146,13 @@ def test_status_imports_nothing_heavy(project, failing):
     ours = imported(EB_CLIENT, "status") - imported("-c", "pass")
     assert "eb_daemon.client.plain" in ours
     assert not ours & {"typing", "pathlib", "dataclasses", "shutil", "hashlib", "socket", "msgspec"}
+
+
+def test_a_tag_that_selects_nothing_is_named(project, failing):
+    for arguments, status, words in [
+        (["status", "--tag", "dosc"], 2, "No check has the tag 'dosc'. Did you mean 'docs'?"),
+        (["run", "--tag", "docs", "--tag", "x"], 1, "No check has the tag 'x'."),
+        (["status", "fine", "--tag", "docs"], 2, "None of the named checks has the tag 'docs'."),
+    ]:
+        result = project.cli("eb-client", *arguments)
+        assert (result.returncode, result.stderr) == (status, f"eb-client: {words}\n")

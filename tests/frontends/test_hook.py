@@ -78,3 +78,12 @@ def test_a_mistake_never_exits_with_the_status_that_blocks(project, args, event)
     result = project.cli("eb-client", "hook", *args, input=event)
     assert (result.returncode, result.stdout) == (1, "")
     assert "eb-client" in result.stderr
+
+
+def test_the_user_is_told_of_a_tag_that_no_check_has(project):
+    project.script("bad", "raise SystemExit(1)", tags=["quick"])
+    project.start()
+    message = "eb-client hook: No check has the tag 'quik'. Did you mean 'quick'?"
+    assert stop(project, "--tag", "quik") == {"systemMessage": message}
+    answer = stop(project, "--tag", "quik", "--tag", "quick")
+    assert (answer["decision"], answer["systemMessage"]) == ("block", message)

@@ -55,3 +55,16 @@ async def test_the_server_outlives_daemons_and_serves_older_clients(project):
             daemon = project.start()
             assert (await answer(client, "status")).startswith("PASS")
             daemon.stop()
+
+
+async def test_a_mistyped_argument_or_tag_is_an_error_and_runs_nothing(project):
+    project.script("fine", "pass", tags=["quick"])
+    daemon = project.start()
+    async with agent(project) as client:
+        refusal = await answer(client, "run", error=True, check="fine")
+        assert "no argument 'check'" in refusal
+        assert "It takes: checks, tags" in refusal
+        assert "no argument 'tag'" in await answer(client, "status", error=True, tag="quick")
+        assert "Did you mean 'quick'?" in await answer(client, "run", error=True, tags=["quik"])
+        assert "tag 'slow'" in await answer(client, "status", tags=["quick", "slow"])
+    assert daemon.verdict("fine")["cause"]["kind"] == "new"

@@ -1,0 +1,40 @@
+"""Says when a tag selects nothing, since a mistyped one would else look like a quiet project."""
+
+from __future__ import annotations
+
+from eb_daemon.client.text import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from eb_daemon.client.connection import Connection, Message
+
+
+def tag_warning(connection: Connection, tags: Sequence[str], status: Message) -> str | None:
+    """`status` is the daemon's answer for `tags`."""
+    if not (idle := idle_tags(tags, status)):
+        return None
+    return about_tags(idle, connection.call("status", look=False))
+
+
+def idle_tags(tags: Sequence[str], status: Message) -> list[str]:
+    return sorted(set(tags) - _tags_in(status)) if tags else []
+
+
+def about_tags(idle: Sequence[str], everything: Message) -> str:
+    """`everything` is a status of all the checks."""
+    from difflib import get_close_matches
+
+    known, sentences = _tags_in(everything), []
+    for tag in idle:
+        if tag in known:
+            sentences.append(f"None of the named checks has the tag '{tag}'.")
+        else:
+            sentences.append(f"No check has the tag '{tag}'.")
+            sentences += (f"Did you mean '{near}'?" for near in get_close_matches(tag, known, 1))
+    return printable(" ".join(sentences))
+
+
+def _tags_in(status: Message) -> set[str]:
+    return {tag for verdict in status["checks"] for tag in verdict["tags"]}
