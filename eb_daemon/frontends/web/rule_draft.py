@@ -14,6 +14,10 @@ import yaml
 
 FOLDER = "eval_checks"
 _ID = re.compile(r"[a-zA-Z0-9_-]{1,100}")
+# PyYAML quotes most of what YAML 1.1 reads as another type. These are the rest, and YAML 1.2's.
+_NOT_TEXT = re.compile(
+    r"[yYnN]|[-+]?([0-9.][0-9_.]*([eE][-+]?[0-9]+)?|0o[0-7_]+|0x[0-9a-fA-F_]+|\.(?i:inf|nan))"
+)
 
 
 class Fault(msgspec.Struct, frozen=True):
@@ -158,7 +162,7 @@ class _Dumper(yaml.SafeDumper):
 
 def _represent_text(dumper: yaml.SafeDumper, text: str) -> yaml.Node:
     # In any other style PyYAML writes U+0085 as it is, and reads it back as a space.
-    style = None if text.isprintable() else '"'
+    style = '"' if not text.isprintable() else "'" if _NOT_TEXT.fullmatch(text) else None
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -1,6 +1,7 @@
 """The YAML that the rule form writes."""
 
 import json
+from pathlib import Path
 
 import pytest
 import yaml
@@ -8,6 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from eb_daemon.frontends.web.rule_draft import BadRule, Draft
+from eb_daemon.kinds import DEFINITIONS
+from eb_daemon.project.check_file import read_check
 
 
 def written(kind, **fields):
@@ -28,8 +31,25 @@ def test_the_file_reads_as_a_person_would_write_it():
     )
 
 
-@settings(derandomize=True, deadline=None)
-@given(st.text(min_size=1))
+def loaded(kind, **fields):
+    text = Draft(kind, {"id": "a", "description": "d", "agent": "b", **fields}).to_yaml()
+    reading = read_check(text.encode(), Path("/a.yaml"), "a.yaml", DEFINITIONS)
+    assert not reading.problems
+    return reading.check.definition
+
+
+_SYNTAX = "0 1 8 e E + - . _ : 0x 0o 0b f inf nan NaN y no null true ~ << = # 2026-01-05"
+
+
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(
+    st.text(min_size=1)
+    | st.lists(st.sampled_from(_SYNTAX.split()), min_size=1, max_size=4).map("".join)
+)
+@example("0o17")
+@example("089")
+@example("-.5")
+@example("1.e3")
 @example("x\ntype: deterministic\nscript: print(1)")
 @example("a\x85b")
 @example(" no ")
@@ -38,6 +58,8 @@ def test_any_text_comes_back_as_it_was_typed(text):
     schema = {"const": text, text: [1e-7, 10**20, None]}
     assert written("regex", id="a", pattern=text)["pattern"] == text
     assert written("json_schema", schema=json.dumps(schema))["schema"] == schema
+    rule = loaded("tool_call", tool="t", agent=text, arguments=json.dumps(schema))
+    assert (rule.agent, rule.arguments) == (text, schema)
 
 
 def test_a_bound_of_zero_is_kept():
