@@ -64,7 +64,8 @@ def _unwrapped(text: str, start: int) -> Iterator[tuple[Any, int, int]]:
         if text.startswith("]", position):
             yield None, position + 1, position + 1
             return
-        if not is_message_list([parse_at(text, position)[0]]):
+        first = parse_at(text, position)[0]
+        if isinstance(first, dict | list) and not is_message_list([first]):
             while True:
                 value, end = parse_at(text, position)
                 yield value, position, end

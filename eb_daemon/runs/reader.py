@@ -26,9 +26,8 @@ class RunReader:
 
     def read(self, value: Any, line: int) -> list[Entry]:
         """The runs that `value` completes. What cannot be understood is a broken entry."""
-        if not isinstance(value, list):
-            values = [value]
-        else:
+        values = [value]
+        if isinstance(value, list) and (not value or isinstance(value[0], dict)):
             values = [{"messages": value}] if is_message_list(value) else value
         entries: list[Entry] = []
         for each in values:
@@ -46,7 +45,7 @@ class RunReader:
         if isinstance(value, Unreadable):
             raise value
         if not isinstance(value, dict):
-            raise _unknown(f"it is {quoted(value, 40)}, not an object")
+            raise _unknown(f"it is {quoted(value, 40)}, not an object or a list of objects")
         if "output" in value and not self._only_looks_like_a_record(value):
             return [_record(value, line)]
         self._formats = self._formats or [known() for known in _FORMATS]

@@ -91,7 +91,7 @@ class Scan:
         if len(data) > MAX_BYTES:
             return broken(f"The file {TOO_LARGE}.", 1), ""
         try:
-            text = decode_text(data).replace("\r\n", "\n")
+            text = decode_text(data)
             if self._name.endswith(".json"):
                 return Entry(_json_or_text(text), 1), text
         except Unreadable as fault:

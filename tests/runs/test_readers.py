@@ -233,3 +233,9 @@ def test_a_record_is_one_whatever_other_fields_it_has(read, more):
 def test_lines_that_end_in_a_bare_carriage_return_are_not_taken_for_a_write_in_progress(read):
     (run,) = read('{"output": 1}\r{"output": 2}\r')
     assert "carriage returns" in run.output
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_a_list_that_holds_no_records_is_quoted_as_it_is(read, name):
+    (run,) = read("[1, 2]\n", name)
+    assert "it is [1,2], not an object" in run.output

@@ -40,6 +40,8 @@ def failure_of(
     message = f"{at}: {message}" if at.startswith("$") and at != "$" else _capitalised(message)
     if violation.also:
         message += f"; also {cut(violation.also)}"
+    if run.status != "success":
+        message += f". The run's status is {quoted(run.status)}"
     line += _lines_into(source, violation, log.mode)
     return Failure(subject, path, line, at, brief(expected), brief(violation.got), message + ".")
 

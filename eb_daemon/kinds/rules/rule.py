@@ -8,7 +8,7 @@ from eb_daemon.kinds.rules.definition import WrongRule
 from eb_daemon.kinds.rules.messages import Spec
 from eb_daemon.kinds.rules.sources import Sources
 from eb_daemon.kinds.rules.violation import Violation
-from eb_daemon.runs.jsontext import Unreadable, as_text, parse_output
+from eb_daemon.runs.jsontext import BOM, Unreadable, as_text, parse_output
 from eb_daemon.runs.record import Parsed, Run
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Subjects:
 
     @cached_property
     def texts(self) -> list[str]:
-        return list(map(as_text, self.values))
+        return list(map(_text, self.values))
 
     @cached_property
     def parsed(self) -> list[Any]:
@@ -74,7 +74,7 @@ class Rule:
         path, matched = self._selection.path, False
         for steps, value in self._selection.matches(output):
             matched = True
-            if violation := self._test(as_text(value) if self._takes == "text" else value):
+            if violation := self._test(_text(value) if self._takes == "text" else value):
                 violation.steps = steps + violation.steps
                 violation.place = path + violation.place.removeprefix("$")
                 violation.line = None
@@ -82,6 +82,11 @@ class Rule:
         if matched:
             return None
         return Violation("nothing selected", f"a value at {path}", output, place=path)
+
+
+def _text(value: Any) -> str:
+    """How an output was saved must not change its verdict, in a run any more than in a file."""
+    return value.lstrip(BOM).replace("\r\n", "\n") if type(value) is str else as_text(value)
 
 
 def _parse(text: str) -> Any:

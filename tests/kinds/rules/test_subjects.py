@@ -241,3 +241,34 @@ def test_following_edits_gives_what_a_fresh_reading_gives(bench, edits, last, on
     (bench.root / "logs").rename(bench.root / "copy")
     fresh = bench.judge("numeric_range", runs="copy/*", **fields)
     assert json.dumps(fresh.details) == json.dumps(followed.details).replace("logs/", "copy/")
+
+
+@pytest.mark.parametrize("text", ["done\nx", "done\r\nx", "\ufeffdone\r\nx"])
+@pytest.mark.parametrize(
+    ("kind", "fields"), [("regex", {"pattern": "(?m)^done$"}), ("length", {"min": 6, "max": 6})]
+)
+def test_line_ends_and_a_byte_order_mark_change_no_verdict(bench, text, kind, fields):
+    bench.write("out.txt", text)
+    bench.write("out.json", json.dumps(text))
+    assert bench.judge(kind, files="out.*", **fields).details["passed"] == 2
+    assert bench.passes(kind, [text], **fields) == [True]
+    assert bench.passes(kind, [{"a": text}], select="a", **fields) == [True]
+
+
+def test_the_failure_of_a_crashed_run_gives_its_status(bench):
+    bench.write("runs.jsonl", jsonl({"id": "e", "status": "error"}))
+    outcome = bench.judge("numeric_range", runs="runs.jsonl", select="severity", max=5)
+    assert outcome.reason.endswith("""got null. The run's status is "error".""")
+
+
+@pytest.mark.parametrize(
+    ("draft", "passes"),
+    [
+        ("https://json-schema.org/draft/2020-12/schema", True),
+        ("https://json-schema.org/draft/2019-09/schema", True),
+        *((f"http://json-schema.org/draft-0{number}/schema#", False) for number in (4, 6, 7)),
+    ],
+)
+def test_format_is_only_an_annotation_in_the_newer_drafts(bench, draft, passes):
+    schema = {"$schema": draft, "format": "email"}
+    assert bench.passes("json_schema", ['"x"'], schema=schema) == [passes]
