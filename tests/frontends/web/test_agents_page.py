@@ -132,3 +132,10 @@ def test_the_form_finds_runs_that_come_from_files(project, dashboard, page, reco
         page.get_by_label(label, exact=True).fill(text)
     page.keyboard.press("Enter")
     expect(region(page, "Trial")).to_contain_text("0 of the newest 1 run passed")
+
+
+def test_runs_without_a_cost_are_not_shown_as_free(daemon, dashboard, page):
+    daemon.call("submit", runs=[run(number, 2, cost_usd=None) for number in range(1, 5)])
+    page.goto(f"{dashboard.url}#agents")
+    expect(page.locator(".figures dd")).to_have_text(["4", "100%", "4", "\u2013", "\u2013"])
+    expect(page.locator("article")).not_to_contain_text("$0.00")

@@ -34,7 +34,7 @@ export function percent(share) {
 
 export function money(usd) {
   if (usd == null) return NONE;
-  return (usd > 0 && usd < 0.1 ? fractions : cents).format(usd);
+  return (usd && Math.abs(usd) < 0.1 ? fractions : cents).format(usd);
 }
 
 export function duration(ms) {

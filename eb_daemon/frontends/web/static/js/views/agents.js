@@ -59,6 +59,8 @@ function about(stats, amongOthers) {
 }
 
 function figures(stats) {
+  // Runs that record no cost add up to zero, and were not free.
+  const cost = (usd) => money(stats.total_cost_usd ? usd : null);
   const figure = (name, value) => h("div", null, h("dt", null, name), h("dd", null, value));
   return h(
     "dl.card.figures",
@@ -66,8 +68,8 @@ function figures(stats) {
     figure("Runs", number(stats.runs)),
     figure("Pass rate", percent(stats.pass_rate)),
     figure("Successful", number(stats.successful_runs)),
-    figure("Total cost", money(stats.total_cost_usd)),
-    figure("Cost per successful run", money(stats.cost_per_successful_run_usd)),
+    figure("Total cost", cost(stats.total_cost_usd)),
+    figure("Cost per successful run", cost(stats.cost_per_successful_run_usd)),
   );
 }
 

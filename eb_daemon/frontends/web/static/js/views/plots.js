@@ -9,8 +9,8 @@ const MOST_BARS = 11;
 /** The point being read, by pointer or arrow keys. Both lines share it, as they share an axis. */
 let cursor = null;
 
-export function plots({ series, score_distribution }) {
-  const costs = series.map((bucket) => bucket.cost_per_successful_run_usd);
+export function plots({ series, score_distribution, total_cost_usd }) {
+  const costs = series.map((bucket) => (total_cost_usd ? bucket.cost_per_successful_run_usd : null));
   const rates = series.map((bucket) => bucket.pass_rate);
   return h(
     "div.plots",
