@@ -78,3 +78,12 @@ def test_no_color_is_honoured(project, daemon):
         terminal.until("FAIL", "quit")
         cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
     assert {colour for cell in cells for colour in (cell.fg, cell.bg)} == {"default"}
+
+
+@pytest.mark.parametrize("rows", [10, 16])
+def test_warnings_leave_room_for_checks_in_a_small_pane(project, daemon, rows):
+    for name in "xyz":
+        project.check(name, type="length", agent=name, max=1)
+    project.write("notes.txt", "TODO")
+    with live_view(project, columns=40, rows=rows) as terminal:
+        terminal.until("warning", "▌✗ failed")

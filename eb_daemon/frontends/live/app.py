@@ -53,6 +53,7 @@ class LiveView(App[None]):
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = "CheckList, RichLog"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o,enter", "page('output')", "output"),
         Binding("e", "page('explain')", "inputs"),
