@@ -1,5 +1,6 @@
 """The `eb-client` commands that start a front end, each imported only when asked for."""
 
+import argparse
 import os
 import sys
 
@@ -46,9 +47,24 @@ def _watch(argv: list[str]) -> int:
 
 
 def _web(argv: list[str]) -> int:
-    from eb_daemon.frontends.web.main import main as serve
+    from eb_daemon.frontends.web.main import USUAL_PORT, serve
 
-    return serve(argv)
+    parser = parser_for("web", "Serve the dashboard on this machine's loopback address.")
+    parser.add_argument(
+        "--port",
+        metavar="N",
+        type=_port,
+        help=f"0 takes any free one (default: {USUAL_PORT}, or a free one if that is taken)",
+    )
+    parser.add_argument("--open", action="store_true", help="open the address in a browser")
+    options = parser.parse_args(argv)
+    return serve(project_root(options), options.port, options.open)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or int(text) > 65535:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
+    return int(text)
 
 
 def _lsp(argv: list[str]) -> int:

@@ -1,6 +1,5 @@
-"""`eb-client web`: parse the options, take a loopback port, print the address and serve."""
+"""`eb-client web`: take a loopback port, print the address and serve."""
 
-import argparse
 import errno
 import logging
 import os
@@ -11,7 +10,7 @@ import webbrowser
 
 import uvicorn
 
-from eb_daemon import locate
+from eb_daemon.client.connection import Refused
 from eb_daemon.frontends.web.app import create_app
 from eb_daemon.frontends.web.relay import Relay
 
@@ -20,60 +19,23 @@ LOOPBACK = "127.0.0.1"
 USUAL_PORT = 8643
 
 
-def main(argv: list[str]) -> int:
-    parser = _parser()
-    options = parser.parse_args(argv)
+def serve(root: str, port: int | None, open_browser: bool) -> int:
     try:
-        root = locate.find_root(options.cwd)
-    except OSError as error:
-        parser.error(f"cannot tell the current folder: {error.strerror}. Pass --cwd DIR")
-    try:
-        listener = _listen(options.port)
+        listener = _listen(port)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno else error
-        parser.error(f"cannot listen on port {options.port}: {cause}. Choose another with --port")
+        message = f"Cannot listen on port {port}: {cause}. Choose another with --port."
+        raise Refused("bad_request", message) from None
 
     token = secrets.token_urlsafe(24)
     address = f"http://{LOOPBACK}:{listener.getsockname()[1]}/?token={token}"
     print(f"Dashboard: {address}", flush=True)
-    if options.open:
+    if open_browser:
         # A terminal browser returns only when it is closed, and needs us to be serving by then.
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
     with listener:
         _Server(root, token).run([listener])
     return 0
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        "eb-client web", description="Serve the dashboard on this machine's loopback address."
-    )
-    parser.add_argument(
-        "--cwd",
-        metavar="DIR",
-        type=_folder,
-        default=".",
-        help="find the project from here (default: .)",
-    )
-    parser.add_argument(
-        "--port",
-        type=_port,
-        help=f"0 takes any free one (default: {USUAL_PORT}, or a free one if that is taken)",
-    )
-    parser.add_argument("--open", action="store_true", help="open the address in a browser")
-    return parser
-
-
-def _folder(text: str) -> str:
-    if not os.path.isdir(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a folder")
-    return text
-
-
-def _port(text: str) -> int:
-    if not text.isdecimal() or int(text) > 65535:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a port from 0 to 65535")
-    return int(text)
 
 
 def _listen(port: int | None) -> socket.socket:

@@ -87,7 +87,7 @@ def test_without_a_daemon_a_question_says_how_to_start_one(served):
 def test_a_port_that_is_taken_is_named(project, served):
     result = project.cli("eb-client", "web", "--port", str(served.port))
     assert result.returncode == 2
-    assert f"cannot listen on port {served.port}: Address already in use" in result.stderr
+    assert f"Cannot listen on port {served.port}: Address already in use" in result.stderr
 
 
 def test_an_interrupt_ends_open_streams_and_the_server(dashboard):
