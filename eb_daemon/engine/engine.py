@@ -270,6 +270,8 @@ class Engine:
             run.result = result
         if run.result is not None:
             await run_sync(self.archive.file_outcome, job.project, job.check, run.result[0])
+            if run.writes_unseen:  # Here, so that other checks do not wait for it.
+                run.scouted = await run_sync(self.ledger.scout)
         self._finished.append(run)
         self._mail.set()
         await run_sync(clean_up, job)
@@ -295,6 +297,7 @@ class Engine:
                     outcome=outcome,
                     trace=trace,
                     edited=entry.edited,
+                    scouted=run.scouted,
                 )
             )
             log.info("ran", check=check.id, status=outcome.status, ms=outcome.duration_ms)
@@ -303,7 +306,7 @@ class Engine:
             if recorded.record.writes_in_project:
                 self._written_by_checks[check.id] = recorded.writes
             # It may have written a check file, which is the loader's to find.
-            self.hint(None if trace.inexact_because else recorded.writes)
+            self.hint(recorded.writes | recorded.unsettled | recorded.record.outputs)
         self.checks.ended(run, recorded, time.time())
         if recorded is not None and recorded.record.outputs != run.baseline.outputs:
             await run_sync(self.ledger.configure, self.ledger.ignore, self._outputs(), changes)

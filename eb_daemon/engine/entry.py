@@ -32,6 +32,8 @@ class Run:
     scope: anyio.CancelScope | None = None
     """These three are set when it starts."""
     result: tuple[Outcome, Trace] | None = None
+    scouted: set[str] | None = None
+    """What `Ledger.scout` found once an inexact run had ended."""
     outrun: bool = False
     """An outside change reached one of its inputs."""
 

@@ -9,6 +9,7 @@ import msgspec
 from eb_daemon.engine import decisions
 from eb_daemon.engine.decisions import Doubt
 from eb_daemon.inputs.assessment import Baseline, assess, tracked_by_git
+from eb_daemon.inputs.clock import file_clock
 from eb_daemon.inputs.content import digest
 from eb_daemon.inputs.ledger import Changes, Ledger
 from eb_daemon.kinds import kind_of
@@ -68,7 +69,7 @@ def take_baseline(
         fallback = ("files",) if kind.pool == "judges" else ("files", "tools")
     return Baseline(
         fingerprints={input_: ledger.fingerprint(input_) for input_ in inputs},
-        moment=time.time_ns(),
+        moment=_moment(ledger, inputs, last),
         globs=globs,
         fallback=fallback,
         scratch=scratch,
@@ -77,6 +78,17 @@ def take_baseline(
         overlooked=last.overlooked if last else frozenset(),
         written_by_checks=written_by_checks,
     )
+
+
+def _moment(ledger: Ledger, inputs: Collection[Input], last: Record | None) -> int:
+    """The run must wait for the file clock to pass this, so the earlier the better.
+
+    What changed after it counts as changed during the run. With all inputs known, that is harmless.
+    """
+    if last is None or last.inexact_because or last.doubted:
+        return time.time_ns()
+    changes = (sighting.changed_at for i in inputs for sighting in ledger.sightings(i))
+    return max(file_clock() - 1, max(changes, default=0))
 
 
 def record_run(
@@ -91,8 +103,11 @@ def record_run(
     outcome: Outcome,
     trace: Trace,
     edited: Collection[str] = (),
+    scouted: set[str] | None = None,
 ) -> Recorded:
     """`edited` are files known to have been saved from outside, which are therefore no outputs."""
+    if trace.inexact_because:
+        ledger.look_after(scouted, changes)
     found = assess(ledger, check.id, trace, baseline, changes)
     conclusion = decisions.conclude(
         doubt,

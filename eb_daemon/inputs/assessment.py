@@ -52,7 +52,10 @@ class Assessment:
 def assess(
     ledger: Ledger, owner: str, trace: Trace, baseline: Baseline, changes: Changes
 ) -> Assessment:
-    """From now on `ledger` tracks the run's inputs for `owner`."""
+    """From now on `ledger` tracks the run's inputs for `owner`.
+
+    An inexact run may have written anywhere, so the ledger must have looked at everything since.
+    """
     return _Assessor(ledger, trace, baseline, changes).assess(owner)
 
 
@@ -78,10 +81,7 @@ class _Assessor:
     def assess(self, owner: str) -> Assessment:
         ledger, trace, result = self._ledger, self._trace, self._result
         result.writes = set(filter(self._counts, self._written))
-        if trace.inexact_because:
-            ledger.look(None, self._changes)  # It may have written anywhere.
-        else:
-            ledger.look(result.writes, self._changes)
+        ledger.look(result.writes, self._changes)
 
         self._collect(trace.accesses)
         self._add(Input("environment", name) for name in trace.variables)

@@ -3,6 +3,8 @@
 import hashlib
 import os
 import stat
+from collections.abc import Callable
+from operator import attrgetter
 
 from eb_daemon.inputs.clock import is_coarse
 from eb_daemon.inputs.git import index_digest, is_index
@@ -12,9 +14,10 @@ LARGEST_HASHED = 16 * 1024 * 1024
 Signature = tuple[int, int, int, int, int]
 
 
-def signature(info: os.stat_result) -> Signature:
-    """If this is unchanged and was not racy, so is the file."""
-    return info.st_ctime_ns, info.st_mtime_ns, info.st_size, info.st_ino, info.st_mode
+signature: Callable[[os.stat_result], Signature] = attrgetter(
+    "st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode"
+)
+"""If this is unchanged and was not racy, so is the file."""
 
 
 def digest(data: bytes) -> str:

@@ -104,7 +104,21 @@ class Ledger:
     def look(self, hints: Collection[str] | None, changes: Changes) -> None:
         """Catch up with the hinted paths, all below them and their folders, or with everything."""
         self.look_at(self._sightings if hints is None else self._around(hints), changes)
-        self.look_at_tree(hints, changes)
+        if self._tree is not None:
+            self._note_in_tree(self._tree.look(hints), changes)
+
+    def scout(self) -> set[str] | None:
+        """The slow part of a look at everything. Unlike the rest, it is safe in any thread."""
+        tree = self._tree
+        return tree.stirred_folders() if tree else None
+
+    def look_after(self, scouted: set[str] | None, changes: Changes) -> None:
+        """Look at everything, with the help of what `scout` returned a moment ago."""
+        if scouted is None or self._tree is None:
+            self.look(None, changes)
+        else:
+            self.look_at(self._sightings, changes)
+            self._note_in_tree(self._tree.look_in(scouted), changes)
 
     def look_at(self, paths: Iterable[str], changes: Changes) -> None:
         sightings = self._sightings
@@ -112,12 +126,6 @@ class Ledger:
         for input_, path in {i: s.path for s in stirred for i in s.inputs}.items():
             named = path if input_.kind == "glob" else input_.path
             self._remeasure(input_, {named}, changes)
-
-    def look_at_tree(self, hints: Collection[str] | None, changes: Changes) -> None:
-        if self._tree is not None and (changed := self._tree.look(hints)):
-            changes.outputs |= changed & self.outputs
-            if self.project in self._tracked:
-                self._remeasure(self.project, changed - self.outputs, changes)
 
     def rest(self) -> None:
         """Drop what is kept only for runs in progress."""
@@ -147,6 +155,11 @@ class Ledger:
             if not _NOT_WORTH_A_WATCH.search(folder)
             and (folder.startswith(inside) or not _SYSTEM.search(folder))
         }
+
+    def _note_in_tree(self, changed: set[str], changes: Changes) -> None:
+        changes.outputs |= changed & self.outputs
+        if changed and self.project in self._tracked:
+            self._remeasure(self.project, changed - self.outputs, changes)
 
     def _around(self, hints: Collection[str]) -> set[str]:
         paths = list(hints)

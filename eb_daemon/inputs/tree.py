@@ -52,15 +52,23 @@ class Tree:
 
     def look(self, hints: Collection[str] | None) -> set[str]:
         """Catch up with the hinted paths, or with everything. Returns the paths that differ."""
-        self._changed = set()
         if hints is None:
-            self._look_at(self.ignore.root)
-        else:
-            for parent in {os.path.dirname(path) for path in hints} & self.folders.keys():
-                self._look_at(parent, deep=False)
-            for path in self.folders.keys() & hints:
-                self._look_at(path)
+            return self.look_in(self.stirred_folders())
+        self._changed = set()
+        for path in self.folders.keys() & hints:
+            self._look_at(path)
+        return self._changed | self.look_in(set(map(os.path.dirname, hints)))
+
+    def look_in(self, folders: Iterable[str]) -> set[str]:
+        """Catch up with what is directly in these folders, and with folders that are new there."""
+        self._changed = set()
+        for path in sorted(folders):
+            self._look_at(path, deep=False)
         return self._changed
+
+    def stirred_folders(self) -> set[str]:
+        """Where anything may have changed. It only reads, so any thread may call it at any time."""
+        return {path for path, folder in self.folders.copy().items() if _is_stirred(path, folder)}
 
     def touched_since(self, moment: int) -> set[str]:
         """Paths written or removed after `moment`, even if they are as they were."""
@@ -172,6 +180,25 @@ class Tree:
         self._total ^= _share(path)
         self._changed.add(path)
         self.folders_version += 1
+
+
+def _is_stirred(path: str, folder: _Folder) -> bool:
+    """On a large tree, this loop is most of what `status` costs."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except OSError:
+        return True
+    try:
+        if hash(signature(os.fstat(descriptor))) != folder.signature:
+            return True
+        for name, (known, racy, _, _) in folder.files.copy().items():
+            if racy or hash(signature(os.lstat(name, dir_fd=descriptor))) != known:
+                return True
+    except OSError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
 
 
 def _share(text: str) -> int:
