@@ -13,6 +13,9 @@ from eb_daemon.inputs.content import content_fingerprint, signature
 from eb_daemon.inputs.folders import FOLDER, list_folder
 from eb_daemon.inputs.ignore import Ignore
 
+# An ordinary `open` would send our own watcher an event for each folder.
+_UNANNOUNCED = getattr(os, "O_PATH", os.O_RDONLY)
+
 
 class _File(NamedTuple):
     signature: int
@@ -185,7 +188,7 @@ class Tree:
 def _is_stirred(path: str, folder: _Folder) -> bool:
     """On a large tree, this loop is most of what `status` costs."""
     try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        descriptor = os.open(path, _UNANNOUNCED | os.O_DIRECTORY | os.O_NOFOLLOW)
     except OSError:
         return True
     try:
