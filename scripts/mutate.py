@@ -45,6 +45,9 @@ def is_caught(file: str, intact: str, broken: str) -> bool:
 
 
 def main() -> int:
+    file, intact, _ = next(iter(BREAKS.values()))
+    if is_caught(file, intact, intact):
+        sys.exit("The test fails with nothing broken, so its failures would show nothing.")
     missed = 0
     for name, change in BREAKS.items():
         caught = is_caught(*change)

@@ -17,6 +17,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from eb_daemon.engine import blame
 from eb_daemon.engine.archive import Archive, Snapshot
@@ -283,23 +284,8 @@ class Engine:
             entry = None  # Removed and added again while it ran.
         recorded: Recorded | None = None
         if run.result is not None and entry is not None:
-            outcome, trace = run.result
-            recorded = await run_sync(
-                partial(
-                    record_run,
-                    self.ledger,
-                    check,
-                    changes,
-                    identity=run.identity,
-                    cause=run.cause,
-                    baseline=run.baseline,
-                    doubt=entry.doubt,
-                    outcome=outcome,
-                    trace=trace,
-                    edited=entry.edited,
-                    scouted=run.scouted,
-                )
-            )
+            recorded = await run_sync(self._make_record, entry, run, changes)
+            outcome = recorded.record.outcome
             log.info("ran", check=check.id, status=outcome.status, ms=outcome.duration_ms)
             self.archive.keep(check.id, recorded.record, entry.record)
             self._written_by_checks.pop(check.id, None)
@@ -314,6 +300,26 @@ class Engine:
         del self._runs[run.number]
         if not self._runs:
             self.ledger.rest()
+
+    def _make_record(self, entry: Entry, run: Run, changes: Changes) -> Recorded:
+        assert run.result is not None
+        record = partial(
+            record_run,
+            self.ledger,
+            run.job.check,
+            changes,
+            identity=run.identity,
+            cause=run.cause,
+            baseline=run.baseline,
+            doubt=entry.doubt,
+        )
+        outcome, trace = run.result
+        try:
+            return record(outcome=outcome, trace=trace, edited=entry.edited, scouted=run.scouted)
+        except Exception as error:  # As in `_carry_out`.
+            log.exception("recording crashed", check=entry.check.id)
+            failure = error_outcome(f"Could not tell what the check read: {error!r}")
+            return record(outcome=replace(failure, started=outcome.started), trace=Trace())
 
     def _snapshot(self) -> Snapshot:
         entries = (self.checks.entries.get(check.id) for check in self.project.checks)

@@ -17,34 +17,48 @@ _MAGIC = re.compile(r"[*?\[]")
 _NOT_CROSSED = frozenset({".git", ".hg", ".svn", ".venv", "venv", "node_modules", ".eval-banana"})
 
 Lister = Callable[[str], Mapping[str, str]]
+_Place = tuple[str, list[str]]
+"""A folder, and what is left of the pattern there."""
 
 
 def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
     """The absolute paths of the matching files, sorted. Folders are seen only through `lister`."""
     found: set[str] = set()
-    for alternative in alternatives(pattern):
-        parts = [part for part in alternative.split("/") if part not in ("", ".")]
-        found.update(_walk("/" if alternative.startswith("/") else root, parts, lister))
+    todo: list[_Place] = [
+        ("/" if text.startswith("/") else root, [p for p in text.split("/") if p not in ("", ".")])
+        for text in alternatives(pattern)
+    ]
+    visited = set()
+    while todo:
+        folder, parts = todo.pop()
+        if (folder, *parts) not in visited:  # Each further `**` would multiply the visits.
+            visited.add((folder, *parts))
+            for result in _step(folder, parts, lister):
+                if isinstance(result, str):
+                    found.add(result)
+                else:
+                    todo.append(result)
     return sorted(found)
 
 
-def _walk(folder: str, parts: list[str], lister: Lister) -> Iterator[str]:
+def _step(folder: str, parts: list[str], lister: Lister) -> Iterator[str | _Place]:
+    """The files that match in `folder`, and the places to go on from."""
     part, *rest = parts or ["**"]
     if part == "..":
-        yield from _walk(os.path.dirname(folder), rest, lister)
+        yield os.path.dirname(folder), rest
         return
     if rest and not _MAGIC.search(part):
         # No listing, or the answer would depend on every folder up to the root.
-        yield from _walk(os.path.join(folder, part), rest, lister)
+        yield os.path.join(folder, part), rest
         return
     entries = lister(folder)
     if part == "**":
         if rest:
-            yield from _walk(folder, rest, lister)
+            yield folder, rest
         for name, kind in entries.items():
             path = os.path.join(folder, name)
             if kind == FOLDER and name not in _NOT_CROSSED:
-                yield from _walk(path, parts, lister)
+                yield path, parts
             elif not rest and not is_editor_file(name) and _is_file(path, kind):
                 yield path
         return
@@ -59,7 +73,7 @@ def _walk(folder: str, parts: list[str], lister: Lister) -> Iterator[str]:
         if not rest and _is_file(path, kind):
             yield path
         elif kind in (FOLDER, LINK) and (rest or (literal and name == part)):
-            yield from _walk(path, rest, lister)
+            yield path, rest
 
 
 def _is_file(path: str, kind: str) -> bool:

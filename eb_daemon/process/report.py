@@ -1,6 +1,7 @@
 """Reads the report that a traced script leaves (see `guest/journal.py`)."""
 
 import marshal
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,9 +15,9 @@ def read_report(report: Path) -> Trace:
     complete = False
     for tag, *values in _entries(report):
         match tag:
-            case "access":
+            case "access" if _can_exist(values[1]):
                 trace.accesses.append(Access(*values))
-            case "write":
+            case "write" if _can_exist(values[0]):
                 trace.writes.add(values[0])
             case "variable":
                 trace.variables.add(values[0])
@@ -28,6 +29,14 @@ def read_report(report: Path) -> Trace:
     if not complete:
         trace.inexact_because.append("it ended before it could report what it read")
     return trace
+
+
+def _can_exist(path: str) -> bool:
+    """The script is noted trying, before Python refuses the name."""
+    try:
+        return b"\0" not in os.fsencode(path)
+    except UnicodeError:
+        return False
 
 
 def _entries(report: Path) -> Iterator[tuple[Any, ...]]:

@@ -36,3 +36,8 @@ def test_matches(project, pattern, expected):
 def test_a_glob_that_would_multiply_without_bound_is_refused():
     assert "256 alternatives" in glob_fault("{a,b}" * 60)
     assert glob_fault("{a,b}" * 8) is None
+
+
+def test_many_double_stars_in_a_deep_tree_stay_cheap(project):
+    file = project.write("d/" * 40 + "f", "")
+    assert expand(str(project.root), "**/" * 30 + "f") == [str(file)]

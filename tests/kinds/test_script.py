@@ -82,3 +82,17 @@ def test_what_a_script_wrote_before_reading_is_no_input(project):
     explanation = daemon.call("explain", check="c")
     assert explanation["exact"]
     assert [i for i in explanation["inputs"] if i["path"].startswith(("made", "tmp"))] == []
+
+
+def test_names_that_no_file_can_have_fail_only_the_script(project):
+    project.script(
+        "c",
+        r"""
+        import contextlib, os
+        for name in ("a\0b", "\ud800", "x" * 5000):
+            for use in (open, os.stat, os.remove, os.mkdir, os.listdir, __import__):
+                with contextlib.suppress(ValueError, OSError, ImportError):
+                    use(name)
+        """,
+    )
+    assert project.start().verdict("c")["status"] == "passed"
