@@ -32,6 +32,7 @@ def prepare(arguments: list[str], native: set[str]) -> tuple[str, dict[str, Any]
     if mode == "serve":
         for name in rest[2:]:
             __import__(name)
+        compile("", "", "exec")  # The first call builds the `ast` types, which takes milliseconds.
         gc.freeze()  # Or the children's collections would copy every page.
         request = forkserver.serve(int(rest[0]))
         report, argv = request["report"], request["argv"]
