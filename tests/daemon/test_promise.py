@@ -88,7 +88,7 @@ class Editing(RuleBasedStateMachine):
         """The watcher hears nothing of this."""
         with suppress(OSError):
             (self.folder / "alias").unlink(missing_ok=True)
-            os.link((self.root / "x").resolve(), self.folder / "alias")
+            os.link(os.path.realpath(self.root / "x"), self.folder / "alias")
             self.daemon.status()
             (self.folder / "alias").write_text(text)
 
