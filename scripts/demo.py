@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import suppress
@@ -35,13 +36,18 @@ def main() -> int:
     if project == SCRATCH:
         note = f"Edit {_shown(project / 'data/plans.json')}: change a price, then change it back."
     if sys.stdin.isatty() and sys.stdout.isatty():
+        # Closing the terminal ends the view, and we must live on to stop the daemon.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         with suppress(KeyboardInterrupt):
             run("eb-client", "watch", "--note", note)
-        return run("eb-daemon", "stop") if ours else 0
+        if ours:
+            return run("eb-daemon", "stop")
+    else:
+        run("eb-client", "status", "--wait", "--timeout", "30")
+        print(f"\n{note}")
 
-    run("eb-client", "status", "--wait", "--timeout", "30")
     cwd = f"--cwd {_shown(project)}"
-    print(f"\n{note}\nThe daemon keeps running. Ask it, and stop it, with:")
+    print("The daemon keeps running. Ask it, and stop it, with:")
     print(f"  {_shown(BIN / 'eb-client')} status --wait {cwd}")
     print(f"  {_shown(BIN / 'eb-daemon')} stop {cwd}")
     return 0

@@ -34,6 +34,13 @@ def test_a_failure_comes_to_the_top_with_its_line_and_is_seen_mended(project, da
         assert terminal.finish() == 0
 
 
+def test_the_view_ends_with_its_terminal_even_if_no_signal_says_so(project, daemon):
+    with live_view(project) as terminal:
+        terminal.until("PASS")
+        terminal.hang_up()
+        assert terminal.process.wait(30) == 129
+
+
 def test_keys_filter_page_and_run(project, daemon):
     project.script("manual", r"print('[red]\x1b[2Jplain')", trigger="manual")
     with live_view(project) as terminal:

@@ -36,7 +36,12 @@ class Terminal:
     def __exit__(self, *exception):
         self.process.kill()
         self.process.wait()
-        os.close(self._master)
+        self.hang_up()
+
+    def hang_up(self):
+        if self._master is not None:
+            os.close(self._master)
+            self._master = None
 
     @property
     def text(self):

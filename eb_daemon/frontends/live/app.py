@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections import deque
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ClassVar
@@ -101,6 +102,7 @@ class LiveView(App[None]):
 
     def on_mount(self) -> None:
         self._follow()
+        self.set_interval(0.5, _end_if_terminal_is_gone)
 
     @work
     async def _follow(self) -> None:
@@ -219,6 +221,12 @@ class LiveView(App[None]):
         except (NoDaemon, Refused) as error:
             self.notify(printable(str(error)), severity="error", markup=False)
             return None
+
+
+def _end_if_terminal_is_gone() -> None:
+    """A hang-up does not always bring a signal, and Textual would spin on the end of input."""
+    if not os.isatty(0):
+        os._exit(128 + signal.SIGHUP)  # There is no screen left to restore.
 
 
 def _matches(verdict: Message, words: list[str]) -> bool:
