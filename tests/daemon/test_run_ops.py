@@ -281,6 +281,17 @@ def test_try_rule_judges_the_newest_runs_and_saves_nothing(project, daemon):
     assert len(daemon.status()["checks"]) == 2
 
 
+def test_a_rule_follows_the_projects_time_limit(project):
+    project.write("a.txt", "fine")
+    project.check("rule", type="regex", files="a.txt", pattern="fine")
+    daemon = project.start()
+    assert daemon.verdict("rule")["status"] == "passed"
+    project.config("[daemon]\ntimeout_seconds = 1e-9\n")
+    assert daemon.verdict("rule")["reason"] == "The rule timed out after 1e-09 s."
+    project.config("[daemon]\ntimeout_seconds = 60\n")
+    assert daemon.verdict("rule")["status"] == "passed"
+
+
 def test_a_project_without_rules_or_runs_gets_no_worker(project):
     daemon = project.start()
     assert daemon.call("runs") == {"runs": [], "total": 0}

@@ -17,7 +17,7 @@ class RuleKind(Kind):
     pool = "rules"
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
-        return _last(check, project)
+        return _last(check, project), project.config.daemon.timeout_seconds
 
     def globs(self, check: Check) -> tuple[str, ...]:
         return _definition(check).scope.globs
@@ -28,6 +28,7 @@ class RuleKind(Kind):
         pool = job.launcher.shared(RulePool)
         seconds = job.check.definition.timeout_seconds or job.default_timeout
         try:
+            await pool.warm_up(job.project)
             with anyio.fail_after(seconds):
                 judgement = await pool.judge(job.project, job.check, _last(job.check, job.project))
             outcome, read, timed = judgement.outcome, judgement.read, judgement.timed

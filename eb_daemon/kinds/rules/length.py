@@ -33,7 +33,8 @@ class Length(RuleDefinition, frozen=True, kw_only=True, tag="length"):
         if self.unit == "tokens" and find_spec("toktok") is None:
             raise WrongRule(
                 "Counting tokens needs the 'tokens' extra. Install it with: pip install "
-                "'eb-daemon[tokens]' (in a checkout: pip install '.[tokens]')",
+                "'eb-daemon[tokens]' (in a checkout: pip install '.[tokens]'). A running daemon "
+                "then needs `eb-daemon restart`.",
                 "unit",
             )
 

@@ -46,6 +46,10 @@ class Envelope(msgspec.Struct, frozen=True):
     question: Question[Any]
 
 
+class Greet(Question[None], frozen=True):
+    """Answered once the worker has started and imported what the project's rules need."""
+
+
 class Judgement(msgspec.Struct, frozen=True):
     outcome: Outcome | None
     """`None` when the rule is too slow for the shared worker."""

@@ -16,7 +16,16 @@ from typing import Any, TypeVar
 import anyio
 
 from eb_daemon.kinds.rules.definition import RuleDefinition
-from eb_daemon.kinds.rules.messages import HEADER, Envelope, Judge, Judgement, Question, Spec, frame
+from eb_daemon.kinds.rules.messages import (
+    HEADER,
+    Envelope,
+    Greet,
+    Judge,
+    Judgement,
+    Question,
+    Spec,
+    frame,
+)
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.project import Project
@@ -41,6 +50,7 @@ class _Channel:
 
     def __init__(self, worker: Worker) -> None:
         self.alive = True
+        self.has_answered = False
         self.waiting: set[int] = set()
         self._worker = worker
         self._numbers = count()
@@ -94,6 +104,7 @@ class _Channel:
                 break
             number, answer, refusal = pickle.loads(self._received[HEADER.size : end])
             del self._received[:end]
+            self.has_answered = True
             if number in self.waiting:
                 self._replies[number] = answer, refusal
 
@@ -120,6 +131,11 @@ class RulePool:
             except _Died:
                 continue
         raise Refusal("internal", "The rule worker ended unexpectedly. See the daemon's log.")
+
+    async def warm_up(self, project: Project) -> None:
+        """Wait for the shared worker's start, which no rule's time limit should pay for."""
+        if not (self._shared and self._shared.alive and self._shared.has_answered):
+            await self.ask(project, Greet())
 
     async def judge(self, project: Project, check: Check, last: int | None) -> Judgement:
         spec = self.spec(check)

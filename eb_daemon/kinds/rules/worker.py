@@ -17,7 +17,13 @@ from eb_daemon.kinds.rules.library import Library, Survey, Work
 from eb_daemon.kinds.rules.messages import HEADER, Envelope, frame
 from eb_daemon.model.refusal import Refusal
 
+
+def _greet(survey: Survey, question: messages.Greet) -> Work[None]:
+    yield
+
+
 _ANSWERS: dict[type, Callable[[Survey, Any], Work[Any]]] = {
+    messages.Greet: _greet,
     messages.Judge: verdicts.judge,
     messages.Try: verdicts.try_out,
     messages.Cluster: clusters.cluster,

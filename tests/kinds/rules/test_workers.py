@@ -46,6 +46,13 @@ def test_a_rules_time_limit_ends_it(bench):
     assert not workers(bench)
 
 
+def test_a_workers_slow_start_is_not_held_against_a_rule(bench, monkeypatch):
+    hook = bench.write("hooks/sitecustomize.py", "import time\ntime.sleep(2.5)")
+    monkeypatch.setenv("PYTHONPATH", str(hook.parent))
+    bench.write("runs.jsonl", jsonl({"output": "aa"}))
+    assert bench.judge("regex", timeout_seconds=2, **RUNAWAY).status == "passed"
+
+
 def test_an_output_that_stalls_a_rule_stops_mattering_once_it_is_not_among_the_last(bench):
     bench.write("runs.jsonl", jsonl(*[BAIT | {"id": n} for n in range(9)], {"output": "aa"}))
     assert bench.judge("regex", last=1, **RUNAWAY).status == "passed"
