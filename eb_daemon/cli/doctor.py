@@ -6,6 +6,7 @@ from typing import Any
 
 from eb_daemon.client.connection import Connection
 from eb_daemon.client.text import printable
+from eb_daemon.client.wording import plural
 
 
 def examine(root: str, *, as_json: bool) -> int:
@@ -26,7 +27,7 @@ def _describe(hello: dict[str, Any], found: dict[str, Any]) -> Iterator[str]:
     start = "forked warm" if found["isolation"] == "fork" else "started cold"
     polling = found["watcher"] == "poll"
     exact = "child processes and judges are followed exactly"
-    yield f"Project      {hello['project_root']} ({found['checks']} checks)"
+    yield f"Project      {hello['project_root']} ({plural(found['checks'], 'check')})"
     yield f"Daemon       version {hello['version']}, process {hello['pid']}"
     yield f"Interpreter  {found['interpreter']} ({found['interpreter_version']}), {start}"
     yield f"Watcher      {'polling' if polling else 'file events'}, {found['watches']} watches"

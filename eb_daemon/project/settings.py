@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
 from typing import Any
 
 import msgspec
@@ -27,6 +28,10 @@ _REMOVED: dict[Place, str] = {
     "[agents.*].",
     ("harness", "skip"): "`skip` was removed from [harness]. Delete it.",
 }
+_NO_APPRISE = (
+    "Alerts to URLs need the 'alerts' extra. Install it with: pip install 'eb-daemon[alerts]' (in "
+    "a checkout: pip install '.[alerts]'). A running daemon then needs `eb-daemon restart`."
+)
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
 _ASSIGNMENT = re.compile(r"""([\w\s."'-]+)=""")
 
@@ -120,6 +125,9 @@ def _review(data: dict[str, Any]) -> Iterator[Objection]:
                 yield from _review_table((name, agent), keys, Agent)
         else:
             yield from _review_table((name,), table, tables[name].annotation)
+    alerts = data.get("alerts")
+    if isinstance(alerts, dict) and alerts.get("urls") and find_spec("apprise") is None:
+        yield Objection(("alerts", "urls"), _NO_APPRISE, "warning")
 
 
 def _review_table(place: Place, table: object, struct: type[msgspec.Struct]) -> Iterator[Objection]:

@@ -1,6 +1,7 @@
 """How `config.toml`, variables and flags become a config."""
 
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,15 @@ def test_keys_that_eval_banana_overlooks_are_warnings():
         ("warning", 2),
         ("warning", 3),
     ]
+
+
+def test_alert_urls_without_their_extra_are_a_warning(monkeypatch):
+    text = "[alerts]\nurls = ['json://localhost/hook']"
+    assert read(text)[1] == ()
+    monkeypatch.setitem(sys.modules, "apprise", None)
+    config, (problem,) = read(text)
+    assert config.alerts.urls and (problem.severity, problem.line) == ("warning", 2)
+    assert "eb-daemon[alerts]" in problem.message
 
 
 def test_the_annotated_config_shows_every_key_with_a_valid_value():
