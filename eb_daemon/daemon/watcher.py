@@ -23,7 +23,9 @@ from eb_daemon.model.problem import Problem
 
 log = structlog.get_logger()
 
-_STEP_MS = 5
+# The backend wakes at each step to see whether events have settled. That is most of what an idle
+# daemon costs, and a save waits for one and a half steps.
+_STEP_MS = 7
 _DEBOUNCE_MS = 50
 _CHEAP_TO_REBUILD = 500
 _SWEEP_SECONDS, _SWEEP_SHARE = 2.0, 1 / 300
