@@ -55,11 +55,9 @@ def main() -> int:
         extra = _EXTRAS.get((error.name or "").partition(".")[0])
         if extra is None:
             raise
-        return _fail(
-            f"This needs the '{extra}' extra. Install it with: pip install 'eb-daemon[{extra}]' "
-            f"(in a checkout: pip install '.[{extra}]')",
-            2,
-        )
+        from eb_daemon.extras import how_to_get
+
+        return _fail(f"This needs {how_to_get(extra)}", 2)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
+from eb_daemon.extras import THEN_RESTART, how_to_get
 from eb_daemon.locate import CONFIG
 from eb_daemon.model.check import Objection
 from eb_daemon.model.config import Agent, Config, Core, Harness
@@ -28,10 +29,7 @@ _REMOVED: dict[Place, str] = {
     "[agents.*].",
     ("harness", "skip"): "`skip` was removed from [harness]. Delete it.",
 }
-_NO_APPRISE = (
-    "Alerts to URLs need the 'alerts' extra. Install it with: pip install 'eb-daemon[alerts]' (in "
-    "a checkout: pip install '.[alerts]'). A running daemon then needs `eb-daemon restart`."
-)
+_NO_APPRISE = f"Alerts to URLs need {how_to_get('alerts')}. {THEN_RESTART}"
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
 _ASSIGNMENT = re.compile(r"""([\w\s."'-]+)=""")
 

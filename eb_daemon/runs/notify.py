@@ -3,16 +3,15 @@
 import json
 import sys
 
+from eb_daemon.extras import how_to_get
+
 
 def main() -> str | None:
     """What went wrong, in words that do not repeat the URL."""
     try:
         import apprise
     except ImportError:
-        return (
-            "sending to URLs needs the 'alerts' extra. Install it with: pip install "
-            "'eb-daemon[alerts]' (in a checkout: pip install '.[alerts]')"
-        )
+        return f"sending to URLs needs {how_to_get('alerts')}"
     alert = json.load(sys.stdin.buffer)
     sender = apprise.Apprise()
     if not sender.add(alert["url"]):

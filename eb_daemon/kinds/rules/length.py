@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
+from eb_daemon.extras import THEN_RESTART, how_to_get
 from eb_daemon.kinds.rules.definition import RuleDefinition, WrongRule, verify_bounds
 from eb_daemon.kinds.rules.kind import RuleKind
 from eb_daemon.kinds.rules.sources import Sources
@@ -31,12 +32,7 @@ class Length(RuleDefinition, frozen=True, kw_only=True, tag="length"):
     def verify(self, sources: Sources) -> None:
         verify_bounds(self.min, self.max)
         if self.unit == "tokens" and find_spec("toktok") is None:
-            raise WrongRule(
-                "Counting tokens needs the 'tokens' extra. Install it with: pip install "
-                "'eb-daemon[tokens]' (in a checkout: pip install '.[tokens]'). A running daemon "
-                "then needs `eb-daemon restart`.",
-                "unit",
-            )
+            raise WrongRule(f"Counting tokens needs {how_to_get('tokens')}. {THEN_RESTART}", "unit")
 
     def compile(self, sources: Sources) -> Test:
         self.verify(sources)
