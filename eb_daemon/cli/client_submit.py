@@ -52,8 +52,9 @@ def _is_one_untimed(text: str) -> bool:
     except (ValueError, RecursionError):
         return False
     if isinstance(value, list):  # A conversation, or else a log.
-        first = value[0] if value and isinstance(value[0], dict) else {}
-        return "role" in first and not {"stop_reason", "output"} & first.keys()
+        from eb_daemon.runs.documents import is_message_list
+
+        return is_message_list(value)
     return isinstance(value, dict) and not (value.get("started_at") or value.get("finished_at"))
 
 
