@@ -159,8 +159,9 @@ class _Assessor:
         ignore = self._ledger.ignore
         report = path in self._written or path in baseline.written_by_checks
         busy_log = ignore.covers(path) and self._written_during_run(path)
-        trees = git.work_trees_around(ignore.root)
-        return (report or busy_log) and not git.tracked_among([path], trees)
+        if not (report or busy_log):
+            return False
+        return not git.tracked_among([path], git.work_trees_around(ignore.root))
 
     def _add_fallback(self) -> None:
         ledger, root = self._ledger, self._ledger.ignore.root
