@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import shutil
 import signal
 import threading
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.daemon import await_exit, eventually
+from tests.support.strace import needs_strace
 from tests.support.watching import Gate, Tally, outcome, rerun_by
 
 
@@ -334,9 +334,8 @@ def test_a_file_saved_during_run_after_run_is_not_taken_for_an_output(project, t
     assert gate.let_through_until(lambda: settled(daemon))["checks"][0]["reason"] == "4"
 
 
+@needs_strace
 def test_a_log_that_changes_only_between_runs_is_followed(project):
-    if not shutil.which("strace"):
-        pytest.skip("strace is not installed")
     project.write("d/a.log", "")
     project.script("c", "import os\nprint(os.popen('find d -type f -printf %s').read())")
     daemon = project.start()

@@ -2,14 +2,12 @@
 
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.daemon import await_exit
+from tests.support.shown import REPOSITORY
 from tests.support.terminal import Terminal
-
-REPOSITORY = Path(__file__).parents[2]
 
 
 @pytest.fixture

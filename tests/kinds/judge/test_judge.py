@@ -264,6 +264,14 @@ def test_with_strace_turned_off_the_trace_is_inexact_and_says_so(court):
 
 
 @needs_strace
+def test_a_folder_that_the_agent_opened_but_never_listed_is_no_input(court):
+    court.write("synced/a")
+    court.write("opened")
+    court.run("@shell exec 3<synced 4<opened", traced=True)
+    assert court.seen() == {"opened"}
+
+
+@needs_strace
 def test_inputs_are_the_project_files_that_the_agent_saw(court):
     for name in ("read", "sized", "d/f", ".git/index", ".git/HEAD", "../outside", "../target"):
         court.write(name)
