@@ -52,6 +52,7 @@ OWN = {CONFIG: OWN_AGENT}
 COMMIT = "git init -q . && git add . && git commit -qm first"
 JSON_RESULT = "run --result-out result.json --result-format json"
 HALF = {CONFIG: "[core]\npass_threshold = 0.5\n"}
+FULL_ACCESS = {"EVAL_BANANA_HARNESS_ACCESS": "full"}
 TEAL = {"SHADE": "teal"}
 
 SCRIPTS = [
@@ -185,7 +186,11 @@ JUDGES = [
     Case("an unknown agent", judge(YES), f"{JSON_RESULT} --harness-agent nobody"),
     *(
         Case(f"built-in {name}", judge(YES), f"run --harness-agent {name}")
-        for name in ("claude", "codex", "gemini", "grok", "opencode", "openhands", "pi")
+        for name in ("claude", "codex", "gemini", "opencode", "pi")
+    ),
+    *(
+        Case(f"built-in {name}", judge(YES), f"run --harness-agent {name}", environment=FULL_ACCESS)
+        for name in ("grok", "openhands")
     ),
 ]
 RESULT_DOCUMENTS = [
@@ -233,6 +238,13 @@ DIFFERENCES = [
     _differs("An ill-typed setting", (0, 1), {**ONE, CONFIG: "[core]\npass_threshold = '0.5'\n"}),
     _differs("A threshold outside 0 to 1", (0, 1), ONE, command="run --pass-threshold=-1"),
     _differs("An unknown agent", (0, 1), judge(YES), command="validate --harness-agent nobody"),
+    _differs("grok and openhands", (0, 1), judge(YES), command="run --harness-agent grok"),
+    _differs(
+        "A flag that lifts an agent's limits",
+        (0, 1),
+        {**judge(YES), CONFIG: "[agents.gemini]\nshared_flags = ['--yolo']\n"},
+        command="run --harness-agent gemini",
+    ),
     _differs("An unused agent with no `command`", (1, 0), {**ONE, CONFIG: "[agents.x]\n"}),
     _differs("Output that is not UTF-8", (1, 0), script("a", "import os\nos.write(1, b'\\xff')")),
     _differs('`"score": true`', (0, 1), {**OWN, **judge('{"score": true, "reason": "Yes."}')}),

@@ -137,11 +137,11 @@ def test_full_access_drops_the_read_only_flags(court, agent):
 
 
 def test_grok_and_openhands_get_the_prompt_as_an_argument(court):
-    assert court.call('harness.agent = "grok"')["argv"] == [
+    assert court.call('harness = {agent = "grok", access = "full"}')["argv"] == [
         *("--always-approve", "--no-auto-update", "--model", "grok-4.5"),
         *("--reasoning-effort", "high", "-p", court.outcome.prompt),
     ]
-    call = court.call('harness = {agent = "openhands", model = "m"}')
+    call = court.call('harness = {agent = "openhands", model = "m", access = "full"}')
     assert call["argv"] == [
         "--headless",
         "--json",
@@ -152,7 +152,7 @@ def test_grok_and_openhands_get_the_prompt_as_an_argument(court):
     assert call["environment"]["LLM_MODEL"] == "m"
 
 
-def test_a_table_overlays_our_line_unless_it_reshapes_it(court):
+def test_a_table_overlays_our_line(court):
     config = (
         'harness = {agent = "codex", tools = "agent"}\n'
         '[agents.codex]\ndefault_model = ""\nreasoning_effort = "low"\n'
@@ -162,9 +162,7 @@ def test_a_table_overlays_our_line_unless_it_reshapes_it(court):
         "-c model_reasoning_effort=low"
     )
     call = court.call(config + 'prompt_position = "after_command"')
-    assert call["argv"][:3] == [
-        *("exec", court.outcome.prompt, "--dangerously-bypass-approvals-and-sandbox")
-    ]
+    assert call["argv"][:4] == ["exec", court.outcome.prompt, "--sandbox", "read-only"]
     assert call["stdin"] == ""
 
 
@@ -201,7 +199,8 @@ def test_an_agent_that_cannot_be_called_as_asked_is_an_error(court, config, word
         ("", "[harness] agent"),
         ('harness.agent = "cladue"', "Did you mean 'claude'?"),
         ('harness.agent = "x"\n[agents.x]', "needs a command"),
-        ('harness.agent = "grok"\nagents.grok.mcp_config_flag = ["--mcp"]', "{mcp_config}"),
+        ('harness.agent = "gemini"\nagents.gemini.mcp_config_flag = ["--mcp"]', "{mcp_config}"),
+        ('harness.agent = "grok"', 'access = "full"'),
     ],
 )
 def test_a_missing_or_unknown_agent_is_an_obstacle(court, config, words):

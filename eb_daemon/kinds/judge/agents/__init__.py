@@ -12,6 +12,7 @@ import msgspec
 
 from eb_daemon.kinds.judge.agents.base import BuiltInAgent
 from eb_daemon.kinds.judge.agents.command_line import BadAgent, CommandLine
+from eb_daemon.kinds.judge.agents.overlay import overlaid
 from eb_daemon.kinds.judge.tools.connection import MCP_CONFIG
 from eb_daemon.model.config import Agent, Config, Harness
 
@@ -19,17 +20,14 @@ BUILT_IN: dict[str, BuiltInAgent] = {
     name: import_module(f"{__name__}.{name}").AGENT
     for name in ("claude", "codex", "gemini", "grok", "opencode", "openhands", "pi")
 }
-_RESHAPING = {"command", "shared_flags", "prompt_flag", "prompt_position"}
 
 
 def agent_line(config: Config, model: str | None) -> CommandLine:
     """The line of the configured agent, with its model and effort chosen. Raises `BadAgent`."""
     harness, name = config.harness, _known_name(config)
     table = agent_table(config)
-    line = CommandLine()
-    if agent := BUILT_IN.get(name):
-        line = _our_line(agent, harness) if _RESHAPING.isdisjoint(table) else agent.base
-    line = replace(line, **table)
+    agent = BUILT_IN.get(name)
+    line = _built_in_line(agent, harness, table) if agent else CommandLine(**table)
     if not line.command or not line.command[0]:
         raise BadAgent(f'[agents.{name}] needs a command, such as command = ["{name}"].')
     if line.mcp_config_flag and not any("{mcp_config}" in flag for flag in line.mcp_config_flag):
@@ -52,10 +50,19 @@ def agent_table(config: Config) -> dict[str, Any]:
     return {key: value for key, value in table.items() if value is not None}
 
 
-def _our_line(agent: BuiltInAgent, harness: Harness) -> CommandLine:
+def _built_in_line(agent: BuiltInAgent, harness: Harness, table: dict[str, Any]) -> CommandLine:
+    if harness.access == "full":
+        if "shared_flags" in table:
+            return replace(agent.base, **table)
+        return overlaid(agent.full(), table, ())
     if _wants_our_tools(harness) and (line := agent.recorded()):
-        return replace(line, tools="only")
-    return agent.full() if harness.access == "full" else agent.read_only()
+        return overlaid(replace(line, tools="only"), table, agent.widening)
+    if line := agent.read_only():
+        return overlaid(line, table, agent.widening)
+    raise BadAgent(
+        f"{harness.agent} cannot be held to reading: as a judge it may write files and run "
+        'commands. To allow that, set [harness] access = "full". Or choose another agent.'
+    )
 
 
 def _wants_our_tools(harness: Harness) -> bool:

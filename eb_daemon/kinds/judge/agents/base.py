@@ -33,7 +33,9 @@ class Reply:
 
 class BuiltInAgent:
     base: ClassVar[CommandLine]
-    """As eval-banana 0.5.0 calls it. A table that reshapes the line was written against this."""
+    """As eval-banana 0.5.0 calls it. With full access, a table's `shared_flags` go on this."""
+    widening: ClassVar[tuple[str, ...]] = ()
+    """Its flags that can undo what `read_only` and `recorded` set."""
     event_types: ClassVar[frozenset[str]] = frozenset()
     """The values of `type` that show an output to be this agent's stream."""
 
@@ -41,9 +43,9 @@ class BuiltInAgent:
         """It may write files and run commands."""
         return self.base
 
-    def read_only(self) -> CommandLine:
-        """It reads the project with tools of its own."""
-        return self.base
+    def read_only(self) -> CommandLine | None:
+        """It reads the project with tools of its own. None if it cannot be held to reading."""
+        return None
 
     def recorded(self) -> CommandLine | None:
         """It sees the project through our tools alone. None if it cannot be held to them."""

@@ -31,6 +31,11 @@ class Claude(BuiltInAgent):
         ),
         reasoning_effort_flag=("--effort", "{effort}"),
     )
+    widening = (
+        *("--dangerously-skip-permissions", "--allow-dangerously-skip-permissions", "--tools"),
+        *("--permission-mode", "--permission-prompt-tool", "--allowedTools", "--allowed-tools"),
+        *("--mcp-config", "--setting-sources", "--plugin-dir", "--add-dir"),
+    )
     event_types = frozenset({"system", "assistant", "user", "result"})
 
     def full(self) -> CommandLine:

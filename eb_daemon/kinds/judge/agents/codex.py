@@ -31,6 +31,10 @@ class Codex(BuiltInAgent):
         reasoning_effort="high",
         reasoning_effort_flag=("-c", "model_reasoning_effort={effort}"),
     )
+    widening = (
+        *("--dangerously-bypass-approvals-and-sandbox", "--yolo", "--full-auto", "--sandbox", "-s"),
+        *("--add-dir", "--enable", "--search"),
+    )
     event_types = frozenset(
         {"thread.started", "turn.started", "turn.failed", "item.started", "item.completed"}
     )

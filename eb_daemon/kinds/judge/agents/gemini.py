@@ -27,6 +27,10 @@ class Gemini(BuiltInAgent):
     base = CommandLine(
         ("gemini",), ("--approval-mode", "yolo", "--output-format", "stream-json"), "-p"
     )
+    widening = (
+        *("--yolo", "-y", "--approval-mode", "--policy", "--admin-policy", "--allowed-tools"),
+        "--include-directories",
+    )
     event_types = frozenset({"init", "message", "tool_use", "tool_result"})
 
     def full(self) -> CommandLine:

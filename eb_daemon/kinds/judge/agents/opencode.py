@@ -24,6 +24,7 @@ _CONFIG = f"""{{
 
 class OpenCode(BuiltInAgent):
     base = CommandLine(("opencode",), reasoning_effort_flag=("--variant", "{effort}"))
+    widening = ("--dangerously-skip-permissions", "--agent", "--attach")
     event_types = frozenset({"step_start", "step_finish", "text", "error"})
 
     def full(self) -> CommandLine:

@@ -22,6 +22,7 @@ class Pi(BuiltInAgent):
     base = CommandLine(
         ("pi", "--print", "--no-session"), reasoning_effort_flag=("--thinking", "{effort}")
     )
+    widening = ("--tools", "-t")
     event_types = frozenset(
         {"session", "message_start", "message_end", "tool_execution_start", "tool_execution_end"}
     )
