@@ -14,6 +14,7 @@ RUNS = f"{HOME}/runs"
 POINTER = f"{STATE}/daemon.json"
 BASELINES = f"{STATE}/baselines"
 LOG = f"{STATE}/daemon.log"
+_PRIVATE = (STATE, RUNS, f"{HOME}/results")
 
 
 class UnsafeSocketFolder(Exception):
@@ -96,22 +97,38 @@ def require_private(folder: str) -> None:
 def make_ignored_folder(folder: str, root: str) -> None:
     """Create `folder` so that git ignores it, without ever recreating a deleted `root`.
 
-    A folder that already exists is left as it is: it may be the user's own.
+    Unless it is one of ours, it follows the umask, and is left as it is if it exists.
     """
-    if os.path.isdir(folder):
-        return
-    parent = os.path.dirname(folder)
-    if not os.path.isdir(parent):
-        os.stat(root)
-        os.makedirs(parent, exist_ok=True)
+    if not os.path.isdir(folder):
+        parent = os.path.dirname(folder)
+        if not os.path.isdir(parent):
+            os.stat(root)
+            os.makedirs(parent, exist_ok=True)
+        try:
+            os.mkdir(folder, 0o700 if os.path.relpath(folder, root) in _PRIVATE else 0o777)
+        except FileExistsError:
+            if not os.path.isdir(folder):
+                raise
+        else:
+            with open(os.path.join(folder, ".gitignore"), "w") as file:
+                file.write("*\n")
+    make_our_folders_private(root)
+
+
+def make_our_folders_private(root: str) -> None:
+    """Those that exist. They hold checks' output and agents' runs, which can quote anything."""
+    for folder in _PRIVATE:
+        make_private(os.path.join(root, folder))
+
+
+def make_private(folder: str) -> None:
+    """Close `folder` to other users. A link is left alone, since it leads to the user's own."""
     try:
-        os.mkdir(folder)
-    except FileExistsError:
-        if os.path.isdir(folder):
-            return
-        raise
-    with open(os.path.join(folder, ".gitignore"), "w") as file:
-        file.write("*\n")
+        mode = os.lstat(folder).st_mode
+        if stat.S_ISDIR(mode) and mode & 0o077:
+            os.chmod(folder, mode & 0o700)
+    except OSError:
+        return  # It is not there, or not ours to change.
 
 
 def display_path(path: str, root: str) -> str:

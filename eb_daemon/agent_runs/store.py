@@ -48,8 +48,9 @@ def append(root: str, lines: Mapping[str | None, bytes]) -> None:
 
 def make_folder(root: str) -> str:
     folder = os.path.join(root, paths.RUNS)
-    if not os.path.isdir(folder):
-        paths.make_ignored_folder(folder, root)
+    is_new = not os.path.isdir(folder)
+    paths.make_ignored_folder(folder, root)
+    if is_new:
         sync_folder(os.path.dirname(folder))
         sync_folder(root)
     return folder

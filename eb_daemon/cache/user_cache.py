@@ -11,6 +11,7 @@ from typing import NamedTuple
 from eb_daemon.cache.entry import MAX_PER_KEY, is_name
 from eb_daemon.cache.store import FolderStore, superseded
 from eb_daemon.fs.read import digest
+from eb_daemon.paths import make_private
 
 _OWN, _MIRRORS = "verdicts", "mirrors"
 _ABANDONED_SECONDS = 3600
@@ -31,6 +32,7 @@ class UserCache:
         if not os.path.isabs(base):  # As its specification says.
             base = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".cache")
         self.folder = Path(base, "eb-daemon")
+        make_private(str(self.folder))  # A judge's verdict quotes the project.
         self.store = FolderStore(self.folder / _OWN)
         self.has_grown = False
         """Since the last `trim`, by this process's doing."""
@@ -40,9 +42,8 @@ class UserCache:
         return FolderStore(self.folder / _MIRRORS / digest(url.rstrip("/").encode())[:16])
 
     def write(self, store: FolderStore, key: str, name: str, content: bytes) -> None:
-        self.folder.mkdir(
-            0o700, parents=True, exist_ok=True
-        )  # A judge's output quotes the project.
+        self.folder.mkdir(0o700, parents=True, exist_ok=True)
+        make_private(str(self.folder))
         store.write(key, name, content)
         self.has_grown = True
 

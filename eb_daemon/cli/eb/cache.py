@@ -30,6 +30,7 @@ def cache(options: Namespace) -> int:
     if selection.config_is_broken or (options.action == "forget" and selection.errors):
         console.problems(selection.errors)
         return 1
+    paths.make_our_folders_private(str(selection.project.root))
     stores = Stores(selection.project.config.cache, os.environ)
     action = {"info": _info, "forget": _forget, "clear": _clear}[options.action]
     try:

@@ -21,7 +21,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
-from eb_daemon.paths import make_ignored_folder
+from eb_daemon.paths import make_ignored_folder, make_our_folders_private
 from eb_daemon.reports.digest import definition_digest
 from eb_daemon.reports.ending import Ending, Standing
 from eb_daemon.reports.files import stems, write_check_files
@@ -176,6 +176,7 @@ def _make_run_folder(project: Project, run_id: str, flat: bool) -> Path:
         make_ignored_folder(str(folder), str(project.root))
         folder /= run_id
     (folder / "checks").mkdir(parents=True)
+    make_our_folders_private(str(project.root))
     return folder.resolve()
 
 
