@@ -5,6 +5,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.project import Sandbox
 
+pytest_plugins = ["tests.support.needs", "tests.support.signals", "tests.support.time_limit"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -2,23 +2,18 @@ import contextlib
 import json
 import re
 import signal
-import subprocess
 
 import pytest
 
-from tests.support.shown import EB_CLIENT, read_until, todo_check
+from tests.support.shown import read_until, todo_check
 
 
 @contextlib.contextmanager
 def watching(project, *args):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    argv = [EB_CLIENT, "watch", *args]
-    with subprocess.Popen(argv, cwd=project.root, env=project.env, **pipes) as client:
-        try:
-            yield client.stdout
-        finally:
-            client.send_signal(signal.SIGINT)
-        assert (client.stderr.read(), client.wait()) == ("", 130)
+    client = project.popen("eb-client", "watch", *args)
+    yield client.stdout
+    client.send_signal(signal.SIGINT)
+    assert (client.stderr.read(), client.wait()) == ("", 130)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from tests.support.needs import require, unavailable
 from tests.support.project import BIN
 
 _NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec"]
@@ -15,11 +16,10 @@ _NAMESPACE = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-ec"]
 
 def start_in_namespace(project, setup):
     """`setup` is shell code, run in the project as the root of new user and mount namespaces."""
-    if not shutil.which("unshare"):
-        pytest.skip("needs Linux's `unshare`")
+    require("namespaces")
     trial = _run(project, [*_NAMESPACE, setup])
     if trial.returncode:
-        pytest.skip(f"private namespaces are not permitted here: {trial.stderr.strip()}")
+        unavailable(f"the namespace cannot be set up here: {trial.stderr.strip()}")
     return _start_through(project, [*_NAMESPACE, f'{setup}\nexec "$@"', "sh"])
 
 
@@ -38,7 +38,7 @@ def start_bound_by_permissions(project):
     without = "-dac_override,-dac_read_search"
     prefix = ["setpriv", f"--bounding-set={without}", f"--inh-caps={without}"]
     if not shutil.which("setpriv") or _run(project, [*prefix, "true"]).returncode:
-        pytest.skip("permissions do not bind root, and `setpriv` cannot change that here")
+        unavailable("permissions do not bind root, and `setpriv` cannot change that here")
     return _start_through(project, prefix)
 
 

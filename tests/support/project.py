@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from contextlib import ExitStack
 from pathlib import Path
 
 import yaml
@@ -37,15 +38,20 @@ class Sandbox:
         return self
 
     def __exit__(self, *exception):
-        for daemon in self._daemons:
-            daemon.close()
-        for process in self._processes:
-            with process:
-                process.kill()
+        # Last to first, and each step even if one before it fails or runs out of time.
+        with ExitStack() as steps:
+            for folder in (self.socket_folder, self.cache_home):
+                steps.callback(shutil.rmtree, folder, ignore_errors=True)
+            steps.callback(self._stop_other_daemon)
+            for process in self._processes:
+                steps.enter_context(process)
+                steps.callback(process.kill)
+            for daemon in self._daemons:
+                steps.callback(daemon.close)
+
+    def _stop_other_daemon(self):
         if any(self.socket_folder.glob("*.sock")) and self.root.is_dir():
             self.cli("eb-daemon", "stop")
-        for folder in (self.socket_folder, self.cache_home):
-            shutil.rmtree(folder, ignore_errors=True)
 
     def write(self, relative, content):
         path = self.root / relative

@@ -7,6 +7,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from scripts.code_server import Window, code_server, missing_program
 from tests.support.dashboard import NO_BROWSER, find_browser, launch_browser
+from tests.support.needs import unavailable
 from tests.support.project import BIN, Sandbox
 
 expect.set_options(timeout=30_000)
@@ -15,7 +16,7 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     if why := missing_program() or (find_browser() is None and NO_BROWSER):
-        pytest.skip(why)
+        unavailable(why)
     with sync_playwright() as playwright, launch_browser(playwright) as browser:
         yield browser
 

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.dashboard import NO_BROWSER, Dashboard, find_browser, launch_browser
+from tests.support.needs import unavailable
 
 expect.set_options(timeout=30_000)
 
@@ -18,7 +19,7 @@ def dashboard(project):
 @pytest.fixture(scope="module")
 def browser():
     if find_browser() is None:
-        pytest.skip(NO_BROWSER)
+        unavailable(NO_BROWSER)
     with sync_playwright() as playwright, launch_browser(playwright) as browser:
         yield browser
 

@@ -146,11 +146,10 @@ def test_threads_share_a_working_directory_and_may_exec(bench):
     assert bench.trace.inexact_because == []
 
 
+@pytest.mark.needs("namespaces")
 def test_a_process_in_its_own_pid_namespace_is_followed(bench):
     bench.write("d/tool", "#!/bin/sh\n", 0o755)
     argv = ("unshare", "--user", "--pid", "--fork", "sh", "-c", "cd d; ./tool; true")
-    if bench.untraced(*argv).exit_code:
-        pytest.skip("needs user namespaces")
     bench.run(*argv)
     assert "d/./tool" in bench.read
     assert bench.trace.inexact_because == []
