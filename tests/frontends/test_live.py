@@ -45,7 +45,8 @@ def test_after_a_baseline_new_failures_are_told_from_old_ones(project, daemon):
         daemon.call("baseline")
         terminal.until("Since the baseline 'default'", "no new failure, 1 failing as before")
         project.write("notes.txt", "TODO")
-        screen = terminal.until("1 new failure, 1 failing as before")
+        both_rows = re.compile(r"✗ failed +no_todo .* new .*\n.*✗ failed +a_old .* old ")
+        screen = terminal.until("1 new failure, 1 failing as before", both_rows)
         rows = re.findall(r"✗ failed +(\w+) .* (new|old) ", screen)
         assert rows == [("no_todo", "new"), ("a_old", "old")]
 

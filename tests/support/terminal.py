@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import select
 import struct
 import subprocess
@@ -9,6 +10,10 @@ import termios
 import time
 
 import pyte
+
+
+def _shows(text, wanted):
+    return wanted.search(text) if isinstance(wanted, re.Pattern) else wanted in text
 
 
 class Terminal:
@@ -51,11 +56,16 @@ class Terminal:
         os.write(self._master, keys.encode())
 
     def until(self, *present, without=()):
-        """The screen, once it shows all of `present` and nothing of `without`."""
+        """The screen, once it shows all of `present` and nothing of `without`.
+
+        It may be half drawn, so name all that you will look at. Each is a text or a pattern.
+        """
         deadline = time.monotonic() + 30
         while True:
             text = self.text
-            if all(each in text for each in present) and not any(each in text for each in without):
+            if all(_shows(text, it) for it in present) and not any(
+                _shows(text, it) for it in without
+            ):
                 return text
             assert self.read(deadline), f"Never saw {present} without {without}:\n{text}"
 
