@@ -6,7 +6,8 @@ Every `eb-client` call imports this module, so it sticks to `os.path` and import
 import os
 import stat
 
-PROTOCOL = 1
+PROTOCOL = 2
+"""Raise it, here and in the extension, when clients can no longer use the last release's daemon."""
 HOME = ".eval-banana"
 CONFIG = f"{HOME}/config.toml"
 STATE = f"{HOME}/state"

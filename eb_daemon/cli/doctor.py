@@ -17,14 +17,11 @@ if TYPE_CHECKING:
 def examine(root: str, *, as_json: bool) -> int:
     with Connection.open(root) as connection:
         hello, found = connection.call("hello"), connection.call("doctor")
-        outdated = connection.version_warning()
     if as_json:
         print(json.dumps(found))
         return 0
     for line in _describe(hello, found):
         print(printable(line))
-    if outdated:
-        print(f"\n{printable(outdated)}")
     return 0
 
 

@@ -116,7 +116,7 @@ def test_a_newer_client_names_both_versions_and_can_restart(project):
         try:
             old.stderr.readline()
             status = project.cli("eb-client", "status", "--wait")
-            assert status.returncode == 0
+            assert status.returncode == 2
             assert "0.0.1" in status.stderr and __version__ in status.stderr
             assert (
                 "0.0.1" in (said := project.cli("eb-daemon", "start").stderr) and "restart" in said
