@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 EXTENSION := config/editors/vscode
 NODE_READY := $(EXTENSION)/node_modules/.installed
 
-.PHONY: run test test-fast lint lint-js vscode format bench parity old-client soak clean
+.PHONY: run test test-fast lint lint-js vscode format bench parity soak clean
 
 run: $(READY) ## Watch a scratch copy of the example project, or PROJECT=path
 	@"$(BIN)/python" -m scripts.demo $(if $(PROJECT),"$(PROJECT)")
@@ -39,9 +39,6 @@ bench: $(READY) ## Run the benchmarks, or ONLY="daemon scale"
 
 parity: $(READY) ## Compare eb with eval-banana 0.5.0
 	"$(BIN)/python" -m scripts.parity
-
-old-client: $(READY) ## Run the first release's clients against today's daemon
-	"$(BIN)/python" -m scripts.old_client
 
 soak: $(READY) ## Run the long property test and the load test
 	"$(BIN)/python" -m scripts.soak

@@ -46,8 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say(f"{'Already watching' if already else 'Watching'} {root} (process {pid}).")
         if already:
             with Connection.open(root) as connection:
-                if outdated := connection.version_warning():
-                    print(printable_lines(outdated), file=sys.stderr)
+                connection.refuse_outdated()
     except NoDaemon as error:
         print(printable_lines(str(error)), file=sys.stderr)
         return 4

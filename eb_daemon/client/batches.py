@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from eb_daemon import usage
 from eb_daemon.client import plain, wording
-from eb_daemon.client.connection import Connection, Refused, daemon_command
 from eb_daemon.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from eb_daemon.client.messages import BatchSummary, Plan, RunRequest, Verdict
-
-
-def require_limits_are_kept(connection: Connection, request: RunRequest) -> None:
-    """A daemon ignores the arguments that it does not know."""
-    limited = request["max_runs"] is not None or request["max_cost_usd"] is not None
-    if limited and "cancel" not in connection.call("hello")["ops"]:
-        restart = daemon_command("restart", connection.root)
-        raise Refused("unknown_op", f"This daemon would ignore the limit. Replace it: {restart}")
+    from eb_daemon.client.messages import BatchSummary, Plan, Verdict
 
 
 def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:

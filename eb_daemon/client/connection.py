@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
     from typing import Any
 
-    from eb_daemon.client.messages import Call, Event
+    from eb_daemon.client.messages import Call, Event, Hello
+
+OUTDATED = "outdated_daemon"
+"""The code of the refusal that a client makes for a daemon that must be restarted."""
 
 
 class NoDaemon(Exception):
@@ -30,7 +33,7 @@ class NoAnswer(NoDaemon):
 
 
 class Refused(Exception):
-    """The daemon answered with an error."""
+    """The daemon answered with an error, or is too old to be asked."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -41,10 +44,10 @@ class Refused(Exception):
 class Connection:
     """One request at a time, from one thread. Connections are cheap: open one for each job."""
 
-    def __init__(self, root: str, socket_path: str, version: str | None, timeout: float | None):
+    def __init__(self, root: str, socket_path: str, timeout: float | None, *, fits: bool):
         self.root = root
         self.socket_path = socket_path
-        self._version = version
+        self._fits = fits
         self._timeout = timeout
         self._received = bytearray()
         self._events: deque[Event] = deque()
@@ -63,10 +66,10 @@ class Connection:
     def open(cls, root: str, timeout: float | None = None) -> Connection:
         """Connect to the daemon of `root`. `timeout` limits each wait for a reply, in seconds."""
         fault = None
-        for path, version in _candidates(root):
+        for path, fits in _candidates(root):
             try:
                 paths.require_private(os.path.dirname(path))
-                return cls(root, path, version, timeout)
+                return cls(root, path, timeout, fits=fits)
             except (FileNotFoundError, ConnectionRefusedError):
                 continue
             except paths.UnsafeSocketFolder as error:
@@ -92,6 +95,8 @@ class Connection:
 
     def call_untyped(self, op: str, /, **arguments: object) -> Any:
         """`call`, for an `op` that is only known at run time."""
+        if op not in ("hello", "stop"):  # `eb-daemon restart` needs these of any daemon.
+            self.refuse_outdated()
         self._last_id += 1
         request = json.dumps({**arguments, "id": self._last_id, "op": op})
         try:
@@ -115,10 +120,7 @@ class Connection:
                 break
         if reply["ok"]:
             return reply["result"]
-        code, message = reply["error"]["code"], reply["error"]["message"]
-        if code == "unknown_op" and op != "hello" and (warning := self.version_warning()):
-            message = f"{message} {warning}"
-        raise Refused(code, message)
+        raise Refused(reply["error"]["code"], reply["error"]["message"])
 
     def events(self) -> Iterator[Event]:
         """The events after `call("subscribe")`, until the daemon goes away."""
@@ -132,16 +134,16 @@ class Connection:
         """The next event, or None after `timeout` seconds of silence."""
         return self._events.popleft() if self._events else self._receive(timeout)
 
-    def version_warning(self) -> str | None:
-        """What to tell the user when the daemon has outlived an upgrade."""
-        if self._version is None:
-            self._version = str(self.call("hello")["version"])
-        if self._version == __version__ or _release(self._version) >= _release(__version__):
-            return None
-        return (
-            f"The daemon is version {self._version}, older than this client ({__version__}). "
-            f"Replace it with: {daemon_command('restart', self.root)}"
-        )
+    def refuse_outdated(self) -> None:
+        """Raise `Refused` if the daemon is older than we are, or has another protocol."""
+        if not self._fits and not _fits(hello := self.call("hello")):
+            raise Refused(
+                OUTDATED,
+                f"The daemon is version {hello['version']} (protocol {hello['protocol']}), and "
+                f"this client is {__version__} (protocol {paths.PROTOCOL}). "
+                f"Replace it with: {daemon_command('restart', self.root)}",
+            )
+        self._fits = True
 
     def _receive(self, timeout: float | None) -> Any:
         """The next message, or None after `timeout` seconds of silence."""
@@ -191,17 +193,24 @@ def daemon_command(action: str, root: str) -> str:
     return f"eb-daemon {action} --cwd {shlex.quote(root)}"
 
 
-def _candidates(root: str) -> Iterator[tuple[str, str | None]]:
-    """Sockets that the daemon of `root` may listen on, each with its version when that is known."""
+def _candidates(root: str) -> Iterator[tuple[str, bool]]:
+    """Sockets that the daemon of `root` may listen on, and whether it is known to fit us."""
     try:
         with open(os.path.join(root, paths.POINTER), "rb") as file:
             pointer = json.loads(file.read(1 << 16))
         # A copy of a project carries the original's pointer, and must not get its verdicts.
         if pointer["root"] == root and os.path.isabs(pointer["socket"]):
-            yield pointer["socket"], str(pointer["version"])
+            yield pointer["socket"], _fits(pointer)
     except (OSError, ValueError, KeyError, TypeError):
         pass  # The state folder may be deleted at any time.
-    yield paths.socket_path(root), None
+    yield paths.socket_path(root), False
+
+
+def _fits(daemon: Hello) -> bool:
+    """The pointer file has these two fields too."""
+    version = str(daemon["version"])
+    is_recent = version == __version__ or _release(version) >= _release(__version__)
+    return is_recent and daemon["protocol"] == paths.PROTOCOL
 
 
 def _release(version: str) -> list[int]:

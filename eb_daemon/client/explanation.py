@@ -25,11 +25,10 @@ def explanation_lines(
     head = list(_standing(explanation, paint, everything))
     tail = list(other_result_lines(explanation, everything))
     most = _MOST_LINES - len(tail)
-    room = most - len(head) - min(len(explanation.get("groups", ())) + 1, _MOST_LINES // 3)
-    head += call_lines(explanation.get("calls", ()), paint, None if everything else room)
+    room = most - len(head) - min(len(explanation["groups"]) + 1, _MOST_LINES // 3)
+    head += call_lines(explanation["calls"], paint, None if everything else room)
     yield from head
-    # A daemon of the first release sends no groups.
-    if everything or "groups" not in explanation:
+    if everything:
         yield from _every_input(explanation, paint)
     elif explanation["groups"]:
         yield from _summary(explanation, paint, most - len(head))
@@ -49,7 +48,7 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
         yield from (f"  - {printable(why)}" for why in explanation["inexact_because"])
         if explanation["remedy"]:
             yield printable(explanation["remedy"])
-    if programs := explanation.get("programs"):
+    if programs := explanation["programs"]:
         if not everything:
             programs = list(dict.fromkeys(path.rpartition("/")[2] for path in programs))
         yield f"Started: {wording.some(programs, len(programs) if everything else 8)}"
@@ -60,7 +59,7 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
 
 def _every_input(explanation: Explanation, paint: Paint) -> Iterator[str]:
     inputs = [each for each in explanation["inputs"] if each["kind"] != "call"]
-    if explanation.get("calls") and not inputs:
+    if explanation["calls"] and not inputs:
         return
     width = max((len(each["kind"]) for each in inputs), default=0)
     yield paint("bold", wording.plural(len(inputs), "input"))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from eb_daemon import scoring
-from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
+from eb_daemon.client.connection import OUTDATED, Connection, NoAnswer, NoDaemon, Refused
 
 if TYPE_CHECKING:
     from eb_daemon.client.messages import Counts, Event, Problem, Status, Verdict
@@ -20,7 +20,6 @@ class ConnectedEvent(TypedDict):
 
     event: Literal["connected"]
     status: Status
-    warning: str | None
 
 
 class DisconnectedEvent(TypedDict):
@@ -28,6 +27,7 @@ class DisconnectedEvent(TypedDict):
 
     event: Literal["disconnected"]
     message: str
+    needs_restart: bool
 
 
 if TYPE_CHECKING:
@@ -48,15 +48,16 @@ def follow(root: str, stop: threading.Event | None = None) -> Iterator[StreamEve
     while not stop.is_set():
         try:
             with Connection.open(root, _TIMEOUT_SECONDS) as connection:
-                warning = connection.version_warning()
+                connection.refuse_outdated()
                 status = _subscribe(connection)
                 reported = None
-                yield {"event": "connected", "status": status, "warning": warning}
+                yield {"event": "connected", "status": status}
                 yield from _events(connection, stop)
         except (NoDaemon, Refused) as error:
             if reported is not type(error):
                 reported = type(error)
-                yield {"event": "disconnected", "message": str(error)}
+                outdated = isinstance(error, Refused) and error.code == OUTDATED
+                yield {"event": "disconnected", "message": str(error), "needs_restart": outdated}
             stop.wait(_POLL_SECONDS)
 
 

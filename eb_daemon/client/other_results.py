@@ -20,10 +20,9 @@ _DIFFERENCES = 3
 
 
 def other_result_lines(explanation: Explanation, everything: bool) -> Iterator[str]:
-    """A daemon of the first release sends none of these fields."""
-    if origin := explanation.get("origin"):
+    if origin := explanation["origin"]:
         yield f"Origin: {_origin(origin)}"
-    nearest, last_pass = explanation.get("nearest"), explanation.get("last_pass")
+    nearest, last_pass = explanation["nearest"], explanation["last_pass"]
     if nearest and nearest != last_pass:
         yield f"The nearest result {nearest['status']} ({_origin(nearest['origin'])}). Since then:"
         yield from _differences(nearest, everything)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from eb_daemon.client.connection import Connection
 from eb_daemon.client.mirror import follow
@@ -15,8 +15,6 @@ from eb_daemon.client.mirror import follow
 if TYPE_CHECKING:
     from eb_daemon.client.messages import AsyncCall
     from eb_daemon.client.mirror import StreamEvent
-
-Result = TypeVar("Result")
 
 _SHORTEST_PAUSE_SECONDS = 0.02
 _LONGEST_PAUSE_SECONDS = 0.3
@@ -49,18 +47,13 @@ async def batches(root: str) -> AsyncIterator[list[StreamEvent]]:
 
 async def ask_untyped(root: str, op: str, /, **arguments: object) -> Any:
     """One request on a connection of its own. Raises `NoDaemon` or `Refused`."""
-    return await in_thread(root, lambda connection: connection.call_untyped(op, **arguments))
-
-
-async def in_thread(root: str, use: Callable[[Connection], Result]) -> Result:
-    """Gives `use` a connection of its own."""
-    answer: Future[Result] = Future()
+    answer: Future[Any] = Future()
     answer.set_running_or_notify_cancel()
 
     def call() -> None:
         try:
             with Connection.open(root) as connection:
-                answer.set_result(use(connection))
+                answer.set_result(connection.call_untyped(op, **arguments))
         except Exception as error:
             answer.set_exception(error)
 

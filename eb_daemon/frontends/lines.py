@@ -46,8 +46,6 @@ def _plain_lines(
     changed = changes.observe(event)
     match event["event"]:
         case "connected" | "resync":
-            if event["event"] == "connected" and event["warning"]:
-                yield printable(event["warning"])
             yield from plain.status_lines(event["status"], paint)
         case "verdict" if event["verdict"]["state"] in ("current", "stale"):
             head, *locations = plain.verdict_lines(event["verdict"], paint)

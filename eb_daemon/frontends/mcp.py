@@ -11,12 +11,12 @@ from pydantic import Field
 
 from eb_daemon import __version__
 from eb_daemon.client import plain, wording
-from eb_daemon.client.batches import batch_lines, plan_lines, require_limits_are_kept
-from eb_daemon.client.connection import Connection, NoDaemon, Refused
+from eb_daemon.client.batches import batch_lines, plan_lines
+from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.explanation import explanation_lines
 from eb_daemon.client.tags import describe_unmatched, unmatched_tags
 from eb_daemon.client.worktrees import NotWatched, locate
-from eb_daemon.frontends.async_client import ask, in_thread
+from eb_daemon.frontends.async_client import ask
 from eb_daemon.frontends.brief import MAX_LINES, brief, brief_status
 
 if TYPE_CHECKING:
@@ -181,13 +181,8 @@ def serve(start: str) -> None:
             plan = await _answered(ask(root, "plan", **request))
             lines, count = list(plan_lines(plan, plain.unpainted)), len(plan["checks"])
             return brief([*lines[count:], *lines[:count]])  # The total first: no cut may lose it.
-
-        def start_runs(connection: Connection) -> "Status":
-            require_limits_are_kept(connection, request)
-            return connection.call("run", **request)
-
-        answer = await _answered(in_thread(root, start_runs))
-        spent = batch_lines(answer["batch"]) if "batch" in answer else ()
+        answer = await _answered(ask(root, "run", **request))
+        spent = batch_lines(answer["batch"])
         return await _verdicts(root, answer, tags, *spent, *_still_going(answer, timeout_seconds))
 
     server.run("stdio")

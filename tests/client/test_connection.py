@@ -1,11 +1,10 @@
-import json
 import os
 import shutil
 import signal
 
 import pytest
 
-from eb_daemon import __version__, paths
+from eb_daemon import paths
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from tests.support.shown import slow_check
 
@@ -50,16 +49,6 @@ def test_a_socket_folder_open_to_others_is_refused(project, daemon):
             Connection.open(str(project.root))
     finally:
         os.chmod(folder, 0o700)
-
-
-def test_an_older_daemon_is_named_with_both_versions(project, daemon):
-    pointer = json.loads((project.root / paths.POINTER).read_text())
-    project.write(paths.POINTER, json.dumps({**pointer, "version": "0.0.9"}))
-    with Connection.open(str(project.root)) as connection:
-        assert "eb-daemon restart" in connection.version_warning()
-        with pytest.raises(Refused, match=rf"0\.0\.9.*{__version__}"):
-            connection.call("from_the_future")
-        assert connection.call("stop") == {}
 
 
 def test_events_that_arrive_during_a_call_are_kept(project, daemon):

@@ -87,7 +87,7 @@ def test_a_daemon_that_is_slow_to_subscribe_but_says_hello_is_waited_for(project
     def serve():
         with listener.accept()[0] as first:
             while (request := json.loads(first.recv(999)))["op"] == "hello":
-                answer(first, request, {"version": "99"})
+                answer(first, request, {"version": "99", "protocol": paths.PROTOCOL})
             with listener.accept()[0] as second:
                 answer(second, json.loads(second.recv(999)), {})
             answer(first, request, {"seq": 7})
@@ -99,6 +99,6 @@ def test_a_daemon_that_is_slow_to_subscribe_but_says_hello_is_waited_for(project
         listener.listen()
         threading.Thread(target=serve, daemon=True).start()
         events = follow(str(project.root))
-        assert next(events) == {"event": "connected", "status": {"seq": 7}, "warning": None}
+        assert next(events) == {"event": "connected", "status": {"seq": 7}}
         events.close()
     os.unlink(path)

@@ -1,4 +1,4 @@
-"""The hook with no baseline, as under the first release's settings, which have only `Stop`."""
+"""The hook with no baseline, as when the daemon was started during the turn."""
 
 import json
 
@@ -27,11 +27,13 @@ def test_an_edit_made_just_before_stopping_blocks_once(project):
     assert stop(project, *args, stop_hook_active=True) == {}
 
 
-def test_any_other_event_counts_as_the_end_of_a_turn_as_in_the_first_release(project):
+def test_an_event_that_neither_begins_nor_ends_a_turn_blocks_nothing(project):
     project.script("bad", "raise SystemExit(1)")
     project.start()
-    for name in ("PreToolUse", "PostToolUse", "SubagentStop"):
-        assert stop(project, hook_event_name=name)["decision"] == "block"
+    for name in ("PreToolUse", "PostToolUse", "SubagentStop", ["Stop"]):
+        result = project.cli("eb-client", "hook", input=json.dumps({"hook_event_name": name}))
+        assert (result.returncode, result.stdout) == (1, "")
+        assert f"does not answer the event {name!r}" in result.stderr
 
 
 def test_the_agent_may_stop_without_a_daemon(project):
@@ -80,7 +82,9 @@ def test_the_reason_stays_short(project):
     assert len(reason) < 10_000
 
 
-@pytest.mark.parametrize(("args", "event"), [(["--tiemout"], "{}"), ([], "{"), ([], "[]")])
+@pytest.mark.parametrize(
+    ("args", "event"), [(["--tiemout"], "{}"), ([], "{"), ([], "[]"), ([], "{}")]
+)
 def test_a_mistake_never_exits_with_the_status_that_blocks(project, args, event):
     result = project.cli("eb-client", "hook", *args, input=event)
     assert (result.returncode, result.stdout) == (1, "")

@@ -126,7 +126,6 @@ def report(options: Namespace, get_status: Callable[[Connection], Status]) -> in
     root = project_root(options)
     try:
         with connect(root, options.start, _reply_timeout(options)) as connection:
-            _warn(connection.version_warning())
             status = get_status(connection)
             _warn(tag_warning(connection, options.tags, status))
     except NoAnswer as error:
@@ -169,7 +168,7 @@ def _explain(argv: list[str]) -> int:
     parser = _one_check_parser("explain", "Show why a check last ran and what it depends on.")
     parser.add_argument("--all", action="store_true", help="list every input, one to a line")
     options = parser.parse_args(argv)
-    with _connect(options) as connection:
+    with connect(project_root(options)) as connection:
         result = connection.call("explain", check=options.check)
     paint = plain.paint_for(sys.stdout)
     print_result(options, result, explanation_lines(result, paint, options.all))
@@ -178,7 +177,7 @@ def _explain(argv: list[str]) -> int:
 
 def _output(argv: list[str]) -> int:
     options = _one_check_parser("output", "Show what a check last printed.").parse_args(argv)
-    with _connect(options) as connection:
+    with connect(project_root(options)) as connection:
         result = connection.call("output", check=options.check)
     print_result(options, result, plain.output_lines(result, plain.paint_for(sys.stdout)))
     return 0
@@ -186,7 +185,7 @@ def _output(argv: list[str]) -> int:
 
 def _history(argv: list[str]) -> int:
     options = _one_check_parser("history", "Show a check's changes of status.").parse_args(argv)
-    with _connect(options) as connection:
+    with connect(project_root(options)) as connection:
         result = connection.call("history", check=options.check)
     print_result(options, result, plain.history_lines(result, plain.paint_for(sys.stdout)))
     return 0
@@ -207,7 +206,7 @@ def _affected(argv: list[str]) -> int:
     project_root(options)
     start = os.path.realpath(options.cwd or ".")
     paths = [os.path.normpath(os.path.join(start, path)) for path in options.paths]
-    with _connect(options) as connection:
+    with connect(project_root(options)) as connection:
         result = connection.call("affected", paths=paths)
     print_result(options, result, plain.affected_lines(result, plain.paint_for(sys.stdout)))
     return 0
@@ -229,12 +228,6 @@ def _socket(argv: list[str]) -> int:
             pass  # The daemon creates the folder.
     print(path)
     return 0
-
-
-def _connect(options: Namespace) -> Connection:
-    connection = connect(project_root(options))
-    _warn(connection.version_warning())
-    return connection
 
 
 def _warn(message: str | None) -> None:

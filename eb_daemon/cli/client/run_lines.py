@@ -102,7 +102,7 @@ def stats_lines(result: Stats, paint: Paint) -> Iterator[str]:
         running = f", {agent['running']} running" if agent["running"] else ""
         successful = f"{agent['successful_runs']} successful{running}"
         yield f"{paint('bold', _agent(agent))}: {plural(agent['runs'], 'run')}, {successful}"
-        if statuses := agent.get("statuses"):  # A daemon of the first release sends none.
+        if statuses := agent["statuses"]:
             counts = (f"{printable(s['status'])}: {plural(s['runs'], 'run')}" for s in statuses)
             yield f"  status  {paint('error', ', '.join(counts))}"
         each = agent["cost_per_successful_run_usd"]

@@ -11,7 +11,7 @@ from eb_daemon.cli.client.checks import report, selecting_parser
 from eb_daemon.cli.client.options import add_json, connect, parser_for, print_result, project_root
 from eb_daemon.cli.client.progress import RunProgress
 from eb_daemon.client import plain, wording
-from eb_daemon.client.batches import batch_lines, plan_lines, require_limits_are_kept
+from eb_daemon.client.batches import batch_lines, plan_lines
 from eb_daemon.client.connection import Connection, NoDaemon, Refused
 
 TYPE_CHECKING = False
@@ -56,7 +56,6 @@ def _run(argv: list[str]) -> int:
 
 
 def _run_and_follow(connection: Connection, request: RunRequest) -> Status:
-    require_limits_are_kept(connection, request)
     name = request["batch"] = os.urandom(8).hex()
     progress = RunProgress(connection.call("subscribe"), request, sys.stderr)
     connection.on_event = progress.on_event
@@ -67,7 +66,7 @@ def _run_and_follow(connection: Connection, request: RunRequest) -> Status:
         raise
     finally:
         progress.erase()
-    for line in batch_lines(status["batch"]) if "batch" in status else ():
+    for line in batch_lines(status["batch"]):
         progress.say(line)
     return status
 

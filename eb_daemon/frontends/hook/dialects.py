@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 _TURN_BEGINS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
+_TURN_ENDS = ("Stop", "AfterAgent", "stop")
+EVENTS = _TURN_BEGINS + _TURN_ENDS
 _MAX_NAME = 200
 """Of a baseline, which is named after its session."""
 
 
 class HookEvent:
-    """Any event but a turn's beginning counts as its end, as it did before there were baselines."""
+    """The beginning or the end of a turn."""
 
     def __init__(self, fields: Mapping[str, object]) -> None:
         self.begins_turn = fields.get("hook_event_name") in _TURN_BEGINS

@@ -10,7 +10,7 @@ from eb_daemon import paths
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.client.tags import tag_warning
 from eb_daemon.client.worktrees import NotWatched, locate
-from eb_daemon.frontends.hook.dialects import HookEvent, read_event
+from eb_daemon.frontends.hook.dialects import EVENTS, HookEvent, read_event
 from eb_daemon.frontends.hook.feedback import (
     feedback_for,
     is_feedback,
@@ -38,6 +38,13 @@ def respond(cwd: str | None, tags: list[str], timeout: float) -> int:
         return 1
     if os.environ.get("EVAL_BANANA_HARNESS_AGENT"):
         return 0  # This agent is a judge, and would wait for its own verdict.
+    if (name := fields.get("hook_event_name")) not in EVENTS:
+        print(
+            f"eb-client: The hook does not answer the event {name!r}. "
+            f"Call it only for these: {', '.join(EVENTS)}.",
+            file=sys.stderr,
+        )
+        return 1
     event, feedback, notices = read_event(fields), "", list[str]()
     try:
         if event.begins_turn:
@@ -88,7 +95,7 @@ def _connect(event: HookEvent, root: str, timeout: float) -> Connection:
 
 
 def _status_since(connection: Connection, session: str, request: StatusRequest) -> Status | None:
-    """`None` if no baseline was taken, as with settings that have only the hook for the end."""
+    """`None` if no baseline was taken, as when the daemon was started during the turn."""
     since: StatusRequest = {**request, "since": session}
     try:
         return connection.call("status", **since) if session else None

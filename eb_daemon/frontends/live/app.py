@@ -83,7 +83,6 @@ class LiveView(App[None]):
         self._note = note
         self._mirror = Mirror()
         self._changes = ChangeTracker()
-        self._about_daemon: str | None = None
         self._news: deque[Text] = deque(maxlen=_KEPT_NEWS)
         self._latest: dict[str, str] = {}
         """What the last edit that changed anything did to each check."""
@@ -138,10 +137,6 @@ class LiveView(App[None]):
         match event["event"]:
             case "settled":
                 self._latest_is_whole = True
-            case "connected":
-                self._about_daemon = event["warning"]
-            case "disconnected":
-                self._about_daemon = event["message"]
             case "incident":
                 self._news.appendleft(
                     drawing.remark(f"incident {wording.incident(event['incident'])}")
@@ -151,8 +146,8 @@ class LiveView(App[None]):
         status, connected = self._mirror.status(), self._mirror.connected
         self._summary.update(drawing.summary(status, self._root, connected))
         notices = drawing.problems(status["problems"])
-        if self._about_daemon:
-            notices.insert(0, Text(printable(self._about_daemon), "yellow"))
+        if not connected and self._mirror.why_offline:
+            notices.insert(0, Text(printable(self._mirror.why_offline), "yellow"))
         if self._compared:
             notices.append(Text(comparison.summary(self._compared), "dim"))
         if self._note:

@@ -54,8 +54,8 @@ class EditorSession:
             async for events in batches(self.root):
                 for event in events:
                     self._mirror.apply(event)
-                    if event["event"] == "connected" and event["warning"]:
-                        self.say(event["warning"], types.MessageType.Warning)
+                    if event["event"] == "disconnected" and event["needs_restart"]:
+                        self.say(event["message"], types.MessageType.Warning)
                     elif event["event"] == "disconnected":
                         self._server.window_log_message(
                             types.LogMessageParams(types.MessageType.Info, event["message"])

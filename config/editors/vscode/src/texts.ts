@@ -16,8 +16,7 @@ export function outputText(verdict: Verdict, output: Output): string {
 }
 
 export function explanationText(verdict: Verdict, explanation: Explanation): string {
-  const { exact, inexact_because: because, remedy, groups, calls = [] } = explanation;
-  const inputs = groups?.flatMap(groupLines) ?? explanation.inputs.map((it) => it.path);
+  const { exact, inexact_because: because, remedy, groups, calls } = explanation;
   const sections = [
     [heading(verdict), verdict.description.trim()],
     [`Cause: ${wording.cause(explanation.cause)}`],
@@ -26,8 +25,8 @@ export function explanationText(verdict: Verdict, explanation: Explanation): str
       : list("Inputs are not exact", because),
     remedy ? [remedy] : [],
     list("Calls", calls.map(callLine)),
-    list("Inputs", inputs),
-    list("Started", explanation.programs ?? []),
+    list("Inputs", groups.flatMap(groupLines)),
+    list("Started", explanation.programs),
     list("Taken for its outputs, since they change in every run", explanation.outputs),
   ];
   const paragraphs = sections.filter((lines) => lines.length).map((lines) => lines.join("\n"));

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createConnection, type Socket } from "node:net";
 
 import { requirePrivate, socketPaths } from "./paths";
-import type { Event, Operations, Reply } from "./protocol";
+import { type Event, type Operations, PROTOCOL, type Reply } from "./protocol";
 
 export const NO_DAEMON = "No daemon is running.";
 export const STOPPED = "The daemon has stopped.";
@@ -55,7 +55,14 @@ export class Connection {
         const socket = createConnection(path);
         await once(socket, "connect");
         connection = new Connection(socket);
-        if ((await connection.ping()).project_root === root) return connection;
+        const { project_root: served, protocol } = await connection.ping();
+        if (served === root) {
+          if (protocol === PROTOCOL) return connection;
+          fault ??= new Error(
+            `The daemon has protocol ${protocol}, and this extension ${PROTOCOL}. ` +
+              "Install both from one release, then run: eb-daemon restart",
+          );
+        }
       } catch (error) {
         const { code } = error as NodeJS.ErrnoException;
         if (code !== "ENOENT" && code !== "ECONNREFUSED") fault ??= error;
@@ -102,11 +109,7 @@ export class Connection {
       if (message.ok) {
         waiter?.resolve(message.result);
       } else {
-        const isOld = message.error.code === "unknown_op";
-        const remedy = isOld
-          ? " The daemon is older than this extension: upgrade and restart it."
-          : "";
-        waiter?.reject(new Error(message.error.message + remedy));
+        waiter?.reject(new Error(message.error.message));
       }
     }
   }

@@ -1,5 +1,7 @@
 // The part of the socket's protocol that the extension uses. docs/protocol.md describes it.
 
+export const PROTOCOL = 2;
+
 export interface Place {
   path: string | null;
   line: number | null;
@@ -90,15 +92,13 @@ export interface Call {
 
 export interface Explanation {
   cause: Cause;
-  inputs: { path: string; kind: string }[];
   exact: boolean;
   inexact_because: string[];
   remedy: string | null;
   outputs: string[];
-  // A daemon of the first release sends none of these.
-  programs?: string[];
-  groups?: InputGroup[];
-  calls?: Call[];
+  programs: string[];
+  groups: InputGroup[];
+  calls: Call[];
 }
 
 /** An empty list of checks selects all of them. */
@@ -112,7 +112,7 @@ type Nothing = Record<string, never>;
 
 /** The arguments and the result of each operation. */
 export interface Operations {
-  hello: [Nothing, { project_root: string }];
+  hello: [Nothing, { project_root: string; protocol: number }];
   subscribe: [Nothing, Status];
   plan: [Selection, Plan];
   run: [Selection & { batch: string }, Status];
