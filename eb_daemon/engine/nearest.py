@@ -93,7 +93,7 @@ class OtherResults:
         self, cache: ResultCache, stores: Stores, own_entries: Container[str]
     ) -> Iterator[_Result]:
         """Of two for one run, the later knows better where it came from."""
-        key, ignore = self._spec.shared_key, self._spec.check.definition.ignore
+        key = self._spec.shared_key
         for origin, folder in reversed(stores.folders.items()) if key else ():
             assert key is not None
             names = []
@@ -102,7 +102,7 @@ class OtherResults:
             for name in names:
                 with suppress(OSError, BadEntry):
                     entry = decode(key, name, folder.read(key, name))
-                    inputs = inputs_of(entry, self._root, ignore)
+                    inputs = inputs_of(entry, self._root, self._spec.check)
                     outcome = outcome_of(entry, "run" if name in own_entries else origin)
                     yield _Result(self._spec.key, outcome, inputs, True)
         records: list[Record] = []

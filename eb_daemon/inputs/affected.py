@@ -57,7 +57,7 @@ class Edit:
             case "project":
                 return self._in_fallback
             case "call":
-                return recorded is not None and self._edited_view.reaches(recorded.call)
+                return recorded is not None and self._edited_view.reaches(recorded)
             case "environment":
                 return False
 
