@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, takewhile
 from typing import NamedTuple
 
 from eb_daemon.calls.answer import BadArguments
@@ -58,13 +59,61 @@ _EXCLUDING = re.compile(r":(?:[!^]|\((?:exclude|glob|icase|literal|,)+\))")
 _NO_PROGRAMS = ("--no-ext-diff", "--no-textconv", "--no-color", "--submodule=short", "--relative")
 
 
+_FORMATS = _options(
+    """-p -u -s -U -W --patch --no-patch --unified --raw --stat --numstat --shortstat --dirstat
+    --summary --compact-summary --name-only --name-status --check --word-diff --function-context
+    --minimal --patience --histogram --inter-hunk-context --exit-code --oneline --pretty --format"""
+).plain
+"""They say how commits and files are shown, and not which."""
+
+
 class GitCommand(NamedTuple):
-    args: tuple[str, ...]
-    """As they are recorded: what the model gave, with relative paths."""
-    argv: tuple[str, ...]
-    """As they are run."""
+    name: str
+    options: tuple[tuple[str, ...], ...]
+    """Each with its value."""
+    operands: tuple[str, ...]
     paths: tuple[str, ...]
     """Every argument that may be a path in the work tree."""
+
+    @property
+    def args(self) -> tuple[str, ...]:
+        """As they are recorded: what the model gave, with relative paths."""
+        return (self.name, *chain(*self.options), *self.operands)
+
+    @property
+    def revisions(self) -> tuple[str, ...]:
+        """Every operand that may name an object."""
+        before = takewhile(lambda operand: operand != "--", self.operands)
+        return tuple(o for o in before if self._diffs and not _EXCLUDING.match(o))
+
+    def may_tell_content(self, output: bytes) -> bool:
+        """Whether `output` can hold lines of the files that were compared, or depend on them."""
+        looks_inside = any(_flag(option) in ("--check", "-S", "-G") for option in self.options)
+        return self._diffs and (looks_inside or b"@@ " in output)
+
+    def argv(self, without: Sequence[str] = (), raw: bool = False) -> tuple[str, ...]:
+        """Keeps the output to the project, which may be one folder of its repository.
+
+        With `raw`, git lists the files that it would compare, and prints no more of them.
+        """
+        options, operands = list(chain(*self.options)), list(self.operands)
+        if self.name == "ls-files":
+            return (self.name, "--exclude-standard", *options, *operands)
+        if self.name == "status":
+            return (self.name, *options, *operands, *([] if self.paths else ["."]))
+        if raw:
+            kept = chain(*(option for option in self.options if _flag(option) not in _FORMATS))
+            options = ["--topo-order" if word == "--graph" else word for word in kept]
+            options += ["--raw", "-z", *([] if self.name == "diff" else ["--format="])]
+        if without:
+            if self.name == "show" or (self.name == "log" and not self.paths):
+                options += ["--full-history", "--sparse"]  # A commit stays, though its files go.
+            operands += (f":(exclude,literal){path}" for path in without)
+        return (self.name, *_NO_PROGRAMS, *options, *operands)
+
+    @property
+    def _diffs(self) -> bool:
+        return self.name in ("diff", "log", "show")
 
 
 def git_command(view: View, args: Sequence[str]) -> GitCommand:
@@ -77,7 +126,7 @@ def git_command(view: View, args: Sequence[str]) -> GitCommand:
             f"git {name} is not available. The first item of `args` must be one of "
             f"{', '.join(_OPTIONS)}, and each further argument an item of its own."
         )
-    options, operands, paths = list[str](), list[str](), list[str]()
+    options, operands, paths = list[tuple[str, ...]](), list[str](), list[str]()
     remaining = iter(rest)
     for argument in remaining:
         if argument == "--":
@@ -90,26 +139,20 @@ def git_command(view: View, args: Sequence[str]) -> GitCommand:
             operands.append(_pathspec(view, argument, paths))
         else:
             operands.append(_revision_or_path(view, argument, paths))
-    argv = _argv(name, options, operands, paths)
-    return GitCommand((name, *options, *operands), argv, tuple(paths))
+    return GitCommand(name, tuple(options), tuple(operands), tuple(paths))
 
 
-def _argv(name: str, options: list[str], operands: list[str], paths: list[str]) -> tuple[str, ...]:
-    """Keeps the output to the project, which may be one folder of its repository."""
-    if name == "ls-files":
-        return (name, "--exclude-standard", *options, *operands)
-    if name == "status":
-        return (name, *options, *operands, *([] if paths else ["."]))
-    return (name, *_NO_PROGRAMS, *options, *operands)
+def _flag(option: tuple[str, ...]) -> str:
+    return option[0].partition("=")[0] if option[0].startswith("--") else option[0][:2]
 
 
-def _option(command: str, argument: str, remaining: Iterator[str]) -> list[str]:
+def _option(command: str, argument: str, remaining: Iterator[str]) -> list[tuple[str, ...]]:
     known = _OPTIONS[command]
     if re.fullmatch(r"-\d+", argument) and known is _HISTORY:
-        return [argument]
+        return [(argument,)]
     bundled = [f"-{letter}" for letter in argument[1:]]
     if bundled and known.plain.issuperset(bundled):
-        return bundled
+        return [(flag,) for flag in bundled]
     if _WITH_ATTACHED_VALUE.fullmatch(argument):
         name, value = argument[:2], argument[2:]
     elif argument.startswith("--") and "=" in argument:
@@ -123,13 +166,13 @@ def _option(command: str, argument: str, remaining: Iterator[str]) -> list[str]:
         )
     if name in known.plain:
         _refuse_unrepeatable(name, value or "")
-        return [argument]
+        return [(argument,)]
     if not (value := next(remaining, "") if value is None else value):
         raise BadArguments(f"{name} needs a value.")
     if name in _DATE_LIMITS and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
         value += "T00:00:00"  # git would fill in the present time of day.
     _refuse_unrepeatable(name, value)
-    return [f"{name}={value}"] if name.startswith("--") else [name, value]
+    return [(f"{name}={value}",) if name.startswith("--") else (name, value)]
 
 
 def _refuse_unrepeatable(name: str, value: str) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from eb_daemon.calls.answer import ToolError, counted, text_digest
+from eb_daemon.calls.ignore_files import IgnoreFiles
 from eb_daemon.calls.view import View
 from eb_daemon.calls.walk import walk
 from eb_daemon.fs import globs
@@ -47,7 +48,7 @@ def read_instructions(view: View, call: Instructions) -> RecordedCall:
     parts = {}
     for path in (*_FOLDERS, *call.mentions):
         with suppress(ToolError):
-            for name in walk(view, path, "").files:
+            for name in walk(IgnoreFiles(view), path, "").files:
                 parts[view.shown(name)] = text_digest(_text(view, view.absolute(name)))
     seen = set(todo)
     for path in todo:

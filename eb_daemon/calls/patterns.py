@@ -90,8 +90,10 @@ class IgnoreRules:
     pathspec answers for a whole path instead, and takes `*` then `!*/` to ignore every folder.
     """
 
-    def __init__(self, text: str) -> None:
-        self._set = re2.Set.FullMatchSet(_options())
+    def __init__(self, text: str, ignore_case: bool) -> None:
+        options = _options()
+        options.case_sensitive = not ignore_case
+        self._set = re2.Set.FullMatchSet(options)
         self._ignores: list[bool] = []
         for line in text.split("\n"):
             rule = line.rstrip(" ")
@@ -111,11 +113,11 @@ class IgnoreRules:
 
 
 @lru_cache(maxsize=256)
-def ignore_rules(text: str) -> IgnoreRules:
+def ignore_rules(text: str, ignore_case: bool) -> IgnoreRules:
     try:
-        return IgnoreRules(text)
+        return IgnoreRules(text, ignore_case)
     except re2.error:
-        raise ToolError("A .gitignore has too many rules to apply. Use `read_file`.") from None
+        raise ToolError("A .gitignore has too many rules to apply.") from None
 
 
 def _file_glob(glob: str) -> str:

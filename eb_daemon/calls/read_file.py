@@ -10,15 +10,16 @@ from eb_daemon.calls.answer import (
     ToolError,
     counted,
 )
+from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.spans import Lines
-from eb_daemon.calls.view import TooLarge, View
+from eb_daemon.calls.view import TooLarge
 from eb_daemon.fs.read import MAX_BYTES
 from eb_daemon.model.calls import FilePart, ReadFile, RecordedCall
 
 
-def open_lines(view: View, path: str) -> tuple[str, Lines]:
+def open_lines(gate: Gate, path: str) -> tuple[str, Lines]:
     """The file that `path` leads to, as users see it, and its lines."""
-    resolved = view.resolve(path)
+    view, resolved = gate.view, gate.resolve(path)
     if stat.S_ISDIR(view.mode(view.absolute(resolved))):
         raise ToolError(f"{path} is a folder. Use `list_files` to see what is in it.")
     try:

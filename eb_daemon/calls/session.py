@@ -6,9 +6,11 @@ from functools import partial
 from msgspec.structs import replace
 
 from eb_daemon.calls.answer import Answer, BadArguments, ToolError, error_answer
+from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.git import run_git
 from eb_daemon.calls.git_arguments import git_command
 from eb_daemon.calls.list_files import list_files
+from eb_daemon.calls.naming import named_for
 from eb_daemon.calls.read_file import open_lines, read_file
 from eb_daemon.calls.search import Searcher, load
 from eb_daemon.calls.view import View
@@ -17,36 +19,39 @@ from eb_daemon.model.calls import Git, ListFiles, ReadFile, RecordedCall, Search
 
 
 class Session:
-    def __init__(self, view: View, environment: Mapping[str, str]) -> None:
-        self._view, self._environment = view, environment
+    def __init__(self, view: View, environment: Mapping[str, str], named: tuple[str, ...]) -> None:
+        """`named` is the check's `named_paths`."""
+        self._view, self._environment, self._named = view, environment, named
         self.records: list[RecordedCall] = []
 
     def ask(self, call: ToolCall) -> Answer:
         """Raises `BadArguments` for a call that no state of the project would make valid."""
         call = normalised(self._view, call)
+        named = named_for(call, self._named)
         try:
-            answer = self._answer(call)
+            answer = self._answer(Gate(self._view, self._environment, named), call)
         except BadArguments:
             raise
         except ToolError as error:
             answer = error_answer(call, error)
+        answer = answer._replace(record=replace(answer.record, named=named))
         self.records.append(answer.record)
         return answer
 
-    def _answer(self, call: ToolCall) -> Answer:
+    def _answer(self, gate: Gate, call: ToolCall) -> Answer:
         view = self._view
         match call:
             case ReadFile():
-                return read_file(call, *open_lines(view, call.path), self.records)
+                return read_file(call, *open_lines(gate, call.path), self.records)
             case ListFiles():
-                return list_files(view, call, walk(view, call.path, call.glob))
+                return list_files(view, call, walk(gate, call.path, call.glob))
             case Search():
-                searcher, scope = Searcher(call), walk(view, call.path, call.glob)
+                searcher, scope = Searcher(call), walk(gate, call.path, call.glob)
                 for path in sorted(scope.files):
                     searcher.update(path, load(view, path))
                 return searcher.answer(view, scope, partial(load, view))
             case Git():
-                return run_git(view, call, self._environment)
+                return run_git(gate, call)
 
 
 def normalised(view: View, call: ToolCall) -> ToolCall:

@@ -65,9 +65,12 @@ class View:
             )
         return "/".join(name for name in path.split("/") if name not in ("", ".")) or "."
 
-    def resolve(self, path: str) -> str:
-        """Where a relative path leads, free of links. The root is the empty string."""
-        names, reached, links = path.split("/")[::-1], "", 0
+    def resolve(self, path: str, links: list[str] | None = None) -> str:
+        """Where a relative path leads, free of links. The root is the empty string.
+
+        The links on the way are added to `links`.
+        """
+        names, reached, links = path.split("/")[::-1], "", [] if links is None else links
         while names:
             name = names.pop()
             if name in ("", "."):
@@ -81,7 +84,8 @@ class View:
             if not stat.S_ISLNK(self.mode(self.absolute(onward))):
                 reached = onward
                 continue
-            if (links := links + 1) > _MAX_LINKS:
+            links.append(onward)
+            if len(links) > _MAX_LINKS:
                 raise ToolError(f"{path} is a loop of links. It leads to no file.")
             try:
                 target = os.readlink(self.absolute(onward))

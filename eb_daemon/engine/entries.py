@@ -5,6 +5,7 @@ import re
 from typing import get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from eb_daemon.cache.entry import (
     FORMAT,
@@ -15,10 +16,13 @@ from eb_daemon.cache.entry import (
     FileKind,
     is_portable,
 )
+from eb_daemon.calls.naming import named_for
 from eb_daemon.fs.stat import signature_at
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
 from eb_daemon.inputs.resolve import call_input
+from eb_daemon.kinds.judge.definition import judge_of
+from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, Input, Record
 
@@ -37,15 +41,13 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
         return mention.sub(lambda match: "" if match[1] else ".", text) if root != "/" else text
 
     details = {k: None if k == "raw_response_path" else v for k, v in outcome.details.items()}
-    locations = (
-        msgspec.structs.replace(at, message=relative(at.message)) for at in outcome.locations
-    )
+    locations = (replace(at, message=relative(at.message)) for at in outcome.locations)
     return Entry(
         format=FORMAT,
         key=key,
         replaces=replaces,
         files=tuple({_file_input(i, index): None for i in record.inputs if not i.call}),
-        calls=tuple(input_.call for input_ in record.inputs if input_.call),
+        calls=tuple(replace(input_.call, named=()) for input_ in record.inputs if input_.call),
         inexact_because=record.inexact_because,
         remedy=record.remedy,
         status=outcome.status,
@@ -73,9 +75,11 @@ def _file_input(input_: Input, index: InputIndex) -> FileInput:
     return FileInput(_FILE_KINDS[input_.kind], path, fingerprint)
 
 
-def inputs_of(entry: Entry, root: str, ignore: tuple[str, ...]) -> dict[Input, str]:
+def inputs_of(entry: Entry, root: str, check: Check) -> dict[Input, str]:
     """As this checkout names them, with their portable fingerprints."""
-    inputs = {call_input(recorded, root, ignore): HOLDS for recorded in entry.calls}
+    ignore, named = check.definition.ignore, judge_of(check).named_paths(root)
+    calls = (replace(each, named=named_for(each.call, named)) for each in entry.calls)
+    inputs = {call_input(recorded, root, ignore): HOLDS for recorded in calls}
     for file in entry.files:
         path = file.path if file.kind == "glob" else os.path.normpath(os.path.join(root, file.path))
         input_ = Input(file.kind, path, () if file.kind in ("content", "presence") else ignore)

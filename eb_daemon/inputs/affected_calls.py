@@ -7,13 +7,14 @@ from contextlib import suppress
 
 from eb_daemon.calls import git
 from eb_daemon.calls.answer import ToolError
+from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import read_instructions
 from eb_daemon.calls.view import View
 from eb_daemon.calls.walk import walk
 from eb_daemon.fs.globs import Lister
 from eb_daemon.fs.listing import FOLDER
 from eb_daemon.inputs.ignore import Ignore
-from eb_daemon.model.calls import Call, Git, Instructions, ListFiles, ReadFile, Search
+from eb_daemon.model.calls import Call, Git, Instructions, ListFiles, ReadFile, RecordedCall, Search
 
 
 class EditedView(View):
@@ -34,12 +35,13 @@ class EditedView(View):
         self._reached = False
         self._known: dict[object, bool] = {}
 
-    def reaches(self, call: Call) -> bool:
-        key = (call.tool, call.path, call.glob) if isinstance(call, Search) else call
+    def reaches(self, recorded: RecordedCall) -> bool:
+        call, named = recorded.call, recorded.named
+        key = (call.tool, call.path, call.glob) if isinstance(call, Search) else call, named
         if key not in self._known:
             self._reached = False
             with suppress(ToolError):
-                self._look(call)
+                self._look(call, Gate(self, os.environ, named))
             self._known[key] = self._reached
         return self._known[key]
 
@@ -55,12 +57,12 @@ class EditedView(View):
     def depend_on(self, path: str) -> None:
         self._reached |= self._touches(path)
 
-    def _look(self, call: Call) -> None:
+    def _look(self, call: Call, gate: Gate) -> None:
         match call:
             case ReadFile():
-                self.depend_on(self.absolute(self.resolve(call.path)))
+                self.depend_on(self.absolute(gate.resolve(call.path)))
             case Search() | ListFiles():
-                scope = walk(self, call.path, call.glob)
+                scope = walk(gate, call.path, call.glob)
                 files = set(map(self.absolute, scope.files))
                 if isinstance(call, ListFiles):
                     files &= self._created.keys()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from eb_daemon.calls import git
 from eb_daemon.calls.answer import Answer, ToolError, error_answer
 from eb_daemon.calls.compare import compare, compare_read
+from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import read_instructions
 from eb_daemon.calls.list_files import list_files
 from eb_daemon.calls.read_file import open_lines
@@ -43,13 +44,13 @@ class Surroundings:
 
 
 class Group:
-    def __init__(self, surroundings: Surroundings) -> None:
+    def __init__(self, surroundings: Surroundings, named: tuple[str, ...]) -> None:
         self.inputs: dict[Call, set[Input]] = {}
         self.view = surroundings.new_observer()
         """Sees what makes the group start over."""
         self.contents = surroundings.new_observer()
         """Sees the files that it can take in one by one."""
-        self._surroundings = surroundings
+        self._surroundings, self._named = surroundings, named
 
     def update(self, restart: bool, edited: Collection[str], added: Collection[Call]) -> Results:
         """Results for at least the calls that were `added` and those whose answer has changed.
@@ -61,6 +62,9 @@ class Group:
 
     def discard(self, call: Call) -> None:
         del self.inputs[call]
+
+    def _gate(self) -> Gate:
+        return Gate(self.view, self._surroundings.environment, self._named)
 
     def _compared(self, now: RecordedCall) -> Results:
         for input_ in self.inputs[now.call]:
@@ -85,7 +89,7 @@ class _Reads(Group):
         opened: tuple[str, Lines] | ToolError
         with self.view.afresh():
             try:
-                opened = open_lines(self.view, first.path)
+                opened = open_lines(self._gate(), first.path)
             except ToolError as error:
                 opened = error
         for inputs in self.inputs.values():
@@ -95,8 +99,8 @@ class _Reads(Group):
 class _Walks(Group):
     """The searches and listings of one path and glob. Only changed files are searched again."""
 
-    def __init__(self, surroundings: Surroundings) -> None:
-        super().__init__(surroundings)
+    def __init__(self, surroundings: Surroundings, named: tuple[str, ...]) -> None:
+        super().__init__(surroundings, named)
         self._scope: Scope | ToolError | None = None
         self._searchers: dict[Call, Searcher] = {}
 
@@ -122,7 +126,7 @@ class _Walks(Group):
         assert isinstance(first, Search | ListFiles)
         with self.view.afresh():
             try:
-                return walk(self.view, first.path, first.glob)
+                return walk(self._gate(), first.path, first.glob)
             except ToolError as error:
                 return error
 
@@ -168,14 +172,16 @@ class _History(Group):
     """The git commands that read only the repository."""
 
     def update(self, restart: bool, edited: Collection[str], added: Collection[Call]) -> Results:
-        if restart or added:
+        if restart:
             with self.view.afresh():
                 self._observe()
+        elif added:  # What the earlier calls looked at still counts.
+            self._observe()
         # Its output is not told apart by file, so name those that made us ask again.
         paths = tuple(sorted(os.path.relpath(path, self.view.root) for path in edited))
         for call in self.inputs if restart or edited else added:
             assert isinstance(call, Git)
-            ask = partial(git.run_git, self.view, call, self._surroundings.environment)
+            ask = partial(git.run_git, self._gate(), call)
             for input_, comparison in self._asked(call, ask):
                 yield input_, replace(comparison, paths=paths if comparison.difference else ())
 
@@ -202,10 +208,14 @@ class _Instructions(Group):
         return self._compared(now)
 
 
-GroupKey = tuple[type[Group], object]
+GroupKey = tuple[type[Group], object, tuple[str, ...]]
 
 
-def group_key(call: Call) -> GroupKey:
+def group_key(recorded: RecordedCall) -> GroupKey:
+    return *_shared_by(recorded.call), recorded.named
+
+
+def _shared_by(call: Call) -> tuple[type[Group], object]:
     match call:
         case ReadFile():
             return _Reads, call.path

@@ -47,8 +47,8 @@ class CallIndex:
         for input_ in inputs:
             assert input_.call is not None
             call = input_.call.call
-            if (group := self._groups.get(key := group_key(call))) is None:
-                group = self._groups[key] = key[0](self._surroundings)
+            if (group := self._groups.get(key := group_key(input_.call))) is None:
+                group = self._groups[key] = key[0](self._surroundings, input_.call.named)
                 self._group_of |= {group.view: group, group.contents: group}
             group.inputs.setdefault(call, set()).add(input_)
             added[group].add(call)
@@ -57,7 +57,7 @@ class CallIndex:
     def remove(self, input_: Input) -> None:
         assert input_.call is not None
         call = input_.call.call
-        group = self._groups[key := group_key(call)]
+        group = self._groups[key := group_key(input_.call)]
         group.inputs[call].remove(input_)
         if not group.inputs[call]:
             group.discard(call)

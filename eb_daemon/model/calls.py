@@ -58,8 +58,8 @@ class Search(_Call, frozen=True, tag="search"):
 class ListFiles(_Call, frozen=True, tag="list_files"):
     """List the files below a folder, at any depth.
 
-    It leaves out what .gitignore names, and folders of tools such as .venv and node_modules,
-    unless `path` leads into them.
+    It leaves out what git ignores, untracked .env files, and folders of tools such as .venv and
+    node_modules, unless `path` leads into them.
     """
 
     path: _Path = "."
@@ -120,6 +120,8 @@ class RecordedCall(msgspec.Struct, frozen=True, cache_hash=True, omit_defaults=T
     rest: str = ""
     """A digest of what the answer said besides `files`: an error, or notes on what it left out."""
     is_error: bool = False
+    named: tuple[str, ...] = ()
+    """The paths that its check names, which are served though git ignores them. Not in entries."""
 
 
 class Move(msgspec.Struct, frozen=True):

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from eb_daemon.calls.answer import MAX_CHARACTERS
+from tests.support.tools import Tools
 
 TEXT = "café one\ntwo\n\nthree\n"
 
@@ -137,7 +138,8 @@ def test_a_folder_that_is_left_out_is_searched_when_named(project, tools):
         project.write(name, "hit")
     project.write(".gitignore", "build/")
     assert tools.answer("search", pattern="hit") == "No matches."
-    assert tools.answer("search", pattern="hit", path="build") == "build/a:1:hit"
+    told = Tools(project, text="See build/.")
+    assert told.answer("search", pattern="hit", path="build") == "build/a:1:hit"
     assert tools.answer("search", pattern="hit", path="node_modules") == "node_modules/a:1:hit"
 
 

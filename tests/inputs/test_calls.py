@@ -29,8 +29,8 @@ BODY = "".join(f"line {n}\n" for n in range(1, 21))
 class Judge:
     """Makes calls, and then follows them as the daemon does."""
 
-    def __init__(self, project, *calls, ignore=(), prompt=None, folder=""):
-        self.project, self.tools = project, Tools(project, folder)
+    def __init__(self, project, *calls, ignore=(), prompt=None, folder="", text=""):
+        self.project, self.tools = project, Tools(project, folder, text)
         self.ignore = Ignore(str(self.tools.root), self.tools.results, ())
         for tool, arguments in calls:
             self.tools.respond(tool, arguments)
@@ -200,6 +200,47 @@ def test_git_is_asked_again_when_the_repository_or_a_file_that_it_sees_changes(p
     assert stale() == ["log --oneline --all"]
     assert judges["diff"].affected_by("a") and not judges["diff"].affected_by("out/x")
     assert not judges["log --oneline --all"].affected_by("a")
+
+
+@pytest.mark.parametrize("call", [read(path="d/a"), find("5"), find("5", path="d")])
+@pytest.mark.parametrize(
+    "rules", [".gitignore", "d/.gitignore", ".git/info/exclude", "../.config/git/ignore", "../own"]
+)
+def test_a_file_is_followed_as_it_becomes_ignored_and_tracked(project, call, rules):
+    project.git("init")
+    project.write("d/a", BODY)
+    served, named = Judge(project, call), Judge(project, read(path="d/a"), text="See d/a.")
+    project.write(rules, "a\n")
+    if rules == "../own":
+        assert served.difference() is None
+        project.write("../.gitconfig", "[core]\nexcludesFile = ~/own\n")
+    assert served.difference() and named.difference() is None
+    withheld = Judge(project, call)
+    project.write("d/a", BODY * 2)
+    assert withheld.difference() is None and named.difference()
+    project.write("d/a", BODY)
+    project.git("add", "-f", "d/a")
+    assert served.difference() is None and withheld.difference()
+
+
+def test_checks_that_name_different_files_get_their_own_answers_to_one_call(project):
+    project.write(".env", "KEY=1")
+    told, untold = (Judge(project, read(path=".env"), text=text) for text in ("See .env", ""))
+    told.index.track("untold", untold.inputs)
+    project.write(".env", "KEY=2")
+    assert told.difference() and told.index.fingerprint(untold.inputs[0]) == HOLDS
+    assert told.affected_by(".env") and not untold.affected_by(".env")
+
+
+def test_history_is_asked_again_when_one_of_its_files_becomes_ignored(project):
+    project.git("init")
+    project.write("d/a", "a")
+    for command in ("add d", "commit -m Added", "rm --cached d/a"):
+        project.git(*command.split())
+    judge = Judge(project, git("log -p"))
+    judge.index.track("another", Judge(project, git("log")).inputs)
+    project.write("d/.gitignore", "a")
+    assert judge.difference()
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,20 @@
 """A judge's four tools, called in this process as the MCP server calls them."""
 
+from eb_daemon.calls.naming import named_paths
 from eb_daemon.calls.session import Session
 from eb_daemon.calls.view import View
 from eb_daemon.kinds.judge.tools.server import respond
 
 
 class Tools:
-    def __init__(self, project, folder=""):
+    def __init__(self, project, folder="", text="", inputs=()):
+        """`text` and `inputs` are the check's."""
         self.root = project.root / folder
         self.results = str(self.root / ".eval-banana/results")
         self.environment = {"PATH": project.env["PATH"], "HOME": str(project.root.parent)}
         self.log = project.root.parent / "calls.jsonl"
-        self.session = Session(View(str(self.root), self.results), self.environment)
+        named = named_paths(str(self.root), text, inputs)
+        self.session = Session(View(str(self.root), self.results), self.environment, named)
 
     def respond(self, tool, arguments):
         return respond(self.session, str(self.log), tool, arguments)

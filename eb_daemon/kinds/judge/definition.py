@@ -6,6 +6,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from eb_daemon.calls.naming import named_paths
 from eb_daemon.model.check import Check, Definition, FieldError, Trigger
 from eb_daemon.model.config import Votes
 
@@ -58,6 +59,9 @@ class Judge(Definition, frozen=True, kw_only=True, tag="harness_judge"):
         return _PROMPT.format(
             description=self.description, instructions=self.instructions, tools=tools
         )
+
+    def named_paths(self, root: str) -> tuple[str, ...]:
+        return named_paths(root, f"{self.description}\n{self.instructions}", self.inputs or ())
 
     def review(self, source: Path) -> Iterator[FieldError]:
         for field in ("description", "instructions", "model"):

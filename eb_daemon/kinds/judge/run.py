@@ -71,7 +71,8 @@ async def _vote(
     instructions = None
     if line.tools != "none":
         view = View(str(root), Ignore.of(job.project).results)
-        server.write_script(view.root, view.results, job.environment)
+        named = judge_of(job.check).named_paths(view.root)
+        server.write_script(view.root, view.results, named, job.environment)
         instructions = await anyio.to_thread.run_sync(
             read_instructions, view, instructions_for(view, prompt)
         )

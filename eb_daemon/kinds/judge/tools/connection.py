@@ -3,12 +3,12 @@
 import os
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 
-from eb_daemon.calls.git import GIT_VARIABLES
+from eb_daemon.calls.git_process import GIT_VARIABLES
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.trace import TOOL_SERVER_MARK
 
@@ -34,7 +34,9 @@ class ToolServer:
         self._started = folder / TOOL_SERVER_MARK
         self._log = folder / "calls.jsonl"
 
-    def write_script(self, root: str, results: str, environment: Mapping[str, str]) -> None:
+    def write_script(
+        self, root: str, results: str, named: Sequence[str], environment: Mapping[str, str]
+    ) -> None:
         """A script, since each agent filters and expands a server's settings in its own way."""
         values = {name: os.environ.get(name) for name in _PYTHON_VARIABLES}
         values |= {name: environment.get(name) for name in GIT_VARIABLES}
@@ -43,7 +45,7 @@ class ToolServer:
             for name, value in values.items()
         ]
         # Without -P, a module of the project could take the place of one of ours.
-        python = (sys.executable, "-P", "-m", _MODULE, root, results, str(self._log))
+        python = (sys.executable, "-P", "-m", _MODULE, root, results, str(self._log), *named)
         lines += [f": >{shlex.quote(str(self._started))}", f"exec {shlex.join(python)}\n"]
         self.script.write_bytes(os.fsencode("\n".join(lines)))
 

@@ -1,4 +1,4 @@
-"""The MCP server that a judge's agent starts: `python -m` this, with a root, results and a log."""
+"""The MCP server that a judge's agent starts: `python -m` this, with `main`'s arguments."""
 
 import inspect
 import os
@@ -24,8 +24,8 @@ TOOLS: dict[str, type[ToolCall]] = {call.__struct_config__.tag: call for call in
 _READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 
-def main(root: str, results: str, log: str) -> None:
-    session = Session(View(root, results), os.environ)
+def main(root: str, results: str, log: str, *named: str) -> None:
+    session = Session(View(root, results), os.environ, named)
     one_at_a_time = anyio.CapacityLimiter(1)  # A read is joined with those before it.
 
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
