@@ -1,4 +1,4 @@
-"""The `Store` in S3, Google Cloud Storage or Azure. obstore finds the credentials."""
+"""The `Store` in S3, Google Cloud Storage or Azure."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from obstore.store import from_url
 
+from eb_daemon.cache.aws import s3_options
 from eb_daemon.cache.entry import FORMAT, MAX_BYTES, MAX_PER_KEY, is_name
 
 if TYPE_CHECKING:
@@ -16,9 +17,9 @@ if TYPE_CHECKING:
 class BucketStore:
     def __init__(self, url: str, timeout: float) -> None:
         with _as_os_errors():
-            # No `client_options`: they would displace the environment's, such as AWS_ALLOW_HTTP.
+            options = s3_options() if url.startswith("s3://") else {}
             retries: RetryConfig = {"max_retries": 2, "retry_timeout": timedelta(seconds=timeout)}
-            self._bucket = from_url(url.rstrip("/"), retry_config=retries)
+            self._bucket = from_url(url.rstrip("/"), retry_config=retries, **options)
 
     def names(self, key: str) -> list[str]:
         """All three services list in the order of the names, so the first page is the newest."""

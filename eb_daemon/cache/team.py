@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar
 from urllib.parse import unquote
 
@@ -44,6 +45,7 @@ class TeamStore:
         """By key and name. Any thread may add to it."""
         self._cache = cache
         self._store: EntryStore | None = None
+        self._opening = Lock()
         self._faults: dict[str, str] = {}
         self._paused_until = {"read": -math.inf, "written": -math.inf}
         self._refused: dict[str, dict[str, str]] = {}
@@ -173,6 +175,7 @@ class TeamStore:
                 fault = error.strerror or f"it gave no answer in {TIMEOUT_SECONDS:g} s"
                 self._faults[verb] = encodable(shorten(fault, 600)).rstrip(".") + "."
                 self._paused_until[verb] = time.monotonic() + PAUSE_SECONDS
+                self._store = None  # The profile is read again, since it may have been put right.
                 raise _Unavailable from error
         self._faults.pop(verb, None)
         return result
@@ -183,13 +186,14 @@ class TeamStore:
             if not self.may_write:
                 os.stat(folder)  # A drive that is not mounted must not pass for an empty store.
             return FolderStore(folder)
-        if self._store is None:
-            try:
-                from eb_daemon.cache.bucket import BucketStore
-            except ImportError:
-                raise OSError(0, f"it needs {how_to_get('cache')}. {THEN_RESTART}") from None
-            self._store = BucketStore(self.url, TIMEOUT_SECONDS)
-        return self._store
+        with self._opening:
+            if (store := self._store) is None:
+                try:
+                    from eb_daemon.cache.bucket import BucketStore
+                except ImportError:
+                    raise OSError(0, f"it needs {how_to_get('cache')}. {THEN_RESTART}") from None
+                store = self._store = BucketStore(self.url, TIMEOUT_SECONDS)
+        return store
 
 
 def _put(store: EntryStore, key: str, name: str, content: bytes) -> None:

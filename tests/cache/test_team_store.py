@@ -210,6 +210,18 @@ def test_a_damaged_or_oversized_entry_is_a_miss_and_a_warning(project, agent, ch
     assert len(agent.calls) == 3
 
 
+def test_a_profile_alone_is_enough_to_write_to_s3(project, agent, s3, tmp_path):
+    team = InBucket(s3)
+    given = {n: team.join(project, write=True).env[n] for n in s3.environment() if "AWS" in n}
+    project.env = {name: value for name, value in project.env.items() if name not in given}
+    url = given["AWS_ENDPOINT_URL"]
+    keys = "aws_access_key_id = writer\naws_secret_access_key = dummy"
+    project.write(tmp_path / ".aws/config", f"[profile team]\nendpoint_url = {url}\n{keys}\n")
+    project.env |= {"HOME": str(tmp_path), "AWS_PROFILE": "team", "AWS_METADATA_ENDPOINT": url}
+    done = project.cli("eb", "run", env={**project.env, "AWS_EC2_METADATA_DISABLED": "true"})
+    assert "warning" not in done.stderr and len(team.paths()) == 1
+
+
 def test_a_refused_write_is_a_warning(project, agent, s3):
     done = InBucket(s3).join(project, write=True, user="reader").cli("eb", "run")
     assert done.returncode == 0 and "cannot be written" in done.stderr and "403" in done.stderr
