@@ -31,6 +31,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     stderr: str = ""
     prompt: str | None = None
     """What a judge was asked."""
+    final_message: str = ""
+    """The part of a judge's output that stores get. The rest can hold every file that it read."""
     agent_failed: bool = False
     """The error lies with a judge's agent, so the next judge would probably meet it too."""
     warnings: tuple[str, ...] = ()
