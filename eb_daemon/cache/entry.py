@@ -56,6 +56,8 @@ class Entry(msgspec.Struct, frozen=True, kw_only=True):
     prompt: str | None = None
     stdout: str = ""
     stderr: str = ""
+    final_only: bool = False
+    """`stdout` is the agent's final message. Otherwise it and `stderr` are all that it printed."""
     started: Annotated[float, Meta(ge=0, le=9e9)]
     duration_ms: Annotated[int, Meta(ge=0, le=10**11)]
 

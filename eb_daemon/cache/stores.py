@@ -5,13 +5,15 @@ from contextlib import suppress
 
 from anyio.to_thread import run_sync
 
-from eb_daemon.cache.entry import BadEntry, decode
+from eb_daemon.cache.entry import BadEntry, decode, encode
+from eb_daemon.cache.redaction import redacted
 from eb_daemon.cache.store import FolderStore
 from eb_daemon.cache.team import TeamStore
 from eb_daemon.cache.user_cache import UserCache
 from eb_daemon.model.config import Cache
 from eb_daemon.model.outcome import OriginKind
 from eb_daemon.model.problem import Problem
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.text import encodable
 
 
@@ -23,6 +25,8 @@ class Stores:
         """What a look-up reads."""
         if self.team:
             self.folders["team"] = self.team.mirror
+        self.secrets = Secrets()
+        """Masked in the entries that are sent on, which may be older than the config."""
         self._faults: dict[str, str] = {}
         self._used: set[str] = set()
 
@@ -58,8 +62,11 @@ class Stores:
         if self.team and self.team.may_write and name not in self._used:
             self._used.add(name)
             with suppress(OSError, BadEntry):
-                decode(key, name, content := self.cache.store.read(key, name))
-                self.team.outbox[key, name] = content
+                entry = decode(key, name, content := self.cache.store.read(key, name))
+                if (clean := redacted(entry, self.secrets)) == entry:
+                    self.team.outbox[key, name] = content
+                else:  # As a repeat, it takes the place of the other in both stores.
+                    self.add(key, *encode(clean, (name,)), clean.replaces)
 
     def note_damage(self, path: str, why: str) -> None:
         self._faults["damage"] = f"A stored verdict was passed over, because it {why}: {path}"

@@ -2,9 +2,12 @@
 
 import os
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
+
+from eb_daemon.model.secrets import Secrets
 
 MAX_LOG_BYTES = 1024 * 1024
 
@@ -49,3 +52,8 @@ def configure_logs(path: str | None) -> None:
         logger_factory=lambda *names: _Sink(path),
         cache_logger_on_first_use=True,
     )
+
+
+def mask_logs(secrets: Callable[[], Secrets]) -> None:
+    """From now on. It comes last before the renderer, so that tracebacks are text by then."""
+    structlog.get_config()["processors"].insert(-1, lambda _, __, event: secrets().mask(event))

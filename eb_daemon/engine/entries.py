@@ -56,8 +56,8 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
         details=msgspec.json.decode(relative(msgspec.json.encode(details).decode()), type=Details),
         warnings=outcome.warnings,
         prompt=outcome.prompt,
-        stdout=relative(outcome.stdout),
-        stderr=relative(outcome.stderr),
+        stdout=relative(outcome.final_message),
+        final_only=True,
         started=outcome.started,
         duration_ms=outcome.duration_ms,
     )

@@ -14,10 +14,12 @@ import msgspec
 from eb_daemon.fs.stat import LONGEST_FINE_TICK, file_clock
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
+from eb_daemon.model.calls import Call, Git, Search
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.trace import Trace
 from eb_daemon.process.launcher import Launcher
 
@@ -82,4 +84,20 @@ async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
     except OSError as error:
         outcome, trace = error_outcome(f"Could not run the check: {error}"), Trace()
     duration_ms = round((time.monotonic() - stopwatch) * 1000)
-    return msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms), trace
+    outcome = msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms)
+    secrets = Secrets.of(job.project, job.environment)
+    return secrets.mask_outcome(outcome), _without_secrets(trace, secrets)
+
+
+def _without_secrets(trace: Trace, secrets: Secrets) -> Trace:
+    """A call cannot be masked, since it has to be asked again."""
+    kept = [each for each in trace.calls if not _quotes(each.call, secrets)]
+    if len(kept) == len(trace.calls):
+        return trace
+    why = [*trace.inexact_because, "one of its calls holds a secret, and is not recorded"]
+    return msgspec.structs.replace(trace, calls=kept, inexact_because=why)
+
+
+def _quotes(call: Call, secrets: Secrets) -> bool:
+    asked = call.pattern if isinstance(call, Search) else call.args if isinstance(call, Git) else ""
+    return secrets.mask(asked) != asked

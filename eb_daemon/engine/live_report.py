@@ -13,6 +13,7 @@ from eb_daemon.engine.execution import empty_folder
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.reports.files import remove_check_files, stems, write_check_files
 from eb_daemon.reports.run import write_run_report
 from eb_daemon.text import encodable
@@ -27,6 +28,9 @@ class LiveReport:
         self._root = root
         self._stems: dict[str, str] = {}
         self._filed: dict[str, Outcome] = {}
+        self._masked: dict[str, tuple[Outcome, Outcome]] = {}
+        """Each check's outcome as it was given, and with `_secrets` masked."""
+        self._secrets = Secrets()
         self._path: Path | None = None
         self._started = time.time()
 
@@ -57,6 +61,7 @@ class LiveReport:
     def adopt(self, project: Project, check: Check, outcome: Outcome) -> Outcome:
         """Put a recalled outcome in the place of the last run's files and artifacts."""
         folder = self.output_dir(project, check)
+        outcome = Secrets.of(project, os.environ).mask_outcome(outcome)
         if "raw_response_path" in outcome.details:
             path = encodable(f"{folder}.stdout.txt") if folder and outcome.stdout else None
             outcome = replace(outcome, details={**outcome.details, "raw_response_path": path})
@@ -66,13 +71,28 @@ class LiveReport:
     def replace(self, project: Project, results: Results) -> None:
         self._path = project.output_dir / "live" / "report.json"
         try:
-            self._write(project, results)
+            self._write(project, self._without_secrets(project, results))
         except Exception:
             # No report is better than one that may say `passed` of what now fails.
             for path in (self._path, self._path.with_suffix(".md")):
                 with suppress(OSError):
                     path.unlink()
             raise
+
+    def _without_secrets(self, project: Project, results: Results) -> Results:
+        """An outcome is masked as its run ends, but it may be older than the config."""
+        if (secrets := Secrets.of(project, os.environ)) != self._secrets:
+            self._secrets, self._masked = secrets, {}
+        if not secrets.forms:
+            return results
+        before, self._masked = self._masked, {}
+        for check, outcome in results:
+            known = before.get(check.id)
+            if known is None or known[0] is not outcome:
+                masked = secrets.mask_outcome(outcome)
+                known = outcome, outcome if masked == outcome else masked
+            self._masked[check.id] = known
+        return [(check, self._masked[check.id][1]) for check, _ in results]
 
     def _checks_dir(self, project: Project) -> Path:
         os.stat(self._root / paths.STATE)

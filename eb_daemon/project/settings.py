@@ -12,7 +12,7 @@ from msgspec import inspect
 
 from eb_daemon.extras import THEN_RESTART, how_to_get
 from eb_daemon.model.check import FieldError
-from eb_daemon.model.config import Agent, Cache, Config, Core, Harness
+from eb_daemon.model.config import Agent, Alerts, Cache, Config, Core, Harness
 from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.paths import CONFIG
 from eb_daemon.project.shapes import Place, expected, field_errors, fields_of, shown, suggestion
@@ -33,6 +33,8 @@ _REMOVED: dict[Place, str] = {
     "[agents.*].",
     ("harness", "skip"): "`skip` was removed from [harness]. Delete it.",
 }
+# A message about one of these never quotes its value.
+_SECRET_KEYS = {(Harness, "env"), (Agent, "provider_env"), (Alerts, "urls"), (Alerts, "command")}
 _NO_APPRISE = f"Alerts to URLs need {how_to_get('alerts')}. {THEN_RESTART}"
 _STORE_URL = re.compile(r"file:///.*|(?:s3|gs|az)://[\w.@-]+(?:/[^?#]*)?")
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
@@ -159,7 +161,8 @@ def _review_table(
 ) -> Iterator[FieldError]:
     title = f"[{'.'.join(map(str, place))}]"
     if not isinstance(table, dict):
-        yield FieldError(place, f"{title} must be a table, not {shown(table)}.")
+        given = "" if struct is Alerts else f", not {shown(table)}"
+        yield FieldError(place, f"{title} must be a table{given}.")
         return
     for key, value in table.items():
         if key not in fields_of(struct):
@@ -167,7 +170,10 @@ def _review_table(
         elif fault := _unusable_text(value):
             yield FieldError((*place, key), f"{title} `{key}` must not hold {fault}.")
     for found in field_errors(table, struct):
-        yield FieldError((*place, *found.field), f"{title} {found.message}")
+        message = found.message
+        if (struct, name := str(found.field[0])) in _SECRET_KEYS:
+            message = f"`{name}` must be {expected(fields_of(struct)[name].options)}."
+        yield FieldError((*place, *found.field), f"{title} {message}")
 
 
 def _unusable_text(value: object) -> str | None:

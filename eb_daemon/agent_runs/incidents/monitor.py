@@ -1,5 +1,6 @@
 """Keeps incidents up to date with the runs on disk, and sees their alerts delivered."""
 
+import os
 from collections import defaultdict
 
 import anyio
@@ -15,10 +16,11 @@ from eb_daemon.agent_runs.evaluation.pool import RulePool
 from eb_daemon.agent_runs.host import ServiceHost
 from eb_daemon.agent_runs.incidents import state_file
 from eb_daemon.agent_runs.incidents.alerts import alert_targets
-from eb_daemon.agent_runs.incidents.tracker import IncidentTracker
+from eb_daemon.agent_runs.incidents.tracker import IncidentTracker, masked
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.problem import Problem
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.protocol.events import IncidentEvent
 from eb_daemon.protocol.run_responses import Incident
 
@@ -132,11 +134,14 @@ class IncidentMonitor:
         while alert := self._tracker.next_for(key):
             project = self._host.project
             target = alert_targets(project.config.alerts).get(key)
-            error = target and await target.send(self._host.launcher, project.root, alert.incident)
+            secrets = Secrets.of(project, os.environ)
+            incident = masked(alert.incident, secrets)
+            error = target and await target.send(self._host.launcher, project.root, incident)
             if target is None:  # It has left the config, perhaps only for a moment.
                 self._warn(f"alert target {key}", None)
                 await self._host.next_change()
             elif error:
+                error = secrets.mask(error)
                 log.warning("alert not sent", route=target.name, reason=error)
                 warning = f"An alert to {target.name} was not sent, and will be retried: {error}"
                 self._warn(f"alert target {key}", warning, paths.CONFIG)
@@ -160,7 +165,8 @@ class IncidentMonitor:
             if self._tracker.unsaved:
                 self._tracker.unsaved, warning = False, None
                 try:
-                    state = msgspec.json.encode(self._tracker.state)
+                    secrets = Secrets.of(self._host.project, os.environ)
+                    state = msgspec.json.encode(self._tracker.masked_state(secrets))
                     with anyio.CancelScope(shield=True):
                         await run_sync(state_file.save, self._root, state)
                 except OSError as error:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import msgspec
 
 from eb_daemon.agent_runs.evaluation.messages import RuleIncidents
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.protocol.run_responses import Incident
 
 _MAX_QUEUED = 5
@@ -33,6 +34,12 @@ class TrackerState(msgspec.Struct):
     """Oldest first."""
 
 
+def masked(incident: Incident, secrets: Secrets) -> Incident:
+    """For files and alerts. In memory its signature stays as it is, to be matched with runs."""
+    signature, examples = secrets.mask((incident.signature, incident.examples))
+    return msgspec.structs.replace(incident, signature=signature, examples=examples)
+
+
 class IncidentTracker:
     def __init__(self, state: TrackerState) -> None:
         self.state = state
@@ -55,6 +62,16 @@ class IncidentTracker:
                 incidents[known.id] = known
         self._by_check[check_id] = list(incidents.values())
         return [incident for incident in incidents.values() if self._track(incident, targets)]
+
+    def masked_state(self, secrets: Secrets) -> TrackerState:
+        if not secrets.forms:
+            return self.state
+        incidents = {
+            key: TrackedIncident(masked(tracked.incident, secrets), tracked.alerted)
+            for key, tracked in self.state.incidents.items()
+        }
+        outbox = [Alert(each.target, masked(each.incident, secrets)) for each in self.state.outbox]
+        return TrackerState(self.state.format, incidents, outbox)
 
     def next_for(self, target: str) -> Alert | None:
         return next((alert for alert in self.state.outbox if alert.target == target), None)

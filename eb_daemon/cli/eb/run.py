@@ -21,6 +21,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.paths import make_ignored_folder, make_our_folders_private
 from eb_daemon.reports.digest import definition_digest
 from eb_daemon.reports.ending import Ending, Standing
@@ -120,6 +121,8 @@ def _run_checks(
         write_check_files(folder / "checks", name, check, outcomes[check.id], digest)
 
     def finish(check: Check, outcome: Outcome, cached: bool) -> None:
+        if cached:  # It may be older than the config.
+            outcome = Secrets.of(project, os.environ).mask_outcome(outcome)
         outcomes[check.id] = outcome
         progress.finish(check, outcome, cached)
         with suppress(OSError):  # Tried again, and reported, at the end.

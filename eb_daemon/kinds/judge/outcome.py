@@ -1,5 +1,6 @@
 """Turns an agent's output and exit status into an outcome."""
 
+import json
 import signal
 from pathlib import Path
 
@@ -24,7 +25,11 @@ def read_outcome(ended: CompletedProcess, timeout: float, root: Path) -> tuple[O
     answer, code = last_answer(reply.text), ended.exit_code
     if code == 0 and answer and not reply.failure:
         reason = answer.reason and encodable(bounded(answer.reason, _REASON_LIMIT))
+        # Where no final message stands out, only the verdict is known not to quote a file.
+        verdict = json.dumps({"score": int(answer.passed), "reason": reason}) + "\n"
+        final = reply.text if reply.is_final else verdict
         outcome = Outcome(
+            final_message=encodable(bounded(final, CAPTURE_LIMIT)),
             status="passed" if answer.passed else "failed",
             reason=reason,
             locations=() if answer.passed else find_locations(reason or "", root),

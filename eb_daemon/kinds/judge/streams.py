@@ -37,7 +37,7 @@ def final_reply(output: str) -> Reply:
     if reply.is_stream and not last_answer("\n".join(prose)):
         return reply
     # A verdict after the last event is the agent's own. The events may still tell of its cost.
-    return replace(reply, text=output, failure=None, is_stream=False)
+    return replace(reply, text=output, is_final=False, failure=None, is_stream=False)
 
 
 def _is_event(item: object) -> bool:

@@ -39,6 +39,7 @@ def tally(votes: Sequence[Outcome], planned: int) -> Outcome:
         reason=reason,
         details=details,
         locations=tuple(places.values()),
+        final_message=_joined([vote.final_message for vote in votes]),
         stdout=_joined([vote.stdout for vote in votes]),
         stderr=_joined([vote.stderr for vote in votes]),
     )

@@ -13,7 +13,8 @@ class Reply:
     """What an agent's output amounts to. A stream of events is folded into one."""
 
     text: str = ""
-    """The final message."""
+    is_final: bool = True
+    """Whether `text` is the final message. Otherwise it is all of the output."""
     failure: str | None = None
     """The error that the stream ended on. Some agents exit with 0 all the same."""
     tokens: int | None = None

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from eb_daemon.model.secrets import ENV_REFERENCE
+
 SERVER = "{server}"
 """Stands for the script that starts our MCP server, quoted for JSON, TOML and JavaScript."""
-
-_VARIABLE = re.compile(r"\{env:([A-Za-z_]\w*)\}", re.ASCII)
 
 
 class BadAgent(Exception):
@@ -89,7 +89,7 @@ class CommandLine:
         placeholders: Mapping[str, str],
     ) -> dict[str, str]:
         provider = {
-            name: _VARIABLE.sub(lambda match: inherited.get(match[1], ""), value)
+            name: ENV_REFERENCE.sub(lambda match: inherited.get(match[1], ""), value)
             for name, value in self.provider_env.items()
         }
         model = dict.fromkeys(filter(str.strip, self.model_env_vars), self.default_model)
