@@ -12,6 +12,7 @@ from eb_daemon import __version__
 from eb_daemon.agent_runs.service import AgentRunsService
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon.handlers import CheckService
+from eb_daemon.daemon.logs import mask_logs
 from eb_daemon.daemon.pidfile import PidFile
 from eb_daemon.daemon.scratch import open_scratch
 from eb_daemon.daemon.server import Server, prepare_socket_folder
@@ -20,6 +21,7 @@ from eb_daemon.engine.engine import Engine
 from eb_daemon.engine.execution import ExecutionContext
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.kinds.script.early_pool import EarlyStarts
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.process.launcher import Launcher
 from eb_daemon.protocol.events import StoppingEvent
 
@@ -47,6 +49,7 @@ async def run_daemon(
                 default_timeout=DEFAULT_TIMEOUT_SECONDS,
             )
             engine = Engine(Path(root), context)
+            mask_logs(lambda: Secrets.of(engine.project, context.environment))
             pidfile = PidFile(root, identity, socket, engine)
             try:
                 await _serve(engine, pidfile, socket, received.__anext__, on_ready)

@@ -30,6 +30,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.verdict import Cause
 
 
@@ -52,6 +53,7 @@ class CachedBatch:
         index.outputs = frozenset().union(*(record.outputs for record in self._records.values()))
         self._runner = Runner(context, index)
         self.stores = Stores(project.config.cache, context.environment)
+        self.stores.secrets = Secrets.of(project, context.environment)
         self._memory = Memory(index, self.stores, earlier)
         self._causes: dict[str, Cause] = {}
         self._turn = anyio.Lock(fast_acquire=True)

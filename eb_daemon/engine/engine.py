@@ -10,6 +10,7 @@ Blocking work happens in a worker thread while this task waits, so nothing is ev
 
 import dataclasses
 import math
+import os
 import time
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -48,6 +49,7 @@ from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.trace import Trace
 from eb_daemon.model.verdict import State
 from eb_daemon.project.loader import Loader
@@ -315,6 +317,7 @@ class Engine:
             self.publisher.threshold = project.config.core.pass_threshold
             self._live_report.name_files(project)
             self._recall.configure(project.config.cache)
+            self._recall.stores.secrets = Secrets.of(project, os.environ)
             await self._apply(events.ProjectLoaded(project, list(self._specs(project))))
             self.storage.mark_dirty()
 

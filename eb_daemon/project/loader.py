@@ -15,6 +15,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config
 from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.model.project import Project
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.paths import CONFIG, HOME, display_path
 from eb_daemon.project.check_file import Definitions, Reading, read_check
 from eb_daemon.project.discovery import CHECKS_FOLDER, CheckFinder, is_utf8
@@ -249,7 +250,10 @@ class Loader:
             problems += reading.problems
             if reading.check is not None:
                 checks.append(reading.check)
-        project = Project(self._project.root, self._config, tuple(checks), tuple(problems))
+        project = Project(self._project.root, self._config, tuple(checks))
+        mask = Secrets.of(project, self._environment).mask
+        masked = (msgspec.structs.replace(p, message=mask(p.message)) for p in problems)
+        project = msgspec.structs.replace(project, problems=tuple(masked))
         if project != self._project:
             self._project = project
 
