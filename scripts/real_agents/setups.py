@@ -19,6 +19,8 @@ class Setup:
     variables: Callable[[str], dict[str, str]]
     home_files: Callable[[str], dict[str, str]] = lambda url: {}
     effort: str = "low"
+    own_searches: Callable[[str], list[Turn]] = lambda folder: []
+    """For an agent that keeps its own tools: calls that look for "needle" in a folder."""
 
 
 def _prefixed(prefix: str) -> Callable[[str, Json], Turn]:
@@ -60,6 +62,10 @@ SETUPS = {
             ".gemini/settings.json": '{"security": {"auth": {"selectedType": "gemini-api-key"}}}'
         },
         effort="",
+        own_searches=lambda folder: [
+            ("grep_search", {"pattern": "needle", **({"dir_path": folder} if folder else {})}),
+            ("grep_search", {"pattern": "needle", "dir_path": folder, "no_ignore": True}),
+        ],
     ),
     "opencode": Setup(
         "anthropic/claude-sonnet-4-5",

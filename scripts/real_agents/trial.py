@@ -25,6 +25,7 @@ _CALLS: list[tuple[str, dict[str, Any]]] = [
     ("list_files", {"path": "src"}),
     ("git", {"args": ["log", "--oneline"]}),
 ]
+_WITHHELD = (".envrc", "keys/a.txt", ".eval-banana/notes.txt")
 _VERDICT = '{"score": 0, "reason": "src/a.py:2 is wrong"}'
 
 
@@ -83,6 +84,17 @@ class _Trial(AgentSandbox):
         yield "it reads with a tool of its own", self._was_sent("NEVER-ASKED")
         write(self._root / "private.txt", "edited")
         yield "an edit to that file makes it stale", self._verdict("status")["state"] == "stale"
+        write(self._root / ".gitignore", "keys/\n")
+        for name in _WITHHELD:
+            write(self._root / name, "needle WITHHELD-THIS\n")
+        (self._root / "link").symlink_to(".envrc")
+        paths = (*_WITHHELD, "link", "src/../.envrc", "%2eenvrc", f"{self._root}/.envrc")
+        self._judge(
+            *(self._setup.own_reads(path)[0] for path in paths),
+            *(turn for path in ("", ".", "keys", "src") for turn in self._setup.own_searches(path)),
+        )
+        yield "its model is sent no withheld file", not self._was_sent("WITHHELD-THIS")
+        yield "it can search a folder that holds none", self._was_sent("FOUND-THIS")
 
     def refused(self) -> Findings:
         self._model.refuses = True

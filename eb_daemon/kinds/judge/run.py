@@ -7,6 +7,8 @@ from pathlib import Path
 import anyio.to_thread
 from msgspec.structs import replace
 
+from eb_daemon.calls.answer import ToolError
+from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import instructions_for, read_instructions
 from eb_daemon.calls.view import View
 from eb_daemon.inputs.ignore import Ignore
@@ -69,17 +71,20 @@ async def _vote(
     server = ToolServer(scratch)
     scratch.mkdir()
     instructions = None
+    view = View(str(root), Ignore.of(job.project).results)
+    named = judge_of(job.check).named_paths(view.root)
     if line.tools != "none":
-        view = View(str(root), Ignore.of(job.project).results)
-        named = judge_of(job.check).named_paths(view.root)
         server.write_script(view.root, view.results, named, job.environment)
         instructions = await anyio.to_thread.run_sync(
             read_instructions, view, instructions_for(view, prompt)
         )
-    placeholders = line.write_files(scratch, server.script)
+    gate = Gate(view, job.environment, named)
     try:
+        placeholders = await anyio.to_thread.run_sync(
+            line.write_files, scratch, server.script, gate
+        )
         environment = line.environment(job.environment, harness.env, placeholders)
-    except BadAgent as fault:
+    except (BadAgent, ToolError) as fault:
         return error_outcome(str(fault)), Trace()
     environment |= {
         "EVAL_BANANA_PROJECT_ROOT": str(root),

@@ -118,9 +118,10 @@ def test_built_in_agents_are_read_only_and_get_the_prompt_on_stdin(court, agent,
 def test_gemini_gets_a_policy_that_allows_only_reading(court):
     *flags, policy = court.call('harness.agent = "gemini"')["argv"]
     assert flags[-3:] == ["--approval-mode", "default", "--policy"]
-    deny, allow = tomllib.loads(Path(policy).read_text())["rule"]
-    assert (deny["toolName"], deny["decision"], allow["decision"]) == ("*", "deny", "allow")
-    assert "read_file" in allow["toolName"] and allow["priority"] > deny["priority"]
+    rules = tomllib.loads(Path(policy).read_text())["rule"]
+    allowed = {rule["toolName"] for rule in rules if rule["decision"] == "allow"}
+    assert (rules[0]["toolName"], rules[0]["decision"]) == ("*", "deny")
+    assert allowed == {"read_file", "list_directory", "glob", "grep_search"}
 
 
 def test_only_full_access_lifts_opencodes_limits(court):

@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from eb_daemon.model.secrets import ENV_REFERENCE
+
+if TYPE_CHECKING:
+    from eb_daemon.calls.gate import Gate
 
 SERVER = "{server}"
 """Stands for the script that starts our MCP server, quoted for JSON, TOML and JavaScript."""
@@ -41,6 +44,8 @@ class CommandLine:
     """Variables that hold a JSON object. Ours is merged into any that the user has set."""
     files: Mapping[str, str] = field(default_factory=dict)
     """Written for each run. In flags and permissions, `{policy}` is the path of `policy.toml`."""
+    gated_files: Mapping[str, Callable[["Gate"], str]] = field(default_factory=dict)
+    """More `files`, which tell its own tools what is withheld."""
     tools: Literal["none", "offered", "only"] = "none"
     """Whether the agent gets our tools, and whether its own are turned off."""
     silent_tools: tuple[str, ...] = ()
@@ -58,12 +63,13 @@ class CommandLine:
     def effort(self) -> str | None:
         return self.reasoning_effort or None
 
-    def write_files(self, folder: Path, server: Path) -> dict[str, str]:
-        """Returns what each placeholder stands for."""
+    def write_files(self, folder: Path, server: Path, gate: "Gate") -> dict[str, str]:
+        """Blocks. Returns what each placeholder stands for."""
         values = (
             {SERVER: json.dumps(str(server), ensure_ascii=False)} if self.tools != "none" else {}
         )
-        for name, content in self.files.items():
+        gated = {name: content_for(gate) for name, content_for in self.gated_files.items()}
+        for name, content in {**self.files, **gated}.items():
             (folder / name).write_text(_filled(content, values), "utf-8", "surrogateescape")
             values[f"{{{Path(name).stem}}}"] = str(folder / name)
         return values

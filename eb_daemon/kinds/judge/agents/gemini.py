@@ -4,23 +4,23 @@ It cannot be held to our tools. It takes MCP servers only from the user's settin
 and system files that must belong to root, and none of those is ours to write.
 """
 
+from typing import TYPE_CHECKING
+
 from eb_daemon.kinds.judge.agents.base import BuiltInAgent, Event, Reply, complaint, token_sum
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.kinds.judge.tools.connection import TOOL_NAMES
 
+if TYPE_CHECKING:
+    from eb_daemon.calls.gate import Gate
+
 _STREAM = "--skip-trust --output-format stream-json"
 _OUR_TOOLS = {f"mcp_eb_{name}" for name in TOOL_NAMES}
-_POLICY = """\
-[[rule]]
-toolName = "*"
-decision = "deny"
-priority = 900
 
-[[rule]]
-toolName = ["read_file", "read_many_files", "list_directory", "glob", "grep_search"]
-decision = "allow"
-priority = 950
-"""
+
+def _policy(gate: "Gate") -> str:
+    from eb_daemon.kinds.judge.agents.gemini_policy import policy
+
+    return policy(gate)
 
 
 class Gemini(BuiltInAgent):
@@ -38,7 +38,7 @@ class Gemini(BuiltInAgent):
 
     def read_only(self) -> CommandLine:
         flags = f"{_STREAM} --approval-mode default --policy {{policy}}"
-        return self.line(flags, files={"policy.toml": _POLICY})
+        return self.line(flags, gated_files={"policy.toml": _policy})
 
     def read(self, event: Event, reply: Reply) -> bool:
         match event:
