@@ -43,7 +43,7 @@ def test_branches_and_the_stash_cost_nothing(project, agent):
     project.git("switch", "other")
     again = daemon.verdict("j")
     assert (again["locations"], again["details"]) == (failure["locations"], failure["details"])
-    assert "2\tbad" in daemon.call("output", check="j")["stderr"] and len(agent.calls) == 2
+    assert "is bad" in daemon.call("output", check="j")["stdout"] and len(agent.calls) == 2
 
 
 @pytest.mark.parametrize(
