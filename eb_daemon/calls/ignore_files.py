@@ -83,8 +83,9 @@ class IgnoreFiles:
             text = self.view.text_at(file, "it", MAX_BYTES)
         except ToolError:
             return folder
-        rules = len(_as_text(base.rstrip("/"))) + 1, ignore_rules(text, folder.ignore_case)
-        return folder._replace(rules=(rules, *folder.rules))
+        if not (rules := ignore_rules(text, folder.ignore_case)):
+            return folder
+        return folder._replace(rules=((len(_as_text(base.rstrip("/"))) + 1, rules), *folder.rules))
 
 
 def ignores(rules: Rules, absolute: str, is_folder: bool) -> bool:

@@ -106,6 +106,9 @@ class IgnoreRules:
                     self._ignores.append(glob == rule)
         self._set.Compile()
 
+    def __len__(self) -> int:
+        return len(self._ignores)
+
     def ignores(self, path: str, is_folder: bool) -> bool | None:
         """None if no rule speaks of `path`, which is from the folder of the .gitignore."""
         matching = self._set.Match((("d" if is_folder else "f") + path).encode())

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -29,9 +30,11 @@ def excludes_of(view: View, work_tree: str, environment: Mapping[str, str]) -> E
     users = environment.get("GIT_CONFIG_GLOBAL") or f"{home}/.gitconfig"
     usual = (f"{common}/config", f"{own}/config.worktree", users, f"{settings}/git/config")
     variables = _variables(environment)
-    values, origins = _config(work_tree, variables, _digests(view, usual))
-    if included := sorted(origins.difference(usual)):
-        values, _ = _config(work_tree, variables, _digests(view, (*usual, *included)))
+    values: dict[str, str] = {}
+    with suppress(ToolError):  # Without git, the usual files still count.
+        values, origins = _config(work_tree, variables, _digests(view, usual))
+        if included := sorted(origins.difference(usual)):
+            values, _ = _config(work_tree, variables, _digests(view, (*usual, *included)))
     chosen = values.get("core.excludesfile", f"{settings}/git/ignore")
     chosen = home + chosen[1:] if chosen.startswith("~/") else os.path.join(work_tree, chosen)
     files = tuple(map(os.path.realpath, (f"{common}/info/exclude", chosen)))
@@ -40,9 +43,12 @@ def excludes_of(view: View, work_tree: str, environment: Mapping[str, str]) -> E
 
 
 def tracked_in(view: View, work_tree: str, environment: Mapping[str, str]) -> frozenset[str]:
-    """Files and the folders that hold them, from the work tree's top. None if git will not say."""
+    """Files and the folders that hold them, from the work tree's top. Empty if git won't say."""
     index = f"{_folders(view, work_tree)[0]}/index"
-    return _tracked(work_tree, _variables(environment), _digests(view, [index]))
+    try:
+        return _tracked(work_tree, _variables(environment), _digests(view, [index]))
+    except ToolError:
+        return frozenset()
 
 
 def _folders(view: View, work_tree: str) -> tuple[str, str]:
@@ -89,7 +95,5 @@ def _tracked(work_tree: str, variables: _Variables, digests: tuple[str, ...]) ->
 
 
 def _fields(work_tree: str, variables: _Variables, *argv: str) -> list[str]:
-    try:
-        return os.fsdecode(git_output(work_tree, argv, dict(variables))).split("\0")
-    except ToolError:
-        return []
+    """Raises `ToolError`, which no cache keeps: git may answer next time."""
+    return os.fsdecode(git_output(work_tree, argv, dict(variables))).split("\0")
