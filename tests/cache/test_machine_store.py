@@ -243,7 +243,9 @@ def test_eb_cache_says_what_it_holds_and_refuses_an_unknown_id(project, agent):
 
 def test_the_store_keeps_to_its_size_by_dropping_what_was_used_longest_ago(project, agent):
     project.config(agent.config(f"{NO_STRACE}[cache]\nmax_size_mb = 1", tools=True))
-    judge(project, instructions='@call read_file {"path": "a.txt"}\n@shell seq 50000')
+    answer = {"type": "result", "result": "A long message. " * 20_000 + '{"score": 1}'}
+    says = f"@shell cat {project.write('../answer', json.dumps(answer))}\n@exit 0"
+    judge(project, instructions=f'@call read_file {{"path": "a.txt"}}\n{says}')
 
     def is_cached(text):
         project.write("a.txt", text)
