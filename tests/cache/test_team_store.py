@@ -10,7 +10,9 @@ from eb_daemon.cache.team import FIRST_FEW
 from scripts import s3_server
 from tests.support.checkouts import entries, judge, standing, warnings
 from tests.support.daemon import eventually
+from tests.support.needs import unavailable
 
+ONE_SERVER = pytest.mark.xdist_group("s3")
 FROM_TEAM = ("current", "passed", "team")
 FAILS = "#!/bin/sh\necho '{\"score\": 0}'\n"
 
@@ -18,7 +20,7 @@ FAILS = "#!/bin/sh\necho '{\"score\": 0}'\n"
 @pytest.fixture(scope="module")
 def s3():
     if not s3_server.is_installed():
-        pytest.skip(f"the team's store in S3 {s3_server.MISSING}")
+        unavailable(f"the team's store in S3 {s3_server.MISSING}")
     with s3_server.s3_server() as endpoint:
         yield endpoint
 
@@ -62,7 +64,7 @@ def folder(tmp_path):
     return InFolder(tmp_path / "the team's store")
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=ONE_SERVER)])
 def team(request):
     found = request.getfixturevalue(request.param)
     return InBucket(found) if request.param == "s3" else found
@@ -210,6 +212,7 @@ def test_a_damaged_or_oversized_entry_is_a_miss_and_a_warning(project, agent, ch
     assert len(agent.calls) == 3
 
 
+@ONE_SERVER
 def test_a_profile_alone_is_enough_to_write_to_s3(project, agent, s3, tmp_path):
     team = InBucket(s3)
     given = {n: team.join(project, write=True).env[n] for n in s3.environment() if "AWS" in n}
@@ -222,6 +225,7 @@ def test_a_profile_alone_is_enough_to_write_to_s3(project, agent, s3, tmp_path):
     assert "warning" not in done.stderr and len(team.paths()) == 1
 
 
+@ONE_SERVER
 def test_a_refused_write_is_a_warning(project, agent, s3):
     done = InBucket(s3).join(project, write=True, user="reader").cli("eb", "run")
     assert done.returncode == 0 and "cannot be written" in done.stderr and "403" in done.stderr
