@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 EXTENSION := config/editors/vscode
 NODE_READY := $(EXTENSION)/node_modules/.installed
 
-.PHONY: run test test-fast lint lint-js vscode format bench parity soak clean
+.PHONY: run test test-fast test-version lint lint-js vscode format bench parity soak clean
 
 run: $(READY) ## Watch a scratch copy of the example project, or PROJECT=path
 	@"$(BIN)/python" -m scripts.demo $(if $(PROJECT),"$(PROJECT)")
@@ -16,6 +16,9 @@ test: $(READY) ## Run the tests; ARGS goes to pytest
 
 test-fast: $(READY) ## Run the tests that start no daemon, command or check
 	"$(BIN)/python" -m pytest -n auto --maxprocesses 8 -p tests.support.fast -q -rfE $(ARGS)
+
+test-version: $(READY) ## Run the tests whose results can depend on Python's version
+	"$(BIN)/python" -m pytest -n auto --maxprocesses 8 --dist loadgroup -m version $(ARGS)
 
 lint: $(READY) ## Check style, types and the direction of imports
 	"$(BIN)/ruff" check .

@@ -5,7 +5,12 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.project import Sandbox
 
-pytest_plugins = ["tests.support.needs", "tests.support.signals", "tests.support.time_limit"]
+pytest_plugins = [
+    "tests.support.needs",
+    "tests.support.schedule",
+    "tests.support.signals",
+    "tests.support.time_limit",
+]
 
 settings.register_profile(
     "seeded",

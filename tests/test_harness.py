@@ -8,6 +8,7 @@ import textwrap
 import pytest
 
 from tests.support.needs import STRICT
+from tests.support.schedule import VERSION_DEPENDENT
 from tests.support.shown import REPOSITORY
 
 
@@ -80,3 +81,10 @@ def test_the_time_limit_also_ends_what_waits_after_a_failure(run_suite):
                 threading.Event().wait()
     """
     assert "2 failed, 1 error in " in run_suite("time_limit", source, "--timeout=1", "--tb=no")
+
+
+def test_the_tests_listed_for_a_second_python_exist():
+    for prefix in VERSION_DEPENDENT:
+        path, _, name = prefix.partition("::")
+        assert (REPOSITORY / path).exists()
+        assert not name or f"def {name}" in (REPOSITORY / path).read_text()
