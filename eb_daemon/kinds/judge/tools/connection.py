@@ -18,7 +18,7 @@ _ENTRY = '{"command": "/bin/sh", "args": [{server}], "env": {}}'
 MCP_CONFIG = {"mcp_config.json": f'{{"mcpServers": {{"eb": {_ENTRY}}}}}'}
 """The file that most agents take, for `CommandLine.files`."""
 
-_MODULE = "eb_daemon.kinds.judge.tools.server"
+_MODULE = "eb_daemon.kinds.judge.tools"
 # These decide whether our own interpreter starts, finds our package and reads names as we do.
 _PYTHON_VARIABLES = (
     *("PYTHONPATH", "PYTHONHOME", "PYTHONUSERBASE", "PYTHONUTF8", "LD_LIBRARY_PATH"),

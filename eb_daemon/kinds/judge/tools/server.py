@@ -1,8 +1,7 @@
-"""The MCP server that a judge's agent starts: `python -m` this, with `main`'s arguments."""
+"""The MCP server that a judge's agent starts."""
 
 import inspect
 import os
-import sys
 from typing import Any, get_args
 
 import anyio
@@ -80,7 +79,3 @@ def _describe(name: str) -> types.Tool:
         },
         annotations=_READS,
     )
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
