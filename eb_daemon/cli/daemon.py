@@ -1,6 +1,7 @@
 """`eb-daemon`: run, start, stop and examine a project's daemon."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -90,12 +91,15 @@ def _run(root: str, *, detached: bool) -> int:
             socket = paths.socket_path(root)
             os.chdir("/")  # A mounted project can then be unmounted.
 
+            gc.disable()  # Collections would walk the new modules again and again, and at exit.
             import anyio
             import structlog
 
             from eb_daemon.daemon.logs import configure_logs
             from eb_daemon.daemon.main import run_daemon
 
+            gc.freeze()
+            gc.enable()
             configure_logs(os.path.join(root, paths.LOG) if detached else None)
             try:
                 anyio.run(run_daemon, root, identity, socket, on_ready)
