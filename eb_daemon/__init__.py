@@ -1,3 +1,3 @@
 """Keeps the verdicts of a project's eval checks current while it is edited."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

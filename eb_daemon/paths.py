@@ -6,8 +6,8 @@ Every `eb-client` call imports this module, so it sticks to `os.path` and import
 import os
 import stat
 
-PROTOCOL = 2
-"""Raise it, here and in the extension, when clients can no longer use the last release's daemon."""
+PROTOCOL = 1
+"""Raised when a request or reply changes in a way that breaks a client which follows the docs."""
 HOME = ".eval-banana"
 CONFIG = f"{HOME}/config.toml"
 STATE = f"{HOME}/state"

@@ -22,14 +22,14 @@ ADVICE = "eb-daemon restart --cwd"
 @pytest.fixture
 def outdated(project, request):
     project.script("fine", "pass")
-    source = DAEMON.format(getattr(request, "param", "paths.PROTOCOL = 1"))
+    source = DAEMON.format(getattr(request, "param", "__version__ = '0.1.0'"))
     daemon = project.popen(sys.executable, "-c", source, stdout=subprocess.DEVNULL)
     daemon.stderr.readline()
     project.attach().status()
     return daemon
 
 
-@pytest.mark.parametrize("outdated", ["paths.PROTOCOL = 1", "__version__ = '0.0.9'"], indirect=True)
+@pytest.mark.parametrize("outdated", ["paths.PROTOCOL = 0", "__version__ = '0.1.0'"], indirect=True)
 def test_commands_ask_for_a_restart_which_cures_it(project, outdated):
     for command in ["status"], ["run", "--max-runs", "0"], ["explain", "fine"], ["stats"]:
         result = project.cli("eb-client", *command)

@@ -43,7 +43,7 @@ def ids(status):
 def test_the_pointer_file_and_hello_name_the_daemon(sample, daemon):
     pointer = json.loads((sample.root / ".eval-banana/state/daemon.json").read_text())
     hello = daemon.call("hello")
-    both = {"pid": daemon.pid, "protocol": 2, "version": __version__}
+    both = {"pid": daemon.pid, "protocol": 1, "version": __version__}
     assert pointer.items() >= {**both, "socket": daemon.socket}.items()
     assert hello.items() >= {**both, "project_root": str(sample.root)}.items()
     assert hello["instance"] == daemon.call("hello")["instance"]

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { createConnection, type Socket } from "node:net";
 
 import { requirePrivate, socketPaths } from "./paths";
-import { type Event, type Operations, PROTOCOL, type Reply } from "./protocol";
+import { type Event, OLDEST_VERSION, type Operations, PROTOCOL, type Reply } from "./protocol";
 
 export const NO_DAEMON = "No daemon is running.";
 export const STOPPED = "The daemon has stopped.";
@@ -55,11 +55,12 @@ export class Connection {
         const socket = createConnection(path);
         await once(socket, "connect");
         connection = new Connection(socket);
-        const { project_root: served, protocol } = await connection.ping();
+        const { project_root: served, protocol, version } = await connection.ping();
         if (served === root) {
-          if (protocol === PROTOCOL) return connection;
+          const isRecent = version.localeCompare(OLDEST_VERSION, "en", { numeric: true }) >= 0;
+          if (isRecent && protocol === PROTOCOL) return connection;
           fault ??= new Error(
-            `The daemon has protocol ${protocol}, and this extension ${PROTOCOL}. ` +
+            `The daemon is version ${version}, which does not fit this extension. ` +
               "Install both from one release, then run: eb-daemon restart",
           );
         }

@@ -1,6 +1,7 @@
 // The part of the socket's protocol that the extension uses. docs/protocol.md describes it.
 
-export const PROTOCOL = 2;
+export const PROTOCOL = 1;
+export const OLDEST_VERSION = "0.2.0";
 
 export interface Place {
   path: string | null;
@@ -112,7 +113,7 @@ type Nothing = Record<string, never>;
 
 /** The arguments and the result of each operation. */
 export interface Operations {
-  hello: [Nothing, { project_root: string; protocol: number }];
+  hello: [Nothing, { project_root: string; protocol: number; version: string }];
   subscribe: [Nothing, Status];
   plan: [Selection, Plan];
   run: [Selection & { batch: string }, Status];
