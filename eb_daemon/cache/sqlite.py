@@ -18,7 +18,7 @@ from eb_daemon.model.verdict import HistoryEntry
 
 T = TypeVar("T")
 
-_FORMAT = f"5 {__version__}"
+_FORMAT = f"6 {__version__}"
 _PATH_SETS = ("raced_paths", "outputs", "rewrites")
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS owner (format TEXT, root BLOB);
@@ -46,6 +46,8 @@ class _Paths(msgspec.Struct, array_like=True):
     written: dict[bytes, tuple[int, ...]]
     listings: dict[bytes, bytes]
     sets: dict[str, list[bytes]]
+    passive: list[int]
+    """Positions in `inputs`."""
 
 
 class SqliteCache:
@@ -139,8 +141,9 @@ def _encode(record: Record) -> tuple[bytes, bytes]:
         {os.fsencode(path): signature for path, signature in record.written.items()},
         {os.fsencode(path): os.fsencode(names) for path, names in record.listings.items()},
         {name: list(map(os.fsencode, getattr(record, name))) for name in _PATH_SETS},
+        [position for position, i in enumerate(record.inputs) if i in record.passive],
     )
-    emptied = dict.fromkeys(_PATH_SETS, frozenset[str]())
+    emptied = dict.fromkeys((*_PATH_SETS, "passive"), frozenset[str]())
     rest = msgspec.structs.replace(record, inputs={}, written={}, listings={}, **emptied)
     # JSON, because an outcome's details may hold integers too large for MessagePack.
     return msgspec.json.encode(rest), msgspec.msgpack.encode(paths)
@@ -148,13 +151,14 @@ def _encode(record: Record) -> tuple[bytes, bytes]:
 
 def _decode(rest: bytes, packed: bytes, shared: dict[Input, Input]) -> Record:
     paths = msgspec.msgpack.decode(packed, type=_Paths)
-    inputs = (
+    inputs = [
         (Input(kind, os.fsdecode(path), ignore, call), value)
         for kind, path, ignore, call, value in paths.inputs
-    )
+    ]
     return msgspec.structs.replace(
         msgspec.json.decode(rest, type=Record),
         inputs={shared.setdefault(input_, input_): sys.intern(value) for input_, value in inputs},
+        passive=frozenset(inputs[position][0] for position in paths.passive),
         written={os.fsdecode(path): signature for path, signature in paths.written.items()},
         listings={os.fsdecode(path): os.fsdecode(names) for path, names in paths.listings.items()},
         **{name: frozenset(map(os.fsdecode, listed)) for name, listed in paths.sets.items()},

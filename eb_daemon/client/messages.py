@@ -219,6 +219,7 @@ class Explanation(TypedDict):
     inputs: list[ExplainedInput]
     outputs: list[str]
     programs: list[str]
+    servers: list[str]
     groups: list[InputGroup]
     calls: list[ExplainedCall]
     origin: Origin | None

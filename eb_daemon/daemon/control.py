@@ -13,12 +13,15 @@ from contextlib import suppress
 from eb_daemon import paths
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.daemon.lock import is_locked
+from eb_daemon.process.guest.ending import KILL_AFTER_SECONDS
 from eb_daemon.process.guest.process_table import descendants
 
 EXIT_LOCKED = 75
 """A detached daemon's exit status when another holds the project's lock."""
 _START_SECONDS = 30
 _STOP_SECONDS = 10
+_CLEAN_STOP_SECONDS = _STOP_SECONDS + KILL_AFTER_SECONDS
+"""Its checks get their time to clean up."""
 
 
 class ControlError(Exception):
@@ -52,7 +55,7 @@ def stop(root: str) -> bool:
             _signal(pid, signal.SIGTERM)
 
     # It lets go of the lock last of all, but another daemon may take it at once.
-    if not _wait_until(lambda: _is_gone(pid) or not is_locked(root), _STOP_SECONDS):
+    if not _wait_until(lambda: _is_gone(pid) or not is_locked(root), _CLEAN_STOP_SECONDS):
         _kill(root, pid)
     _wait_until(lambda: _is_gone(pid), 1)
     return True
@@ -62,14 +65,14 @@ def _kill(root: str, pid: int | None) -> None:
     """Its fork servers then end what it started, which takes them a moment."""
     family = [pid, *descendants(pid)] if pid else [pid]
     _signal(pid, signal.SIGKILL)
-    _wait_until(lambda: all(map(_is_gone, family)) and not is_locked(root), _STOP_SECONDS)
+    _wait_until(lambda: all(map(_is_gone, family)) and not is_locked(root), _CLEAN_STOP_SECONDS)
     if not _is_gone(pid) and is_locked(root):
         raise ControlError(f"The daemon for {root} does not stop, and could not be killed.")
 
 
 def _reach(root: str) -> Connection | None:
     """Waits for a daemon that is on its way up or down, or is restoring its socket."""
-    deadline = time.monotonic() + _STOP_SECONDS
+    deadline = time.monotonic() + _CLEAN_STOP_SECONDS
     while True:
         with suppress(NoDaemon):
             return Connection.open(root, timeout=3)

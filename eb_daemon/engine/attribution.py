@@ -38,6 +38,7 @@ class Writer:
     untraced: bool = False
     """It may also have written anywhere else."""
     writes_in_project: bool = False
+    calls_servers: bool = False
 
 
 def shortest(chains: Iterable[Chain]) -> Chain:

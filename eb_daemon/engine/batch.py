@@ -46,7 +46,7 @@ async def run_once(
     queue = Queue()
     checks_dir.mkdir(parents=True, exist_ok=True)
 
-    async def run(check: Check) -> Outcome:
+    async def run(check: Check) -> tuple[Outcome, bool]:
         on_start(check)
         output_dir = checks_dir / names[check.id]
         with suppress(OSError):  # `execute` meets the same error, and reports it.
@@ -56,11 +56,11 @@ async def run_once(
         job = context.job(check, project, output_dir, None)
         outcome, _ = await execute(job)
         clean_up(job)
-        return outcome
+        return outcome, False
 
     async def take_turn(check: Check) -> None:
         stored = await cache.look_up(check) if cache and cached else None
-        on_finish(check, stored or await run(check), stored is not None)
+        on_finish(check, *((stored, True) if stored else await run(check)))
         queue.release(check.id)
         start_some()
 

@@ -13,6 +13,7 @@ from anyio.to_thread import run_sync
 
 from eb_daemon import paths
 from eb_daemon.cache.entry import MAX_PER_KEY
+from eb_daemon.cache.locks import JudgeLock
 from eb_daemon.cache.results import CacheUnavailable, EarlierChange, ResultCache
 from eb_daemon.cache.sqlite import SqliteCache
 from eb_daemon.cache.stores import Stores
@@ -32,6 +33,8 @@ from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.verdict import Cause
+
+_LOCK_RETRY_SECONDS = 0.1
 
 
 class CachedBatch:
@@ -56,6 +59,7 @@ class CachedBatch:
         self.stores.secrets = Secrets.of(project, context.environment)
         self._memory = Memory(index, self.stores, earlier)
         self._causes: dict[str, Cause] = {}
+        self._began = time.time()
         self._turn = anyio.Lock(fast_acquire=True)
 
     async def look_up(self, check: Check) -> Outcome | None:
@@ -73,8 +77,32 @@ class CachedBatch:
                 break
         return outcome
 
-    async def run(self, check: Check, output_dir: Path) -> Outcome:
-        spec, last = self._spec_of(check), self._records.get(check.id)
+    async def run(self, check: Check, output_dir: Path) -> tuple[Outcome, bool]:
+        """Also whether the outcome is that of another checkout, which ran the judge meanwhile."""
+        spec = self._spec_of(check)
+        if spec.shared_key is None:
+            return await self._run(spec, output_dir), False
+        lock = JudgeLock(self.stores.cache, spec.shared_key)
+        try:
+            while not lock.try_to_take():
+                await anyio.sleep(_LOCK_RETRY_SECONDS)
+            async with self._turn:
+                if outcome := await run_sync(self._run_by_another, spec):
+                    return outcome, True
+            return await self._run(spec, output_dir), False
+        finally:
+            lock.release()
+
+    def _run_by_another(self, spec: CheckSpec) -> Outcome | None:
+        last, cause = self._records.get(spec.check.id), Cause("requested")
+        found = self._memory.recall(spec, last, cause, time.time(), ended_after=self._began)
+        if found is None:
+            return None
+        self._save(spec.check.id, found)
+        return with_moves(found.outcome, self._runner.moves(found))
+
+    async def _run(self, spec: CheckSpec, output_dir: Path) -> Outcome:
+        check, last = spec.check, self._records.get(spec.check.id)
         prepare = self._runner.prepare
         async with self._turn:
             run = await run_sync(prepare, spec, self._project, last, output_dir, Changes())

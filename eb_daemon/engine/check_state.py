@@ -14,6 +14,7 @@ from eb_daemon.model.calls import Move
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import Input, Record
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.verdict import Cause, State
 
 MAX_LAPS = 6
@@ -73,6 +74,11 @@ class CheckState:
     cached: bool = True
     """The record was recalled, or is from before this daemon started."""
     outdated: Cause | None = field(default_factory=lambda: Cause("new"))
+    is_due: bool = True
+    """False while it is outdated for a reason that is not worth a call to its server."""
+    side_effects: SideEffects = NO_SIDE_EFFECTS
+    may_retry: bool = False
+    """A fixer's run rewrote nothing, yet was not accepted. Its command can still be refused."""
     run: RunState | None = None
     pending: PendingChanges = field(default_factory=PendingChanges)
     history: PathHistory = field(default_factory=PathHistory)
@@ -80,7 +86,10 @@ class CheckState:
     backoff: Backoff = field(default_factory=Backoff)
     requested_after: int | None = None
     """A run with a higher number than this has been asked for."""
+    requested_at: float = -math.inf
     over_budget_until: float = -math.inf
+    locked_until: float = -math.inf
+    """Another checkout is running the same judge. This is when to try again."""
     held: bool = False
     """It is over budget or in a long pause. Kept up to date by each `Tick`."""
     stopped: bool = False
@@ -105,9 +114,28 @@ class CheckState:
         return with_moves(self.record.outcome, self.moves) if self.record else None
 
     @property
+    def follows_all(self) -> bool:
+        """Its own file says so, which overrides the precautions against fixers and callers."""
+        return self.check.definition.trigger == "change"
+
+    @property
+    def is_manual(self) -> bool:
+        waits = self.side_effects.fixer is not None and not (self.follows_all or self.may_retry)
+        return self.check.definition.manual or waits
+
+    @property
+    def is_metered(self) -> bool:
+        return self.kind.metered or self.side_effects.reaches_out
+
+    @property
+    def is_sparing(self) -> bool:
+        """It calls a server, so it never runs for a change that goes back to its own run."""
+        return bool(self.side_effects.servers) and not self.follows_all
+
+    @property
     def looping(self) -> bool:
-        chain = self.pending.chain
-        return chain is not None and chain.checks.count(self.check.id) >= MAX_LAPS
+        chain, laps = self.pending.chain, 1 if self.is_sparing else MAX_LAPS
+        return chain is not None and chain.checks.count(self.check.id) >= laps
 
     @property
     def state(self) -> State:
@@ -117,7 +145,7 @@ class CheckState:
             return "queued"
         if self.outdated is None:
             return "current"
-        waits = self.check.definition.manual or self.spec.config_errors
+        waits = self.is_manual or self.spec.config_errors or not self.is_due
         return "stale" if waits or self.stopped or self.held or self.looping else "queued"
 
     @property

@@ -24,12 +24,14 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from eb_daemon import paths
+from eb_daemon.cache.locks import JudgeLock
 from eb_daemon.cache.sqlite import SqliteCache
 from eb_daemon.cache.stores import Stores
-from eb_daemon.engine import events
+from eb_daemon.engine import events, freshness
 from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.earlier_results import EarlierResults
 from eb_daemon.engine.execution import ExecutionContext, clean_up
+from eb_daemon.engine.ledger import load_ledger, save_ledger
 from eb_daemon.engine.live_report import LiveReport, Results
 from eb_daemon.engine.memory import Memory
 from eb_daemon.engine.nearest import OtherResults
@@ -94,6 +96,7 @@ class Engine:
         self.watch_list = WatchList(self._loader, self.index)
         self._tasks: TaskGroup
         self._scopes: dict[str, anyio.CancelScope] = {}
+        self._locks: dict[str, JudgeLock] = {}
         self._waiting: list[Request] = []
         # The mailbox.
         self._dirty: set[str] | None = None
@@ -190,12 +193,14 @@ class Engine:
 
     def save_everything(self) -> None:
         self.storage.restore({i: check.record for i, check in self.checks.items() if check.record})
+        save_ledger(self.project.root, self._state.ledger)
 
     async def next_change(self) -> None:
         await self.publisher.next_event()
 
     async def serve(self) -> None:
         self._state.orphans = await run_sync(self.storage.load)
+        self._state.ledger = load_ledger(self.project.root)
         await run_sync(self._earlier.open)
         try:
             async with anyio.create_task_group() as self._tasks:
@@ -264,11 +269,7 @@ class Engine:
                 case events.Track():
                     await self._apply(await run_sync(self._track, effect))
                 case events.LookUp(check_id):
-                    check = self.checks[check_id]
-                    found = self._runner.look_up(check.spec, check.record, time.time())
-                    await self._apply(
-                        events.LookedUp(check_id, *found, self._runner.moves(found[0]))
-                    )
+                    await self._apply(self._look_up(self.checks[check_id]))
                     self._recall.looked_up(check_id)
                 case events.Start(check_ids):
                     await self._start([self.checks[check_id] for check_id in check_ids])
@@ -278,6 +279,8 @@ class Engine:
                     self.storage.store(check_id, record, previous)
                     if record is None:
                         self._memory.let_go(check_id, for_good=True)
+                case events.SaveLedger():
+                    save_ledger(self.project.root, self._state.ledger)
                 case events.ShowVerdict(verdict, warnings):
                     self.publisher.report(f"check {verdict.check_id}", warnings)
                     self.publisher.show(verdict)
@@ -286,22 +289,32 @@ class Engine:
                     self.publisher.report(f"check {check_id}", [])
                     self.publisher.remove(check_id)
                     self._recall.removed(check_id)
+                    self._runner.callers.follow(check_id, None)
                 case events.ShowProblems(problems):
                     self.publisher.report("project", problems)
                 case _:
                     assert_never(effect)
 
-    def _as_event(self, changes: Changes) -> events.FilesChanged | None:
+    def _look_up(self, check: CheckState) -> events.LookedUp:
+        record, cause = self._runner.look_up(check.spec, check.record, time.time())
+        is_due = not cause or freshness.is_due(record, check.spec.key, self.index.fingerprint)
+        return events.LookedUp(check.check.id, record, cause, self._runner.moves(record), is_due)
+
+    def _as_event(self, changes: Changes, *, has_ended: bool = False) -> events.FilesChanged | None:
         """Blocks: a run in progress is asked what it has written through its tracer's file."""
         self._recall.note_changes(changes)
-        if not (changes.by_owner or changes.outputs or changes.moved):
+        if not (changes.by_owner or changes.outputs or changes.moved or has_ended):
             return None
         tracked: Collection[str] = ()
         if needs_git(self._state, changes.by_owner):
             tracked = self.index.tracked_by_git(set[str]().union(*changes.by_owner.values()))
         writers = self._runner.writers()
+        follow_all = [
+            i for i in changes.by_owner if i in self.checks and self.checks[i].follows_all
+        ]
+        reached = self._runner.callers.sort(changes, writers, follow_all)
         return events.FilesChanged(
-            changes.by_owner, writers, changes.outputs, tracked, changes.moved
+            reached.active, writers, changes.outputs, tracked, changes.moved, reached.passive
         )
 
     async def _refresh(self, dirty: Collection[str] | None) -> None:
@@ -318,7 +331,8 @@ class Engine:
             self._live_report.name_files(project)
             self._recall.configure(project.config.cache)
             self._recall.stores.secrets = Secrets.of(project, os.environ)
-            await self._apply(events.ProjectLoaded(project, list(self._specs(project))))
+            calling = [i for i, run in self._runner.runs.items() if run.calls_servers]
+            await self._apply(events.ProjectLoaded(project, list(self._specs(project)), calling))
             self.storage.mark_dirty()
 
     def _specs(self, project: Project) -> Iterable[events.CheckSpec]:
@@ -349,13 +363,34 @@ class Engine:
             await self._apply(events.Awaited(request.among(self._state.timers, self.checks)))
         self._waiting.append(request)
 
-    async def _start(self, checks: Sequence[CheckState]) -> None:
+    async def _take_lock(self, check: CheckState) -> bool:
+        """Whether the run is still to be paid for, now that no other checkout can pay for it."""
+        if check.spec.shared_key is None:
+            return True
+        name, lock = check.check.id, JudgeLock(self._recall.stores.cache, check.spec.shared_key)
+        record = None
+        if lock.try_to_take():
+            record = await run_sync(self._recall.in_place_of_run, check)
+            if record is None:
+                self._locks[name] = lock
+                return True
+            lock.release()
+        await self._apply(events.RunAverted(name, record))
+        return False
+
+    async def _start(self, admitted: Sequence[CheckState]) -> None:
+        checks = [check for check in admitted if await self._take_lock(check)]
+        if len(checks) < len(admitted):
+            self._mail.set()  # Their slots are free.
+
         def prepare() -> tuple[list[Run], events.FilesChanged | None]:
             project, changes, runs = self.project, Changes(), []
             for check in checks:
                 output_dir = self._live_report.output_dir(project, check.check)
                 arguments = check.spec, project, check.record, output_dir
-                runs.append(self._runner.prepare(*arguments, changes, check.pending.paths))
+                is_unasked = check.requested_after is None and not check.follows_all
+                paths = check.pending.paths
+                runs.append(self._runner.prepare(*arguments, changes, paths, is_unasked=is_unasked))
             return runs, self._as_event(changes)
 
         # After a save this is a few `stat` calls, which cost less than a switch of threads.
@@ -381,26 +416,32 @@ class Engine:
 
     async def _conclude(self, run: Run) -> None:
         check_id = run.spec.check.id
-        report, changed = await run_sync(self._record, run)
+        ended, changed = await run_sync(self._record, run)
+        if lock := self._locks.pop(check_id, None):
+            lock.release()
         await self._apply(changed)
-        await self._apply(events.RunEnded(check_id, report))
+        await self._apply(ended)
         del self._scopes[check_id]
         self._runner.release(run)
         self._tasks.start_soon(run_sync, clean_up, run.job)
-        if report is not None:
-            record = report.record
+        if ended.report is not None:
+            record = ended.report.record
             log.info(
                 "ran", check=check_id, status=record.outcome.status, ms=record.outcome.duration_ms
             )
+            if record.side_effects.servers:  # Or a kill in the next moment would cost its requests.
+                self._tasks.start_soon(self.storage.flush)
             # It may have written a check file, which is the loader's to find.
             self.mark_dirty(record.raced_paths.union(record.written))
 
-    def _record(self, run: Run) -> tuple[events.RunReport | None, events.FilesChanged | None]:
-        check, changes = self.checks.get(run.spec.check.id), Changes()
-        if run.result is None or check is None or check.run is None:  # Cancelled, or removed.
-            self._runner.discard(run, changes)
-            return None, self._as_event(changes)
-        record = partial(self._runner.record, run, check.retry, changes, check.history.edited)
+    def _record(self, run: Run) -> tuple[events.RunEnded, events.FilesChanged | None]:
+        name, changes = run.spec.check.id, Changes()
+        check = self._state.running(name)
+        if run.result is None or run.result[1].was_refused:
+            side_effects = self._runner.discard(run, changes)
+            return events.RunEnded(name, None, side_effects), self._as_event(changes)
+        edits = check.history.edited, check.pending.paths
+        record = partial(self._runner.record, run, check.retry, changes, *edits)
         try:
             report = record()
         except Exception as error:  # As in `_execute`.
@@ -414,7 +455,7 @@ class Engine:
             report = dataclasses.replace(report, record=remembered)
         except Exception:  # The verdict matters more than its copy.
             log.exception("remembering crashed", check=check.check.id)
-        return report, self._as_event(changes)
+        return events.RunEnded(name, report), self._as_event(changes, has_ended=run.calls_servers)
 
     def _adopt(self, check: CheckState, record: Record) -> Record:
         outcome = self._live_report.adopt(self.project, check.check, record.outcome)

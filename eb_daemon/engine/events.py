@@ -12,6 +12,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import ActionKey, Record
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.verdict import Cause, Verdict
 
 
@@ -41,12 +42,16 @@ class RunReport:
     """Outputs that this run was the one to establish."""
     answer_changed: bool = False
     """One of a judge's calls would already get another answer."""
+    script: str = ""
+    """A digest of the code that was run."""
 
 
 @dataclass(frozen=True)
 class ProjectLoaded:
     project: Project
     specs: Sequence[CheckSpec]
+    calling: Collection[str] = ()
+    """The checks whose runs in progress have connected to a server."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class FilesChanged:
     """Those of the paths that git tracks. Only needed when `needs_git` says so."""
     moved: Collection[str] = ()
     """Judges that saw lines which now have other numbers."""
+    passive: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """As `by_check`, for the inputs that start no run: see `callers`."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class LookedUp:
     record: Record | None
     outdated: Cause | None
     moves: tuple[Move, ...] = ()
+    is_due: bool = True
+    """False if only passive inputs differ."""
 
 
 @dataclass(frozen=True)
@@ -121,10 +130,21 @@ class RunStarted:
 
 
 @dataclass(frozen=True)
+class RunAverted:
+    """The other answer to `Start`: another checkout is running the same judge, or just has."""
+
+    check_id: str
+    record: Record | None
+    """Its result, if there is one yet. Its inputs are tracked already."""
+
+
+@dataclass(frozen=True)
 class RunEnded:
     check_id: str
     report: RunReport | None
     """`None` for a cancelled run."""
+    side_effects: SideEffects = NO_SIDE_EFFECTS
+    """Of a cancelled run."""
 
 
 @dataclass(frozen=True)
@@ -148,6 +168,7 @@ Event = (
     | CancelRequested
     | Awaited
     | RunStarted
+    | RunAverted
     | RunEnded
     | Tick
     | Schedule
@@ -188,6 +209,11 @@ class Store:
 
 
 @dataclass(frozen=True)
+class SaveLedger:
+    """To be done before any run that follows it."""
+
+
+@dataclass(frozen=True)
 class ShowVerdict:
     verdict: Verdict
     warnings: Sequence[Problem]
@@ -203,4 +229,6 @@ class ShowProblems:
     problems: Sequence[Problem]
 
 
-Effect = Track | LookUp | Start | Cancel | Store | ShowVerdict | ShowRemoved | ShowProblems
+Effect = (
+    Track | LookUp | Start | Cancel | Store | SaveLedger | ShowVerdict | ShowRemoved | ShowProblems
+)

@@ -48,6 +48,14 @@ def why_outdated(
     return Cause("expired") if is_expired(record, max_age, now) else None
 
 
+def is_due(record: Record | None, key: ActionKey, fingerprint: Callable[[Input], str]) -> bool:
+    """Whether a record that does not hold, expiry aside, is reason enough for a run."""
+    if record is None or not record.side_effects.servers or record.key != key:
+        return True
+    active = (item for item in record.inputs.items() if item[0] not in record.passive)
+    return record.is_overtaken or any(fingerprint(input_) != then for input_, then in active)
+
+
 def changed(paths: Collection[str], root: str) -> Cause:
     """To name the project's root would tell nobody anything."""
     named = sorted(path for path in paths if path != root)[:MAX_CAUSE_PATHS]

@@ -4,6 +4,7 @@ A judge's go to the stores, which every checkout reads. A script's stay in this 
 a judge's that no store would take. Like the runner, it shares the input index, and blocks.
 """
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -100,7 +101,12 @@ class Memory:
             self.index.track(_AHEAD, ())
 
     def recall(
-        self, spec: CheckSpec, last: Record | None, outdated: Cause | None, now: float
+        self,
+        spec: CheckSpec,
+        last: Record | None,
+        outdated: Cause | None,
+        now: float,
+        ended_after: float = -math.inf,
     ) -> Record | None:
         """A record to take the place of `last`. The index then tracks its inputs for the check."""
         check_id, max_age = spec.check.id, spec.check.definition.max_age_seconds
@@ -117,6 +123,7 @@ class Memory:
                 for record in self._holding(spec, probe, last, anything=lacking)
                 if record.outcome.started not in overruled
                 and not freshness.is_expired(record, max_age, now)
+                and record.outcome.started + record.outcome.duration_ms / 1000 > ended_after
             ),
             None,
         )

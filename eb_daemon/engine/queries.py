@@ -37,6 +37,7 @@ def explain(entry: CheckState, index: InputIndex) -> Explanation:
         inputs=inputs,
         outputs=sorted(display_path(path, root) for path in outputs),
         programs=list(record.programs) if record else [],
+        servers=[server.address for server in record.side_effects.servers] if record else [],
         groups=group_inputs((input_ for input_ in inputs if input_.kind != "call"), absent),
         calls=explain_calls(record.inputs if record else (), index.comparison),
         origin=origin_of(record.outcome) if record else None,
@@ -59,14 +60,17 @@ def affected(
     found = []
     for entry in sorted(entries, key=lambda entry: entry.check.source_path):
         inputs = entry.record.inputs if entry.record else {}
-        reaching = [
-            display_path(edit.path, ignore.root)
+        passive = entry.record.passive if entry.record and not entry.follows_all else frozenset()
+        active = [input_ for input_ in inputs if input_ not in passive]
+        starting = [
+            edit
             for edit in edits
-            if any(map(edit.touches, (str(entry.check.path), config))) or edit.changes_any(inputs)
+            if any(map(edit.touches, (str(entry.check.path), config))) or edit.changes_any(active)
         ]
-        if reaching:
-            manual = entry.check.definition.manual
-            found.append(AffectedCheck(entry.check.id, "stale" if manual else "run", reaching))
+        if reaching := [edit for edit in edits if edit in starting or edit.changes_any(passive)]:
+            runs = starting and not entry.is_manual
+            names = [display_path(edit.path, ignore.root) for edit in reaching]
+            found.append(AffectedCheck(entry.check.id, "run" if runs else "stale", names))
     return found
 
 

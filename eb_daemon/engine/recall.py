@@ -127,6 +127,20 @@ class Recall:
             *self._search_team(tasks, now),
         ]
 
+    def in_place_of_run(self, check: CheckState) -> Record | None:
+        """Blocks. What another checkout has paid for since this one last looked.
+
+        A run that was asked for in spite of a verdict is answered only by one that ended later.
+        """
+        has_verdict = check.outdated is None and check.requested_after is not None
+        since = check.requested_at if has_verdict else -math.inf
+        try:
+            record = self.memory.recall(check.spec, check.record, check.cause, time.time(), since)
+        except Exception:  # As in `_recall`.
+            log.exception("recalling crashed")
+            return None
+        return record and self._adopt(check, record)
+
     async def catch_up(self) -> None:
         """Before judges are paid for: return once the team's store has had its say, or is late."""
         if self._team and (self._lacking or self._searching):

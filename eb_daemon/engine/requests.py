@@ -24,7 +24,7 @@ class Rerun:
         if self.stale or self.failed:
             failing = check.record is not None and check.record.outcome.status != "passed"
             return (self.stale and check.state == "stale") or (self.failed and failing)
-        return bool(selection.ids or selection.tags) or not check.check.definition.manual
+        return bool(selection.ids or selection.tags) or not check.is_manual
 
 
 @dataclass

@@ -23,7 +23,7 @@ class RetryState:
     """What a check's latest runs have left open."""
 
     confirming: Result | None = None
-    """The status of a run that changed its own inputs."""
+    """The status of a run that changed its own inputs, other than files that it read."""
     suspects: Mapping[str, int] = field(default_factory=dict)
     """Files that may be its outputs, and during how many runs in a row each has changed."""
     alone: bool = False
@@ -39,6 +39,8 @@ class Evidence:
     rewritten: frozenset[str] = frozenset()
     own: frozenset[str] = frozenset()
     """These three are as in `Races`."""
+    overwritten: frozenset[str] = frozenset()
+    """Project files in `own` that it read. Its write may hide a save, so no such run stands."""
     known_rewrites: frozenset[str] = frozenset()
     """What was rewritten during the run before."""
     by_others: frozenset[str] = frozenset()
@@ -82,7 +84,7 @@ def conclude(retry: RetryState, run: Evidence) -> Conclusion:
     if raced := (run.changed - outputs) or (run.rewritten - excused):
         alone = any(count + 1 >= runs_needed(path) for path, count in suspects.items())
         return Conclusion(raced, outputs, rewrites, RetryState(None, suspects, alone))
-    if run.own and retry.confirming != run.status:
+    if run.overwritten or (run.own and retry.confirming != run.status):
         return Conclusion(run.own, outputs, rewrites, RetryState(confirming=run.status))
     return Conclusion(frozenset(), outputs, rewrites, RetryState())
 

@@ -8,6 +8,7 @@ import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 
 import anyio.to_thread
@@ -15,10 +16,12 @@ import msgspec
 
 from eb_daemon.engine import freshness
 from eb_daemon.engine.attribution import OUTSIDE, Chain, Writer, attribute
+from eb_daemon.engine.callers import Callers, passive_inputs, races_of_caller
 from eb_daemon.engine.events import CheckSpec, RunReport
 from eb_daemon.engine.execution import ExecutionContext, execute
 from eb_daemon.engine.input_warnings import unfollowed_outputs, unmatched_globs
 from eb_daemon.engine.retry import Evidence, RetryState, conclude
+from eb_daemon.engine.rewrites import fixer_of, read_saved
 from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest
@@ -35,6 +38,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import ActionKey, Input, Record
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.trace import Trace
 from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
@@ -57,6 +61,14 @@ class Run:
     """What `InputIndex.find_dirty_dirs` found once an inexact run had ended."""
     overlapped: list[Writer] = field(default_factory=list)
     """The runs that may have written something, and that ended while this one was in progress."""
+    saved: Mapping[str, bytes] = field(default_factory=dict)
+    """For an unasked run: the files that it was started for, in case it rewrites them."""
+
+    @property
+    def calls_servers(self) -> bool:
+        if self.result is not None:
+            return bool(self.result[1].servers)
+        return bool(self.job.known_servers) or self.job.has_connected()
 
     @property
     def untraced(self) -> bool:
@@ -78,6 +90,7 @@ class Runner:
         self.context, self.index = context, index
         self.runs: dict[str, Run] = {}
         """Those that have been prepared and not yet released, by their checks' ids."""
+        self.callers = Callers(index)
         self._undone: dict[str, frozenset[str]] = {}
         """What a cancelled run has changed of the files that the last finished one wrote."""
         self._touched: dict[str, set[str]] = {}
@@ -93,6 +106,7 @@ class Runner:
         check_id = spec.check.id
         if last is not None and (undone := self._undone.pop(check_id, None)):
             last = msgspec.structs.replace(last, raced_paths=last.raced_paths | undone)
+        last = self.callers.follow(check_id, last)
         cause = freshness.why_outdated(
             last,
             spec.key,
@@ -127,6 +141,8 @@ class Runner:
         output_dir: Path | None,
         changes: Changes,
         changed: Collection[str] = (),
+        *,
+        is_unasked: bool = False,
     ) -> Run:
         """With no `output_dir`, artifacts go among the run's temporary files."""
         check, definition = spec.check, spec.check.definition
@@ -145,6 +161,9 @@ class Runner:
                 if baseline.fingerprints[input_] != then and input_.kind != "environment":
                     paths |= self._paths_behind(check.id, last, input_)
         run = self.runs[check.id] = Run(spec, job, last, baseline, outputs=baseline.outputs)
+        job.known_servers = last.side_effects.servers if last else ()
+        if is_unasked and spec.kind.may_write:
+            job.is_unasked, run.saved = True, read_saved(paths, self.index.ignore.root)
         return run
 
     async def execute(self, run: Run) -> None:
@@ -155,7 +174,12 @@ class Runner:
                 run.dirty_dirs = await anyio.to_thread.run_sync(self.index.find_dirty_dirs)
 
     def record(
-        self, run: Run, retry: RetryState, changes: Changes, edited: Collection[str] = ()
+        self,
+        run: Run,
+        retry: RetryState,
+        changes: Changes,
+        edited: Collection[str] = (),
+        saved_meanwhile: Collection[str] = (),
     ) -> RunReport:
         """Work out the inputs of a run that has a result, and whether it is accepted."""
         assert run.result is not None
@@ -164,15 +188,24 @@ class Runner:
         if not exact:
             index.refresh_all(run.dirty_dirs, changes)
         found = resolve(index, check.id, trace, run.baseline, str(run.job.scratch.parent), changes)
-        races = find_races(index, run.baseline, found, exact=exact)
+        others = [*run.overlapped, *self.writers(besides=run)] if trace.servers else []
+        if trace.servers:
+            races, is_overtaken = races_of_caller(index, run.baseline, found, others, exact=exact)
+        else:
+            races = find_races(index, run.baseline, found, found.fingerprints, exact=exact)
+            is_overtaken = False
+        read_and_written = {p for p in found.writes if Input("content", p) in found.fingerprints}
+        races.own |= read_and_written.intersection(saved_meanwhile)
 
         touched = races.changed | races.rewritten
-        others = [*run.overlapped, *self.writers(besides=run)] if touched else []
+        if touched and not trace.servers:
+            others = [*run.overlapped, *self.writers(besides=run)]
         evidence = Evidence(
             status=outcome.status,
             changed=frozenset(races.changed),
             rewritten=frozenset(races.rewritten),
             own=frozenset(races.own),
+            overwritten=frozenset(filterfalse(index.ignore.covers, races.own & read_and_written)),
             known_rewrites=run.last.rewrites if run.last else frozenset(),
             by_others=frozenset(p for p in touched if any(p in other.paths for other in others)),
             tracked=frozenset(index.tracked_by_git(touched) if touched and run.untraced else ()),
@@ -210,19 +243,37 @@ class Runner:
             written={p: _written_signature(p) for p in written if p.startswith(root + "/")},
             outputs=outputs,
             rewrites=conclusion.rewrites,
+            side_effects=self._side_effects(run, trace),
+            passive=passive_inputs(found) if trace.servers else frozenset(),
+            is_overtaken=is_overtaken,
         )
+        self.callers.follow(check.id, record)
         itself = Writer(check.id, run.chain, untraced=run.untraced)
         raced = attribute(conclusion.raced_paths & touched, [*others, itself])
         outdated = any(i.call and index.fingerprint(i) != then for i, then in inputs.items())
         return RunReport(
-            record, conclusion.retry, raced, evidence.tracked, conclusion.outputs, outdated
+            record,
+            conclusion.retry,
+            raced,
+            evidence.tracked,
+            conclusion.outputs,
+            outdated,
+            trace.script,
         )
 
-    def discard(self, run: Run, changes: Changes) -> None:
+    def discard(self, run: Run, changes: Changes) -> SideEffects:
         """In place of `record`: take in what the run wrote while it can still be attributed."""
         self.index.refresh(None if run.untraced else self._writer(run).paths, changes)
         if run.last is not None:
             self._undone[run.spec.check.id] = _undone_writes(run.last)
+        trace = run.result[1] if run.result else run.job.trace_when_cancelled()
+        return self._side_effects(run, trace) if trace else NO_SIDE_EFFECTS
+
+    def _side_effects(self, run: Run, trace: Trace) -> SideEffects:
+        fixer = None
+        if run.spec.kind.may_write:
+            fixer = fixer_of(trace, self.index, run.baseline.moment, run.saved)
+        return SideEffects(tuple(trace.servers), fixer)
 
     def release(self, run: Run) -> None:
         """From now on no change is put down to the run, except by those that it overlapped."""
@@ -249,7 +300,9 @@ class Runner:
             for path in paths
         )
         known = frozenset({*paths, *map(os.path.dirname, paths), *run.outputs})
-        return Writer(run.spec.check.id, run.chain, known, run.untraced, in_project)
+        return Writer(
+            run.spec.check.id, run.chain, known, run.untraced, in_project, run.calls_servers
+        )
 
 
 def spec_of(

@@ -4,7 +4,8 @@ It has no I/O and no clock. Each check goes through five small machines:
 
     freshness     any change makes it outdated, and only a look-up makes it current again
     requests      a run that was asked for is owed until one that began later has an answer
-    admission     an outdated check starts by itself unless it is manual, over budget or looping;
+    admission     an outdated check starts by itself unless it is manual, over budget or looping,
+                  it fixes files, or it calls a server and only a passive input has changed;
                   `brakes` has the limits that clients set, and stops an agent that keeps failing
     cancellation  a run whose inputs have changed is ended once they are quiet
     retries       `Backoff` delays runs that come to nothing; a `Chain` with six laps stops a loop
@@ -20,7 +21,7 @@ from typing import assert_never
 
 import msgspec
 
-from eb_daemon.engine import events, freshness
+from eb_daemon.engine import budget, events, freshness, precautions
 from eb_daemon.engine.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute, shortest
 from eb_daemon.engine.brakes import Brakes
 from eb_daemon.engine.check_state import LONG_PAUSE_SECONDS, CheckState, PendingChanges, RunState
@@ -31,15 +32,18 @@ from eb_daemon.engine.verdicts import verdict_of, warnings_of
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, Ledger, SideEffects
 from eb_daemon.model.verdict import Cause
+from eb_daemon.paths import display_path
 
 WRITER_GRACE_SECONDS = 2.0
 """How long files must be quiet before a run that may be writing one is ended."""
 STEADY_SECONDS = 5.0
 """A verdict that has held this long was not overtaken."""
+LOCK_RETRY_SECONDS = 0.2
+"""How often a judge that another checkout is running is tried again."""
 MAX_ORPHANS = 1000
 _MAX_PATHS = 1000
-_HOUR = 3600.0
 
 
 @dataclass
@@ -48,18 +52,22 @@ class EngineState:
     checks: dict[str, CheckState] = field(default_factory=dict)
     orphans: dict[str, Record] = field(default_factory=dict)
     """Records without a check. A file broken for a minute must not cost a paid verdict."""
+    departed: dict[str, CheckState] = field(default_factory=dict)
+    """Checks whose files have gone or are broken, until their runs end. A paid one finishes."""
     problems: list[Problem] = field(default_factory=list)
     queue: Queue = field(default_factory=Queue)
     timers: dict[str, float] = field(default_factory=dict)
     """When each check that waits for a time needs its next `Tick`."""
-    metered_starts: list[float] = field(default_factory=list)
-    """When the metered runs that nobody asked for began."""
+    ledger: Ledger = field(default_factory=Ledger)
     runs_started: int = 0
     dirty: set[str] = field(default_factory=set)
     """Checks that the next `Tick` has to review."""
 
     def __post_init__(self) -> None:
         self.brakes = Brakes(self.checks)
+
+    def running(self, check_id: str) -> CheckState:
+        return self.checks.get(check_id) or self.departed[check_id]
 
     @property
     def outputs(self) -> frozenset[str]:
@@ -75,7 +83,7 @@ def apply(state: EngineState, event: Event, now: float) -> list[Effect]:
         case events.FilesChanged():
             return list(_files_changed(state, event, now))
         case events.LookedUp():
-            _looked_up(state, event)
+            return list(_looked_up(state, event))
         case events.Recalled():
             return list(_recalled(state, event))
         case events.Searching():
@@ -91,7 +99,9 @@ def apply(state: EngineState, event: Event, now: float) -> list[Effect]:
         case events.Schedule():
             return list(_schedule(state, now))
         case events.RunStarted():
-            _run_started(state, state.checks[event.check_id])
+            return list(_run_started(state, state.checks[event.check_id]))
+        case events.RunAverted():
+            return list(_run_averted(state, event, now))
         case events.RunEnded():
             return list(_run_ended(state, event, now))
         case events.Tick():
@@ -116,54 +126,70 @@ def needs_git(state: EngineState, check_ids: Iterable[str]) -> bool:
 def _project_loaded(
     state: EngineState, event: events.ProjectLoaded, now: float
 ) -> Iterator[Effect]:
-    first, settings_changed = not state.project.checks, event.project.config != state.project.config
+    settings_changed = event.project.config != state.project.config
     state.project = event.project
     if settings_changed:
         state.brakes.reset()
     state.problems = [*event.project.problems, *(p for s in event.specs for p in s.config_errors)]
     removed = state.checks.keys() - {spec.check.id for spec in event.specs}
-    tracked: dict[str, Record | None] = dict.fromkeys(removed)
     for check_id in sorted(removed):
-        yield from _remove(state, check_id)
+        yield from _remove(state, check_id, is_calling=check_id in event.calling)
+    tracked: dict[str, Record | None] = dict.fromkeys(removed - state.departed.keys())
     outdated = []
     for spec in event.specs:
         check = state.checks.get(spec.check.id)
+        if check is None and (check := state.departed.pop(spec.check.id, None)):
+            state.checks[spec.check.id] = check
+            state.orphans.pop(spec.check.id, None)
+            state.dirty.add(spec.check.id)
         if check is None:
-            check = _add(state, spec, count_start=first)
+            check = _add(state, spec)
             tracked[spec.check.id] = check.record
         elif spec.key != check.spec.key:
             _note_change(check, (), OUTSIDE, now)
+            yield from _learn(state, check, precautions.after_edit(check.side_effects, None))
         elif spec.check is check.check and not settings_changed:
             continue
         check.spec = spec
         outdated.append(check)
     for check_id in list(state.orphans)[:-MAX_ORPHANS]:
         del state.orphans[check_id]
+        state.ledger.side_effects.pop(check_id, None)
         yield events.Store(check_id, None)
     yield events.Track(tracked, state.outputs)
     for check in outdated:
         yield from _invalidate(state, check)
 
 
-def _add(state: EngineState, spec: CheckSpec, *, count_start: bool) -> CheckState:
+def _add(state: EngineState, spec: CheckSpec) -> CheckState:
     record = state.orphans.pop(spec.check.id, None)
-    unasked = record and not record.recalled and record.cause.kind != "requested"
-    if record and unasked and count_start and spec.kind.metered:
-        state.metered_starts.append(record.outcome.started)  # A restart must not refill the budget.
     check = state.checks[spec.check.id] = CheckState(spec, record)
+    of_record = record.side_effects if record else NO_SIDE_EFFECTS  # As from `eb run --cached`.
+    check.side_effects = state.ledger.side_effects.get(spec.check.id, of_record)
+    if record is not None and record.key.definition != spec.key.definition:
+        check.side_effects = precautions.after_edit(check.side_effects, None)
     return check
 
 
-def _remove(state: EngineState, check_id: str) -> Iterator[Effect]:
+def _remove(state: EngineState, check_id: str, *, is_calling: bool) -> Iterator[Effect]:
     check = state.checks.pop(check_id)
-    if check.run is not None and check.kind.cancellable:
-        yield events.Cancel(check_id)
+    if check.run is not None:
+        state.departed[check_id], check.requested_after = check, None
+        if check.kind.cancellable and not (is_calling or check.run.cancelled):
+            check.run.cancelled = True
+            yield events.Cancel(check_id)
     if check.record is not None:
         state.orphans[check_id] = check.record
     state.brakes.removed(check_id)
     state.queue.withdraw(check_id)
     state.timers.pop(check_id, None)
     state.dirty.add(check_id)
+
+
+def _learn(state: EngineState, check: CheckState, side_effects: SideEffects) -> Iterator[Effect]:
+    if side_effects != check.side_effects:
+        check.side_effects = state.ledger.side_effects[check.check.id] = side_effects
+        yield events.SaveLedger()
 
 
 # Freshness.
@@ -183,8 +209,16 @@ def _files_changed(state: EngineState, event: events.FilesChanged, now: float) -
             # A run that has yet to write is safe to end, but only if that is done at once.
             could_begin = check.run.may_be_writing and check.backoff.quiet > 0
             check.run.may_be_writing = own.untraced or own.writes_in_project or could_begin
-    moved = {*event.moved}.difference(event.by_check) & state.checks.keys()
-    reached += (state.checks[check_id] for check_id in sorted(moved))
+    for check_id in event.passive.keys() & state.checks.keys():
+        if len((pending := state.checks[check_id].pending).paths) < _MAX_PATHS:
+            pending.paths.update(event.passive[check_id])
+    others = {*event.moved, *event.passive}.difference(event.by_check) & state.checks.keys()
+    reached += (state.checks[check_id] for check_id in sorted(others))
+    for check in (check for check in reached if check.side_effects.fixer):
+        name, root = check.check.id, str(state.project.root)
+        changed = (*event.by_check.get(name, ()), *event.passive.get(name, ()))
+        shown = [display_path(path, root) for path in changed]
+        yield from _learn(state, check, precautions.after_edit(check.side_effects, shown))
     lookups = [effect for check in reached for effect in _invalidate(state, check)]
     if edited := attribute(event.outputs, event.writers).get(OUTSIDE):
         _unlearn_outputs(state, edited)
@@ -272,13 +306,17 @@ def _invalidate(state: EngineState, check: CheckState) -> Iterator[Effect]:
         yield events.LookUp(check.check.id)
 
 
-def _looked_up(state: EngineState, event: events.LookedUp) -> None:
+def _looked_up(state: EngineState, event: events.LookedUp) -> Iterator[Effect]:
     check, cause = state.checks[event.check_id], event.outdated
+    if event.record is not check.record:
+        yield events.Store(event.check_id, event.record, check.record)
+    check.is_due = event.is_due or (check.follows_all and bool(cause))
     check.record, check.outdated, check.moves = event.record, cause, event.moves
     state.dirty.add(event.check_id)
     check.stopped &= cause is not None
     if cause is None or cause.kind == "expired":
         check.pending = PendingChanges(previous=check.pending.previous)
+        check.may_retry = False
         if not check.only_stats(check.pending.previous):
             check.backoff.interruptions = 0
     elif cause.kind == "changed" and check.pending.paths:
@@ -293,6 +331,7 @@ def _recalled(state: EngineState, event: events.Recalled) -> Iterator[Effect]:
         check = state.checks[check_id]
         yield events.Store(check_id, record, check.record)
         check.record, check.cached, check.retry = record, True, RetryState()
+        check.locked_until = -math.inf
         yield from _invalidate(state, check)
 
 
@@ -323,7 +362,7 @@ def _run_requested(state: EngineState, check_ids: Iterable[str], now: float) -> 
     for check_id in check_ids:
         check = state.checks[check_id]
         check.requested_after, check.pending.chain = state.runs_started, OUTSIDE
-        check.stopped = False
+        check.stopped, check.requested_at = False, now
         check.backoff = Backoff(changed_at=check.backoff.changed_at, waived=True)
         if check.run is not None and check.run.replaced_at is None:
             check.run.replaced_at = now
@@ -344,6 +383,8 @@ def _answers_request(check: CheckState, run: RunState, report: RunReport, after:
         # One that was already running when asked is not paid for twice.
         holds = not (record.raced_paths or report.answer_changed) and record.key == check.spec.key
         return run.number > after or holds
+    if record.side_effects.servers:
+        return run.number > after  # If an input has overtaken it, the next run is unasked.
     retry_is_futile = check.pending.chain == OUTSIDE or check.looping or check.backoff.restless
     return run.number > after and (not record.raced_paths or retry_is_futile)
 
@@ -360,51 +401,57 @@ def _schedule(state: EngineState, now: float) -> Iterator[Effect]:
 
 
 def _admit(state: EngineState, check: CheckState, now: float) -> bool:
-    if not check.kind.metered:
-        return True
-    if state.brakes.allows(check) and _within_hourly_budget(state, check, now):
-        state.brakes.admitted(check.check.id)
+    is_allowed = not check.kind.metered or state.brakes.allows(check)
+    per_hour = state.project.config.daemon.max_judge_runs_per_hour
+    if is_allowed and budget.charge(state.ledger, check, per_hour, now):
+        if check.kind.metered:
+            state.brakes.admitted(check.check.id)
         return True
     state.queue.release(check.check.id)
     state.dirty.add(check.check.id)
     return False
 
 
-def _within_hourly_budget(state: EngineState, check: CheckState, now: float) -> bool:
-    if check.requested_after is not None:
-        return True
-    starts = state.metered_starts = [at for at in state.metered_starts if at > now - _HOUR]
-    if len(starts) < state.project.config.daemon.max_judge_runs_per_hour:
-        starts.append(now)
-        return True
-    check.over_budget_until = min(starts) + _HOUR
-    return False
-
-
 def _start_at(state: EngineState, check: CheckState) -> float:
     backoff = check.backoff
-    if not check.kind.metered:
+    if not check.is_metered:
         return backoff.start_at if check.kind.backs_off else -math.inf
     if state.brakes.is_deferred(check.check.id):
         return math.inf
     if check.requested_after is not None:
-        return -math.inf
+        return check.locked_until
     if check.searching:
         return math.inf
-    quiet = state.project.config.daemon.judge_quiet_seconds
-    return max(backoff.changed_at + quiet, backoff.ended_at + quiet, check.over_budget_until)
+    quiet_at = max(backoff.changed_at, backoff.ended_at)
+    quiet_at += state.project.config.daemon.judge_quiet_seconds
+    return max(quiet_at, check.over_budget_until, check.locked_until)
 
 
 # Runs.
 
 
-def _run_started(state: EngineState, check: CheckState) -> None:
+def _run_started(state: EngineState, check: CheckState) -> Iterator[Effect]:
+    if budget.is_charged(check):
+        yield events.SaveLedger()
     state.runs_started += 1
     writes = check.writes != "seen" or bool(check.record and check.record.written)
     check.run = RunState(state.runs_started, check.cause, check.pending.chain or OUTSIDE, writes)
     check.pending = PendingChanges(previous=frozenset(check.pending.paths))
-    check.backoff.waived, check.over_budget_until = False, -math.inf
+    check.backoff.waived = check.may_retry = False
+    check.over_budget_until = check.locked_until = -math.inf
     state.dirty.add(check.check.id)
+
+
+def _run_averted(state: EngineState, event: events.RunAverted, now: float) -> Iterator[Effect]:
+    check = state.checks[event.check_id]
+    budget.refund(state.ledger, check)
+    state.queue.release(event.check_id)
+    state.dirty.add(event.check_id)
+    check.locked_until = now + LOCK_RETRY_SECONDS
+    if event.record is not None:
+        check.requested_after = None
+        yield from _recalled(state, events.Recalled({event.check_id: event.record}))
+    state.brakes.run_ended(event.check_id, None)
 
 
 def _cancel_at(check: CheckState, run: RunState) -> float | None:
@@ -421,11 +468,17 @@ def _cancel_at(check: CheckState, run: RunState) -> float | None:
 
 def _run_ended(state: EngineState, event: events.RunEnded, now: float) -> Iterator[Effect]:
     state.queue.release(event.check_id)
-    check, report = state.checks.get(event.check_id), event.report
-    if check is None or check.run is None:
-        state.brakes.run_ended(event.check_id, None)
-        return  # The check was removed while it ran.
+    check, report = state.running(event.check_id), event.report
+    assert check.run is not None
     run, previous, backoff = check.run, check.record, check.backoff
+    yield from _learn(state, check, _side_effects_after(check, event))
+    if state.departed.pop(event.check_id, None):
+        if report is not None:
+            state.orphans[event.check_id] = report.record
+            yield events.Store(event.check_id, report.record, previous)
+        state.brakes.run_ended(event.check_id, report.record.outcome if report else None)
+        yield events.Track({event.check_id: None}, state.outputs)
+        return
     if report is None:
         check.retry = RetryState()
         _add_pending(check, check.pending.previous, check.pending.chain or run.chain)
@@ -448,6 +501,15 @@ def _run_ended(state: EngineState, event: events.RunEnded, now: float) -> Iterat
     yield from lookups
 
 
+def _side_effects_after(check: CheckState, event: events.RunEnded) -> SideEffects:
+    known, report = check.side_effects, event.report
+    if report is None:
+        return precautions.after_run(known, event.side_effects, passed=False, script=None)
+    passed = report.record.outcome.status == "passed"
+    seen = report.record.side_effects
+    return precautions.after_run(known, seen, passed=passed, script=report.script)
+
+
 def _take_report(check: CheckState, run: RunState, report: RunReport) -> None:
     record, history = report.record, check.history
     check.record, check.cached, check.retry, check.last_run = (
@@ -456,6 +518,8 @@ def _take_report(check: CheckState, run: RunState, report: RunReport) -> None:
         report.retry,
         run.number,
     )
+    fixer = record.side_effects.fixer
+    check.may_retry = bool(fixer and not fixer.rewrote and record.raced_paths)
     history.just_learned = report.learned
     history.edited -= report.learned
     history.tracked = _remember(history.tracked, set(report.tracked))
@@ -469,7 +533,9 @@ def _take_report(check: CheckState, run: RunState, report: RunReport) -> None:
             run.unexplained |= check.writes == "unseen" or check.pending.paths.isdisjoint(paths)
             chain = UNKNOWN
         _add_pending(check, paths, chain)
-    _add_pending(check, record.raced_paths, check.pending.chain or run.chain.then(check.check.id))
+    if record.raced_paths or not record.side_effects.servers:
+        itself = run.chain.then(check.check.id)
+        _add_pending(check, record.raced_paths, check.pending.chain or itself)
 
 
 # Publishing.
@@ -494,11 +560,12 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
     """Act on whatever time has come for the check, and set a timer for the next."""
     name, backoff, record = check.check.id, check.backoff, check.record
     max_age, start_at = check.check.definition.max_age_seconds, _start_at(state, check)
-    if check.outdated is None and record and freshness.is_expired(record, max_age, now):
-        check.outdated = Cause("expired")
+    waits_to_expire = check.outdated is None or not check.is_due
+    if waits_to_expire and record and freshness.is_expired(record, max_age, now):
+        check.outdated, check.is_due = Cause("expired"), True
     if check.run is None and check.outdated == Cause("expired"):
         _note_overtaken(check)
-    long_pause = backoff.pause > LONG_PAUSE_SECONDS and not check.kind.metered
+    long_pause = backoff.pause > LONG_PAUSE_SECONDS and not check.is_metered
     check.held = now < check.over_budget_until or (long_pause and now < start_at)
 
     timers: list[float | None] = []
@@ -509,6 +576,8 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
             yield events.Cancel(name)
     elif check.state != "current":
         timers.append(start_at)
+        if record and not check.is_due:
+            timers.append(freshness.expiry(record, max_age))
     else:
         assert record is not None
         timers.append(freshness.expiry(record, max_age))

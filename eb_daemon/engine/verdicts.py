@@ -1,10 +1,15 @@
 """What clients are told about a check's state: its verdict and its warnings. Pure."""
 
+import math
+from collections.abc import Sequence
+
 from eb_daemon.engine.check_state import MAX_LAPS, CheckState
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Verdict, origin_of
 from eb_daemon.paths import display_path
+
+_MOST_NAMED = 3
 
 
 def verdict_of(check: CheckState) -> Verdict:
@@ -31,20 +36,52 @@ def verdict_of(check: CheckState) -> Verdict:
 
 
 def warnings_of(check: CheckState, root: str, now: float) -> list[Problem]:
-    delay = None if check.check.definition.manual else _why_delayed(check, root, now)
-    messages = [*filter(None, [delay]), *(check.record.outcome.warnings if check.record else ())]
+    why = _why_manual(check, root) if check.is_manual else _why_delayed(check, root, now)
+    if check.state == "queued" and check.locked_until > -math.inf:
+        why = f"'{check.check.id}' waits for the same judge's run in another checkout or process."
+    messages = [*filter(None, [why]), *(check.record.outcome.warnings if check.record else ())]
     return [Problem("warning", message, check.check.source_path) for message in messages]
+
+
+def _why_manual(check: CheckState, root: str) -> str | None:
+    name, fixer = check.check.id, check.side_effects.fixer
+    if fixer is None or check.check.definition.manual:
+        return None
+    saved = sorted(display_path(path, root) for path in check.pending.paths)
+    spared = saved or (fixer.spared if check.outdated else ())
+    if fixer.rewrote:
+        why = f"it rewrote {_some(fixer.rewrote)}"
+    else:
+        why = f"it starts {fixer.command}, which "
+        why += f"could rewrite {_some(spared)}" if spared else "rewrites files"
+    kept = f" What you had saved is in {fixer.copy}." if fixer.copy else ""
+    then = "" if fixer.command else " and run it once"
+    return (
+        f"'{name}' does not run by itself, because {why}.{kept} `eb-client run {name}` runs it. "
+        f"To have it run when you save, make it only report{then}, or set `trigger: change`."
+    )
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _why_delayed(check: CheckState, root: str, now: float) -> str | None:
     name, pending, stale = check.check.id, check.pending, check.state == "stale"
     if stale and now < check.over_budget_until:
         return (
-            f"'{name}' waits: judges have used up [daemon] max_judge_runs_per_hour. "
+            f"'{name}' waits: paid runs have used up [daemon] max_judge_runs_per_hour. "
             f"`eb-client run {name}` runs it now."
         )
     paths = (pending.paths & pending.previous) or pending.paths or pending.previous
     path = display_path(min(paths), root) if paths else "an input"
+    if stale and check.looping and check.is_sparing:
+        return (
+            f"'{name}' is not run again, because it calls a server, and {path} changed by its own "
+            "run. If that has no bearing on the verdict, add it to the check's `ignore`. "
+            f"`eb-client run {name}` runs it."
+        )
     if stale and check.looping:
         return (
             f"'{name}' stopped rerunning after {MAX_LAPS} attempts: {path} keeps changing when "

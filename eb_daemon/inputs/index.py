@@ -48,6 +48,8 @@ class _Tracked:
 class Changes:
     by_owner: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     """For each check with an input that differs, the paths behind that."""
+    by_input: dict[Input, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The same for each input but a judge's calls."""
     outputs: set[str] = field(default_factory=set)
     """Changed files that the fallback leaves out."""
     moved: set[str] = field(default_factory=set)
@@ -271,6 +273,7 @@ class InputIndex:
         if tracked.fingerprint == fingerprint:
             return
         paths = differing_names(input_, names, tracked.names) or paths
+        changes.by_input[input_] |= paths
         for owner in tracked.owners:
             changes.by_owner[owner] |= paths
 

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from eb_daemon.fs import git, globs
@@ -30,10 +30,15 @@ class Races:
 
 
 def find_races(
-    index: InputIndex, baseline: InputBaseline, resolution: Resolution, *, exact: bool
+    index: InputIndex,
+    baseline: InputBaseline,
+    resolution: Resolution,
+    inputs: Iterable[Input],
+    *,
+    exact: bool,
 ) -> Races:
     finder = _RaceFinder(index, baseline, resolution, exact)
-    for input_ in resolution.fingerprints:
+    for input_ in inputs:
         if input_.kind == "project":
             finder.check_project(input_)
         elif input_.kind == "glob":
@@ -43,7 +48,7 @@ def find_races(
     races = finder.races
     races.rewritten -= races.changed
     if not exact:
-        races.outputs = {path for path in baseline.outputs if _written_since(path, baseline.moment)}
+        races.outputs = {path for path in baseline.outputs if written_since(path, baseline.moment)}
     return races
 
 
@@ -91,7 +96,7 @@ class _RaceFinder:
 
         if input_.kind == "module":
             files = self._came_or_went(input_)
-            self._note(files if known else [f for f in files if _written_since(f, self._moment)])
+            self._note(files if known else [f for f in files if written_since(f, self._moment)])
         elif input_.kind == "listing":
             self._check_listing(input_, known)
         elif differs or stat.S_ISLNK(state.mode):
@@ -124,7 +129,7 @@ class _RaceFinder:
             if made or not (source and has_names(folder, source[0].names)):
                 self.races.own.update(made or [folder])
         else:
-            self._note([p for p in entries if _written_since(p, self._moment)] or [folder])
+            self._note([p for p in entries if written_since(p, self._moment)] or [folder])
 
     def _may_be_harmless(self, state: PathState) -> bool:
         """A formatter that we cannot see rewrites a file; `git clone` makes a hard link to one."""
@@ -142,6 +147,9 @@ class _RaceFinder:
 
     def _note_path(self, input_: Input) -> None:
         restored = input_ in self._baseline.fingerprints and not self._differs(input_)
+        if source := self._resolution.sources[input_]:
+            # The run may have read a save, and then written the file back to what it was before.
+            restored &= (source[0].modified_at or 0) <= self._moment
         if not (restored and self._is_own(input_.path)):
             self._note([input_.path])
 
@@ -153,7 +161,7 @@ class _RaceFinder:
         return path in self._resolution.writes or path in self._baseline.outputs
 
 
-def _written_since(path: str, moment: int) -> bool:
+def written_since(path: str, moment: int) -> bool:
     try:
         return latest_change(os.lstat(path), time.time_ns()) > moment
     except OSError:

@@ -29,6 +29,8 @@ class Resolution:
     """Free of links, and without noise and our own files."""
     written_folders: frozenset[str]
     """The folders in which the run wrote anything at all."""
+    fallback: frozenset[Input]
+    """The inputs that only stand in for what its trace leaves out."""
 
 
 def resolve(
@@ -97,16 +99,22 @@ class _Resolver:
             input_ = call_input(recorded, self._root, self._declared.ignore)
             if not (isinstance(recorded.call, ReadFile) and self._is_ignored(input_.path)):
                 self._sources[input_] = None
+        traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
             self._add_fallback()
+        fallback = self._sources.keys() - traced
         self._track(owner)
         matches = [path for i in self._sources if i.kind == "glob" for path in index.names(i)]
         if matches:
+            known = set(self._sources)
             self._add_accesses(Access("content", path) for path in matches)
+            refs = {path for i in fallback if i.kind == "glob" for path in index.names(i)}
+            fallback |= {input_ for input_ in self._sources.keys() - known if input_.path in refs}
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
         fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in self._sources}
-        return Resolution(fingerprints, self._sources, writes, self._written_folders)
+        folders = self._written_folders
+        return Resolution(fingerprints, self._sources, writes, folders, frozenset(fallback))
 
     def _track(self, owner: str) -> None:
         new = self._sources.keys() - self._baseline.fingerprints.keys()
@@ -169,6 +177,8 @@ class _Resolver:
     def _add_fallback(self) -> None:
         root = self._root
         self._add(Input("project", root))
+        if self._trace.only_for_servers:
+            return
         # Two checks with outputs would set each other off for ever, so those get a warning instead.
         if not self._baseline.outputs:
             for path in self._index.outputs:

@@ -9,6 +9,7 @@ from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
+from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
 from eb_daemon.process.launcher import Launcher
 
@@ -37,6 +38,13 @@ class Job:
     """Absolute paths of the inputs that have changed since the last run began."""
     writes_so_far: Callable[[], Collection[str]] = tuple
     """Set by a kind whose runs can write, so that none is cancelled halfway through a file."""
+    has_connected: Callable[[], bool] = bool
+    """Set by a kind whose runs may or may not call a server."""
+    trace_when_cancelled: Callable[[], Trace | None] = lambda: None
+    is_unasked: bool = False
+    """Neither a person nor `trigger: change` asked for the run, so it must fix no file."""
+    known_servers: Collection[Server] = ()
+    """Those that the check's last run called."""
 
 
 class Kind:

@@ -55,6 +55,10 @@ class Definition(
     max_age_seconds: Annotated[
         Seconds | None, Meta(description="The verdict expires after this long.")
     ] = None
+    assume_stable: Annotated[
+        tuple[Literal["servers"], ...],
+        Meta(description="With `servers`, what they answer is taken not to depend on the project."),
+    ] = ()
 
     @property
     def type(self) -> str:

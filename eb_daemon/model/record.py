@@ -6,6 +6,7 @@ import msgspec
 
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.verdict import Cause
 
 InputKind = Literal[
@@ -57,6 +58,11 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Files whose content changes whenever the check runs. No fallback includes them."""
     rewrites: frozenset[str] = frozenset()
     """Inputs that are touched whenever the check runs, and left as they were."""
+    side_effects: SideEffects = NO_SIDE_EFFECTS
+    passive: frozenset[Input] = frozenset()
+    """For a run that called a server: the inputs whose changes make it stale, and start no run."""
+    is_overtaken: bool = False
+    """For such a run: someone else changed one of its other inputs under it."""
     entry: str = ""
     """Its name in the stores, if it is in one."""
     recalled: bool = False

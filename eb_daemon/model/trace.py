@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from eb_daemon.model.calls import RecordedCall
+from eb_daemon.model.side_effects import Fixer, Server
 
 AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob"]
 """How a path was used.
@@ -36,6 +37,8 @@ class Access(msgspec.Struct, frozen=True, array_like=True):
     """False when a link in the last place was not followed, as by `lstat`."""
     names: str | None = None
     """What a listing held, each name followed by `/`, when the tracer knows."""
+    modified_at: int | None = None
+    """The mtime of a file as it was read, when the tracer knows."""
 
 
 class Program(msgspec.Struct, frozen=True, array_like=True):
@@ -49,10 +52,14 @@ class Trace(msgspec.Struct):
     """Without those that followed the run's own creation or truncation of the path."""
     writes: set[str] = set()
     """Absolute paths that the run created, changed, renamed or removed."""
+    rewrites: set[str] = set()
+    """Those of them that it had read first, and that it is certain to have changed."""
     variables: set[str] = set()
     """Environment variables that were read; `PREFIX*` stands for a family, `*` for all."""
     inexact_because: list[str] = []
     """Why `accesses` may be incomplete, such as "it started git". Empty when it is exact."""
+    only_for_servers: bool = False
+    """It is inexact for no other reason than that a server may have read the project's files."""
     remedy: str | None = None
     """What would make an inexact run exact."""
     programs: list[Program] = []
@@ -61,3 +68,10 @@ class Trace(msgspec.Struct):
     """What the tracer wants to be told before the check's next run. Opaque to everyone else."""
     calls: list[RecordedCall] = []
     """A judge's tool calls, with what they were answered."""
+    servers: list[Server] = []
+    fixer: Fixer | None = None
+    """If it started a command that rewrites files, or was about to."""
+    was_refused: bool = False
+    """It was stopped before that command, so its outcome means nothing."""
+    script: str = ""
+    """A digest of the code that was run."""

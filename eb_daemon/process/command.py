@@ -21,6 +21,8 @@ class Command:
     """Bytes kept of each output stream: half from its head and half from its tail."""
     time_limit: anyio.CancelScope | None = None
     """In place of `timeout`, for a caller who learns the deadline only after the start."""
+    notice: Path | None = None
+    """A file to create before the program is interrupted, so that it can tell who does it."""
 
 
 @dataclass(frozen=True)

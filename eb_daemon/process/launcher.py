@@ -85,7 +85,7 @@ class Launcher:
             stdin, stdout = on_failure.enter_context(Pipe()), on_failure.enter_context(Pipe())
             with ExitStack() as stack:
                 requests = stack.enter_context(Pipe())
-                child = server.fork(requests, stdin.reader, stdout.writer, 2)
+                child = server.fork(requests, stdin.reader, stdout.writer, 2, is_worker=True)
                 on_failure.push_async_callback(child.aclose)
                 await requests.feed(marshal.dumps(_spawn_request(argv, cwd, environment)))
             stdin.keep_writer()

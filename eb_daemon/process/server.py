@@ -16,7 +16,9 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from eb_daemon.process.background import until_done
 from eb_daemon.process.command import Command, CompletedProcess
+from eb_daemon.process.guest.ending import AS_BY_CTRL_C, KILL_AFTER_SECONDS, POLL_SECONDS, Ending
 from eb_daemon.process.pipes import Capture, Pipe, read_some
 
 BOOT = str(Path(__file__).parent / "guest" / "boot.py")
@@ -30,11 +32,12 @@ class ServerLost(OSError):
 
 
 class Child:
-    def __init__(self, server: "ForkServer") -> None:
+    def __init__(self, server: "ForkServer", notice: Path | None) -> None:
         self._server = server
         # macOS may discard a socket on its way to another process once its sender has closed it.
         # So we keep our copy of the far end until we hear from there.
         self._channel, self.far_end = socket.socketpair()
+        self._channel.send(os.fsencode(notice or "") + b"\0")
         self._channel.setblocking(False)
         self._unread = b""
         self._said: dict[bytes, int] = {}
@@ -50,19 +53,20 @@ class Child:
         return code
 
     async def aclose(self) -> None:
-        """End its process group if need be: TERM, then KILL."""
+        """End it if need be, and wait until its whole group has gone."""
         with anyio.CancelScope(shield=True), self._channel, self.far_end:
-            if b"exit" not in self._said:
-                with suppress(OSError), anyio.move_on_after(_GRACE_SECONDS):
-                    self._channel.send(b"T")
-                    await self._await_word(b"exit")
-            if b"exit" not in self._said:
-                with suppress(OSError), anyio.move_on_after(2 * _GRACE_SECONDS):
-                    self._channel.shutdown(socket.SHUT_WR)
-                    await self._await_word(b"exit")
-            if b"exit" not in self._said and b"pid" in self._said:
-                with suppress(OSError):
-                    os.killpg(self._said[b"pid"], signal.SIGKILL)
+            if b"exit" in self._said:
+                return
+            with suppress(OSError), anyio.move_on_after(KILL_AFTER_SECONDS + 1):
+                self._server.wake()
+                self._channel.shutdown(socket.SHUT_WR)
+                await self._await_word(b"exit")
+            if b"exit" not in self._said and b"pid" in self._said:  # The server is lost.
+                ending = Ending(self._said[b"pid"], AS_BY_CTRL_C)
+                ending.advance()
+                while not ending.is_over():
+                    await anyio.sleep(POLL_SECONDS)
+                    ending.advance()
 
     async def _await_word(self, word: bytes) -> int:
         while word not in self._said:
@@ -138,16 +142,25 @@ class ForkServer:
                 self._clean = bool(ready) and not self._process.stdout.read()
         return self._clean
 
-    def fork(self, spawn_request: Pipe, stdin: int, stdout: int, stderr: int) -> Child:
-        child = Child(self)
+    def fork(
+        self,
+        spawn_request: Pipe,
+        stdin: int,
+        stdout: int,
+        stderr: int,
+        *,
+        notice: Path | None = None,
+        is_worker: bool = False,
+    ) -> Child:
+        child = Child(self, notice)
         try:
             descriptors = [child.far_end.fileno(), spawn_request.reader, stdin, stdout, stderr]
-            socket.send_fds(self._control, [b"F"], descriptors)
+            socket.send_fds(self._control, [b"W" if is_worker else b"F"], descriptors)
         except OSError:
             child.abandon()
             raise ServerLost from None
         spawn_request.keep_writer()
-        self._wake()
+        self.wake()
         return child
 
     async def run(self, command: Command, spawn_request: Mapping[str, object]) -> CompletedProcess:
@@ -157,27 +170,27 @@ class ForkServer:
             with Pipe() as requests, Pipe() as stdin, Pipe() as stdout, Pipe() as stderr:
                 with open(os.devnull, "rb") as nothing:
                     source = stdin.reader if command.stdin else nothing.fileno()
-                    child = self.fork(requests, source, stdout.writer, stderr.writer)
+                    child = self.fork(
+                        requests, source, stdout.writer, stderr.writer, notice=command.notice
+                    )
                 stdin.keep_writer()
                 stdout.keep_reader()
                 stderr.keep_reader()
                 captures = [Capture(p.reader, command.capture_limit) for p in (stdout, stderr)]
                 code = failure = None
-                try:
-                    async with anyio.create_task_group() as tasks:
-                        tasks.start_soon(requests.feed, marshal.dumps(dict(spawn_request), 4))
-                        if command.stdin:
-                            tasks.start_soon(stdin.feed, command.stdin)
-                        for capture in captures:
-                            tasks.start_soon(capture.follow)
-                        try:
-                            with command.time_limit or anyio.move_on_after(command.timeout):
-                                code = await child.ended(command.argv[0])
-                        except OSError as error:
-                            failure = error  # Raised below, outside an exception group.
-                        tasks.cancel_scope.cancel()
-                finally:
-                    await child.aclose()
+                async with until_done() as tasks:  # It may print as it cleans up.
+                    tasks.start_soon(requests.feed, marshal.dumps(dict(spawn_request), 4))
+                    if command.stdin:
+                        tasks.start_soon(stdin.feed, command.stdin)
+                    for capture in captures:
+                        tasks.start_soon(capture.follow)
+                    try:
+                        with command.time_limit or anyio.move_on_after(command.timeout):
+                            code = await child.ended(command.argv[0])
+                    except OSError as error:
+                        failure = error  # Raised below, outside an exception group.
+                    finally:
+                        await child.aclose()
                 if failure is not None:
                     raise failure
                 return CompletedProcess(code, captures[0].finish(), captures[1].finish())
@@ -186,11 +199,11 @@ class ForkServer:
 
     async def aclose(self) -> None:
         self._control.close()
-        self._wake()
+        self.wake()
         with anyio.CancelScope(shield=True):
             await anyio.to_thread.run_sync(self._wait)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
         """A script may have stopped its parent, which would hold up every run after it."""
         self._process.send_signal(signal.SIGCONT)
 

@@ -121,6 +121,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     outputs: list[str]
     """Paths that an inexact check was found to write, which no fallback includes."""
     programs: list[str]
+    servers: list[str]
+    """Those that its last run called. Then only its traced inputs start a run."""
     groups: list[InputGroup]
     """Of the inputs other than calls."""
     calls: list[ExplainedCall]

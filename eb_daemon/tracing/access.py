@@ -32,6 +32,9 @@ class AccessSet:
         self._accesses: dict[tuple[AccessKind, str, bool], Access] = {}
         self._written: set[str] = set()
         self._writable: set[str] = set()
+        self._overwritten: set[str] = set()
+        """Written, replaced, moved away or removed, and not moved back."""
+        self._updated: set[str] = set()
         self._absent: set[str] = set()
         self._claimed: set[str] = set()
         """Made by a call that would have failed had they been there."""
@@ -41,6 +44,7 @@ class AccessSet:
         self._meanings: dict[str, Callable[[TraceEvent], None]] = {
             **dict.fromkeys(_READS, lambda event: self._use(_READS[event.call], event)),
             "open": self._open,
+            "update": lambda event: self._updated.add(_name(event.path)),
             "site": self._site,
             "mkdir": self._make_folder,
             "rmdir": self._remove_folder,
@@ -63,6 +67,12 @@ class AccessSet:
         changed = {path for path in self._writable - self._written if self._has_changed(path)}
         scratch = self._scratch + "/"
         return {path for path in self._written | changed if not path.startswith(scratch)}
+
+    def rewrites(self) -> set[str]:
+        """The files that the run read, and then changed beyond doubt."""
+        changed = self._overwritten | set(filter(self._has_changed, self._updated))
+        reads = (a for a in self._accesses.values() if a.kind == "content" and a.found is not False)
+        return changed and changed & {_name(access.path) for access in reads}
 
     def accesses(self) -> list[Access]:
         # A folder that stays in the project can be filled by others, and the next run will see
@@ -111,6 +121,7 @@ class AccessSet:
                     self._replace(name)
             elif access == os.O_WRONLY:
                 self._written |= names
+                self._overwritten |= names
             else:
                 # SQLite opens a database so for any query. Only the file can tell if it wrote.
                 self._use("content", event._replace(found=event.found or None))
@@ -162,6 +173,7 @@ class AccessSet:
         self._link(event, exclusive=_name(event.other) in self._own_folders)
         if event.ok:
             self._written.add(_name(event.other))
+            self._overwritten.add(_name(event.other))
 
     def _symlink(self, event: TraceEvent) -> None:
         if self._may_write(_unfollowed(event), creates=True, exclusive=True):
@@ -185,11 +197,14 @@ class AccessSet:
         if found is False:
             self._absent.add(name)
         names = other if kind == "listing" and other else None
-        self._accesses[kind, path, follow] = Access(kind, path, found, inode, mode, follow, names)
+        modified_at = int(other) if kind == "content" and other.isdigit() else None
+        access = Access(kind, path, found, inode, mode, follow, names, modified_at)
+        self._accesses[kind, path, follow] = access
 
     def _replace(self, name: str) -> None:
         """The run created, emptied or removed a file: it shows nothing of what was there before."""
         self._written.add(name)
+        self._overwritten.add(name)
         self._aliases.pop(name, None)
         self._own.add(name)
 
@@ -201,8 +216,10 @@ class AccessSet:
             return
         self._written.add(name)
         self._own.discard(name)
+        self._overwritten.add(name)
         self._aliases[name] = origin
         if name == origin:
+            self._overwritten.remove(name)
             del self._aliases[name]
 
     def _origin(self, name: str) -> str:

@@ -16,7 +16,11 @@ class Report:
     | --- | --- |
     | `variable` | The environment variable `path` was read; `*` stands for all |
     | `blind` | The process did what only strace could follow; `path` says what |
-    | `connect` | It connected to a server of another process |
+    | `watch` | For that, the open sockets of the process group `flags` are worth a look |
+    | `gave up` | It has ended itself for that, before it had any effect |
+    | `connect`, `listen` | It did so at the host or socket `path`, on the port `flags`; |
+    | | a `connect` that is not `ok` is for datagrams |
+    | `command` | It waits for permission to start what the file `path` holds, in `other` |
     | `interpreter` | A followed child began; `other` has what steers its start-up |
     | `strace` | A child's log is about to come through the pipe `path`; `other` is its folder, |
     | | and `ok` says that nobody but the daemon waits for the end of its standard error |

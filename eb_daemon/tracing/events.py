@@ -11,7 +11,8 @@ class TraceEvent(NamedTuple):
 
     | `call` | The process | `other` |
     | --- | --- | --- |
-    | `open` | opened `path` with `flags` | where it led, if known |
+    | `open` | opened `path` with `flags` | where it led, or for a read its mtime, if known |
+    | `update` | opened it to read and write, in code that writes | |
     | `exists` | asked whether `path` is there, what it is, or where it leads | |
     | `stat` | asked for its size or times | |
     | `glance` | took a `stat` of a file, and we cannot tell what for | |

@@ -5,22 +5,29 @@ import os
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
 import anyio
 import anyio.to_thread
-from anyio.abc import TaskGroup
 
+from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
+from eb_daemon.process.background import Background, until_done
 from eb_daemon.process.command import Command, CompletedProcess
+from eb_daemon.process.guest.permission import ANSWER_SUFFIX, NO, YES
+from eb_daemon.process.guest.sockets import NO_PORT
 from eb_daemon.process.launcher import Launcher
 from eb_daemon.process.pipes import NamedPipe, read_some
 from eb_daemon.text import encodable
 from eb_daemon.tracing.access import AccessSet
 from eb_daemon.tracing.audit import Report
+from eb_daemon.tracing.commands.review import CommandReview
+from eb_daemon.tracing.connections import Address, Connections
 from eb_daemon.tracing.events import TraceEvent
+from eb_daemon.tracing.open_sockets import watch_sockets
 from eb_daemon.tracing.select import Tracer
 from eb_daemon.tracing.startup import Startup, Startups
 from eb_daemon.tracing.strace.log import Log
@@ -35,10 +42,15 @@ _WORTH_A_THREAD = 5000
 @dataclass(frozen=True)
 class Findings:
     trace: Trace
+    """Its `inexact_because` says nothing of sockets."""
+    unserved: tuple[str, ...]
+    """Addresses that it tried or sent datagrams to, and that are not among `trace.servers`."""
     blind: bool
     """It did what only an strace around all of it can follow."""
     obstructed: bool
     """strace got in its way."""
+    gave_up: bool
+    """It ended itself on being blind, before it had done anything."""
 
 
 class RunTracer:
@@ -47,6 +59,9 @@ class RunTracer:
     ) -> None:
         """`folder` is the run's own. `startup` is that of the Python that `command` starts."""
         self.folder = folder
+        self.commands = CommandReview(str(command.cwd))
+        self.when_cancelled: Trace | None = None
+        """What a cancelled run did, up to the end of its cleaning up."""
         self._paused = anyio.Event()
         self._pauses: list[TraceEvent] = []
         self._launcher, self._command, self._tracer = launcher, command, tracer
@@ -60,8 +75,11 @@ class RunTracer:
         """With the number of its events that are."""
         self._variables: set[str] = set()
         self._blind: dict[str, None] = {}
-        self._connected = self._has_children = False
+        self._connections = Connections()
+        self._watched: set[int] = set()
+        self._has_children = self._gave_up = False
         self._unheard_children = 0
+        self._break_off = anyio.CancelScope()
         self._exits = ExitStack()
 
     def __enter__(self) -> Self:
@@ -74,21 +92,26 @@ class RunTracer:
         self, start: Callable[[Command], Awaitable[CompletedProcess]], command: Command
     ) -> CompletedProcess | None:
         """`start(command)`, traced. `None` if the run had to be broken off for `strace`."""
-        bell = self._exits.enter_context(NamedPipe(self.folder / "bell"))
         if self._tracer == "prefix":
             (self.folder / "strace").write_bytes(os.fsencode("\0".join(self._strace.argv)))
         ended: CompletedProcess | OSError | None = None
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._answer, bell, tasks)
-            if self._tracer == "strace":
-                log = self._open_log(self.folder / "strace.pipe", str(command.cwd))
-                command = self._strace.around(command, log)
-                tasks.start_soon(log.follow)
-            try:
-                ended = await start(command)
-            except OSError as error:
-                ended = error  # Raised below, outside an exception group.
-            tasks.cancel_scope.cancel()
+        try:
+            with NamedPipe(self.folder / "bell") as bell:
+                async with until_done() as tasks:
+                    tasks.start_soon(self._answer, bell, tasks)
+                    if self._tracer == "strace":
+                        log = self._open_log(self.folder / "strace.pipe", str(command.cwd))
+                        command = self._strace.around(command, log)
+                        tasks.start_soon(log.follow)
+                    try:
+                        with self._break_off:
+                            ended = await start(command)
+                    except OSError as error:
+                        ended = error  # Raised below, outside an exception group.
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                self.when_cancelled = (await self.findings()).trace
+            raise
         if isinstance(ended, OSError):
             raise ended
         return ended and self._strace.without_own_messages(ended) if self._logs else ended
@@ -109,9 +132,16 @@ class RunTracer:
 
     def writes_so_far(self) -> set[str]:
         """Any thread may ask."""
+        if self.when_cancelled is not None:
+            return self.when_cancelled.writes
         accesses = self._new_accesses()
         accesses.add(Report(self.folder).read())
         return accesses.writes().union(*(log.writes_so_far() for log in list(self._logs)))
+
+    def has_connected(self) -> bool:
+        """To a server that it did not start, as far as is known yet. Any thread may ask."""
+        seen = self._all_connections()
+        return not seen.datagrams.issuperset(seen.foreign())
 
     async def findings(self) -> Findings:
         """Call once the script's own process has ended."""
@@ -123,8 +153,6 @@ class RunTracer:
             self._blind["it could not report all that it read"] = None
         if self._unheard_children > 0:
             self._blind["a Python that it started did not report"] = None
-        if self._connected and self._has_children:  # strace can tell if the server was its own.
-            self._blind["it opened a socket"] = None
 
         recordings = [log.recording for log in self._logs]
         obstructed = any(recording.is_obstructed for recording in recordings)
@@ -133,24 +161,46 @@ class RunTracer:
             obstructed |= self._tracer == "strace"
         reasons = [reason for recording in recordings for reason in recording.reasons()]
         if self._tracer != "strace":
-            reasons += [*self._blind, *(["it opened a socket"] if self._connected else [])]
+            reasons += self._blind
+        servers, unserved = await self._servers()
         trace = Trace(
             accesses=self._accesses.accesses(),
             writes=self._accesses.writes(),
+            rewrites=self._accesses.rewrites(),
             variables=self._variables | ({"*"} if recordings else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
             programs=list(self._accesses.programs),
+            servers=servers,
+            fixer=self.commands.fixer,
+            was_refused=self.commands.has_refused,
         )
-        return Findings(trace, bool(self._blind), obstructed)
+        tried = tuple(dict.fromkeys(map(str, unserved)))[:_REASON_LIMIT]
+        return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up)
+
+    async def _servers(self) -> tuple[list[Server], list[Address]]:
+        seen = self._all_connections()
+        if not seen.foreign():
+            return [], []
+        find = partial(seen.servers, had_children=self._has_children)
+        return await anyio.to_thread.run_sync(find, self._command.environment, self._started_ns)
+
+    def _all_connections(self) -> Connections:
+        seen = Connections()
+        seen.update(self._connections)
+        for log in list(self._logs):
+            seen.update(log.recording.decoder.servers)
+        if self._tracer == "audit":
+            seen.reached |= dict.fromkeys(list(self.commands.servers))
+        return seen
 
     def _new_accesses(self) -> AccessSet:
         return AccessSet(str(self._command.cwd), str(self.folder), self._started_ns)
 
-    async def _answer(self, bell: NamedPipe, tasks: TaskGroup) -> None:
+    async def _answer(self, bell: NamedPipe, tasks: Background) -> None:
         while await read_some(bell.reader):
             self._read_report(tasks)
 
-    def _read_report(self, tasks: TaskGroup | None) -> None:
+    def _read_report(self, tasks: Background | None) -> None:
         for event in self._report.read():
             if event.call == "paused":
                 self._pauses.append(event)
@@ -159,23 +209,57 @@ class RunTracer:
                 with suppress(FileNotFoundError):  # The script has removed it.
                     log = self._open_log(Path(event.path), event.other)
                     if tasks is not None:
-                        tasks.start_soon(self._follow_child, log, event.ok, tasks)
+                        tasks.start_soon(self._follow_child, log, event.ok)
+            elif event.call == "command":
+                if tasks is None:
+                    _reply(event, YES)  # To a process that has outlived the run.
+                else:
+                    tasks.start_soon(self._review, event)
+            elif event.call == "watch":
+                if tasks is not None and event.flags not in self._watched:
+                    self._watched.add(event.flags)
+                    tasks.start_soon(watch_sockets, event.flags, self._connections)
+            elif event.call in ("connect", "listen"):
+                self._note_socket(event)
             else:
                 self._pending.append(event)
+
+    async def _review(self, question: TraceEvent) -> None:
+        is_permitted = True
+        try:
+            with suppress(OSError):  # The script has removed it.
+                argv = os.fsdecode(Path(question.path).read_bytes()).split("\0")
+                os.unlink(question.path)
+                if fixes := self.commands.fixes_in(argv, question.other):
+                    is_permitted = await anyio.to_thread.run_sync(self.commands.permits, fixes)
+        finally:
+            _reply(question, YES if is_permitted else NO)
+
+    def _note_socket(self, event: TraceEvent) -> None:
+        if event.flags == NO_PORT:
+            address = Address(os.path.normpath(event.path), None)
+        else:
+            address = Address.of(event.path, event.flags)
+        if event.call == "listen":
+            self._connections.own.add(address)
+            return
+        self._connections.reached[address] = None
+        if not event.ok:
+            self._connections.datagrams.add(address)
 
     def _open_log(self, path: Path, cwd: str) -> Log:
         log = self._exits.enter_context(Log(path, cwd, self.folder, self._started_ns))
         self._logs[log] = 0
         return log
 
-    async def _follow_child(self, log: Log, shares_our_stderr: bool, tasks: TaskGroup) -> None:
+    async def _follow_child(self, log: Log, shares_our_stderr: bool) -> None:
         if await log.follow(None if shares_our_stderr else _LINGER_SECONDS):
             log.close()
         else:
             # strace lives as long as any descendant does, and keeps the child's standard error
             # open. A script that reads that to its end would wait for ever.
             self._blind["one of its programs left a process running"] = None
-            tasks.cancel_scope.cancel()
+            self._break_off.cancel()
 
     async def _absorb(self) -> None:
         events: list[TraceEvent] = []
@@ -190,8 +274,8 @@ class RunTracer:
                     self._variables.add(event.path)
                 case "blind":
                     self._blind[event.path] = None
-                case "connect":
-                    self._connected = True
+                case "gave up":
+                    self._gave_up = True
                 case "program":
                     self._has_children = True
                     self._unheard_children += event.ok
@@ -214,3 +298,12 @@ class RunTracer:
         except OSError:  # An environment that the run made, and removed again.
             return []
         return startup.events
+
+
+def _reply(question: TraceEvent, answer: bytes) -> None:
+    with suppress(OSError):  # Whoever asked has been ended meanwhile.
+        descriptor = os.open(question.path + ANSWER_SUFFIX, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(descriptor, answer)
+        finally:
+            os.close(descriptor)

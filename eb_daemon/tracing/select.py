@@ -35,8 +35,3 @@ def notes_after(notes: Notes, script: str, *, blind: bool, obstructed: bool) -> 
     if obstructed or (script in notes and RESISTS_STRACE in notes):
         return script, RESISTS_STRACE
     return (script, _NEEDS_STRACE) if blind else ()
-
-
-def must_repeat(used: Tracer, following: Tracer) -> bool:
-    """Whether the run missed something, or was disturbed, so that its outcome does not count."""
-    return used != following and following in ("audit", "strace")

@@ -27,8 +27,9 @@ class Checks:
         self._log = project.root.parent / "runs.txt"
         self._log.touch()
 
-    def script(self, name, source):
-        self._project.script(name, f"print({name!r}, file=open({str(self._log)!r}, 'a'))\n{source}")
+    def script(self, name, source, noted_after=""):
+        note = f"print({name!r}, file=open({str(self._log)!r}, 'a'))"
+        self._project.script(name, f"{noted_after}{note}\n{source}")
 
     def command(self, name, argv):
         self.script(name, f"import subprocess\nraise SystemExit(subprocess.run({argv}).returncode)")
@@ -116,7 +117,7 @@ def test_queries_of_one_database_follow_it_and_stay_quiet(project, checks, journ
     execute(f"pragma journal_mode = {journal}; create table t (x)")
     query = "import sqlite3\nassert not sqlite3.connect('db').execute('select * from t').fetchall()"
     for name in "abc":
-        checks.script(name, query)
+        checks.script(name, query, noted_after="import sqlite3\nsqlite3.connect(':memory:')\n")
     daemon = project.start()
     # A reader makes a write-ahead log and removes it, and each one that overlaps it runs again.
     most = 7 if journal == "wal" else 4

@@ -165,7 +165,7 @@ def test_a_socket_that_a_clean_up_of_tmp_took_comes_back(project):
     daemon = project.start()
     daemon.status()
     line = daemon.connect()
-    shutil.rmtree(project.socket_folder)
+    shutil.rmtree(project.socket_folder.rename(project.socket_folder.with_suffix(".old")), True)
     assert line.call("run")["run_passed"]
     assert f"process {daemon.pid}" in project.cli("eb-daemon", "start").stdout
     os.unlink(daemon.socket)

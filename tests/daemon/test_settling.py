@@ -143,13 +143,25 @@ def test_a_formatter_runs_twice_and_ends_passed(project, tmp_path):
     assert (tally.runs, (project.root / "f").read_text()) == (3, "MESSY")
 
 
-def test_a_counter_stands_once_its_status_repeats(project):
+def test_a_counter_in_the_project_is_never_accepted_until_it_is_ignored(project):
     project.write("count", "0")
-    project.script("c", "n = int(open('count').read())\nopen('count', 'w').write(str(n + 1))")
+    counts = "n = int(open('count').read())\nopen('count', 'w').write(str(n + 1))"
+    project.script("c", counts)
+    daemon = project.start()
+    status = daemon.status()
+    assert (status["checks"][0]["state"], (project.root / "count").read_text()) == ("stale", "6")
+    assert "count keeps changing" in status["problems"][0]["message"]
+    project.script("c", counts, ignore=["count"])
+    assert (outcome(daemon), (project.root / "count").read_text()) == ("passed", "7")
+
+
+def test_a_counter_among_a_tools_files_stands_once_its_status_repeats(project):
+    count = project.write("node_modules/count", "0")
+    project.script("c", f"n = int(open('{count}').read())\nopen('{count}', 'w').write(str(n + 1))")
     daemon = project.start()
     assert outcome(daemon) == "passed"
     assert rerun_by(daemon, lambda: None) == set()
-    assert (project.root / "count").read_text() == "2"
+    assert count.read_text() == "2"
 
 
 def test_checks_that_trigger_each_other_stop_rerunning_until_an_outside_change(project):

@@ -37,8 +37,9 @@ def test_a_judge_that_was_asked_for_runs_again_if_its_definition_changed_meanwhi
 @pytest.mark.parametrize(("fake", "cancels"), [(EXACT, 1), (JUDGE, 0)])
 def test_a_removed_check_is_ended_and_keeps_its_record(fake, cancels):
     machine = Machine(c=fake).settle().request().load(c=None)
-    assert (machine.states, machine.cancels["c"], machine.followed["c"]) == ({}, cancels, {})
-    assert machine.settle().load(c=fake).states == {"c": "current"}
+    assert (machine.states, machine.cancels["c"]) == ({}, cancels)
+    assert machine.settle().followed["c"] == {}
+    assert machine.load(c=fake).states == {"c": "current"}
 
 
 def test_a_removed_check_leaves_the_queue_and_its_timer():
@@ -60,10 +61,20 @@ def test_a_restart_reuses_what_was_stored():
     assert not machine.save().finish().verdicts["c"].cached
 
 
-@pytest.mark.parametrize(("steps", "state"), [("", "stale"), ("request, finish", "running")])
-def test_a_restart_does_not_refill_the_judges_budget(steps, state):
-    records = play(Machine(c=JUDGE).settle(), steps).stored
-    assert Machine(c=JUDGE, records=records, budget=1).save().wait(10).states["c"] == state
+@pytest.mark.parametrize("fake", [JUDGE, Fake(server="elsewhere")])
+def test_a_restart_does_not_refill_the_budget(fake):
+    machine = Machine(c=fake, budget=3).settle()
+    for _ in range(6):
+        machine.save().wait(10).settle()
+        machine = machine.restarted()
+    assert machine.states["c"] == "stale" and "max_judge_runs_per_hour" in machine.warnings["c"]
+    assert machine.starts["c"] == (3 if fake is JUDGE else 4)  # A first run is of nothing known.
+    assert machine.wait(3600).states["c"] == "running"
+
+
+def test_runs_that_were_asked_for_take_nothing_from_the_budget():
+    machine = Machine(c=JUDGE, budget=2).settle().request().finish().request().finish()
+    assert machine.restarted().save().wait(10).states["c"] == "running"
 
 
 def test_scripts_take_nothing_from_the_judges_budget():
@@ -88,9 +99,17 @@ def test_a_check_that_never_ran_leaves_nothing_behind():
     assert not Machine(c=MANUAL).load(c=None).state.orphans
 
 
-def test_a_judge_that_is_removed_and_put_back_as_it_runs_waits_for_that_run():
-    machine = Machine(c=JUDGE).load(c=None).load(c=JUDGE)
-    assert (machine.states["c"], machine.finish().starts["c"]) == ("queued", 2)
+@pytest.mark.parametrize("fake", [JUDGE, Fake(server="here")])
+@pytest.mark.parametrize("back_in_time", [True, False])
+def test_a_paid_run_whose_check_file_breaks_is_finished_and_kept(fake, back_in_time):
+    machine = Machine(c=fake).load(c=None)
+    machine = machine.load(c=fake).finish() if back_in_time else machine.finish().load(c=fake)
+    assert (machine.states["c"], machine.starts["c"], machine.cancels["c"]) == ("current", 1, 0)
+
+
+def test_a_run_that_outlasts_its_check_gives_no_verdict_to_another_definition():
+    machine = Machine(c=JUDGE).load(c=None).load(c=Fake(kind=Judge, version=1)).finish()
+    assert machine.states["c"] == "queued"
 
 
 def test_a_judge_that_is_put_back_is_not_counted_against_the_budget_twice():

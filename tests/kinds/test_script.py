@@ -51,7 +51,7 @@ def test_a_traceback_of_an_inline_script_points_into_the_check_file(project):
         ("import sqlite3; sqlite3.connect(':memory:')", "it used sqlite"),
         ("import ctypes; ctypes.CDLL(None).getpid()", "it used ctypes"),
         ("import lxml.etree", "it loaded the extension module lxml.etree"),
-        ("import socket; socket.socket(socket.AF_UNIX).connect_ex('s')", "it opened a socket"),
+        ("import socket; socket.socket(socket.AF_UNIX).connect_ex('s')", "it connected to /"),
         (
             "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (3, 3)); open('f')",
             "it could not report",

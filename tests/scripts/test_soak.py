@@ -13,6 +13,12 @@ def soak(project, *arguments):
 
 
 def test_a_small_soak_meets_every_target(project):
-    done = soak(project, "--edits", "100", "--subscribers", "5", "--kills", "2")
+    done = soak(project, "--edits", "100", "--subscribers", "5", "--kills", "2", "--steps", "0")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Wrong verdicts" in done.stdout and "Acknowledged runs lost | 0 of" in done.stdout
+
+
+def test_a_short_stretch_of_unattended_work_leaks_loses_and_spends_nothing(project):
+    done = soak(project, "--edits", "0", "--kills", "0", "--steps", "10")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.count("Typed lines that were lost | 0 of") == 2

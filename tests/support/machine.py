@@ -1,5 +1,6 @@
 """The state machine in a world of its own: the disk is a dict, and the clock is a number."""
 
+import copy
 import itertools
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from eb_daemon.engine import events
 from eb_daemon.engine.attribution import Chain, Writer, attribute
-from eb_daemon.engine.freshness import why_outdated
+from eb_daemon.engine.freshness import is_due, why_outdated
 from eb_daemon.engine.retry import Evidence, conclude
 from eb_daemon.engine.state import EngineState, apply, needs_git
 from eb_daemon.kinds.base import Kind
@@ -16,6 +17,7 @@ from eb_daemon.model.config import Config, Core, Daemon
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import ActionKey, Input, Record
+from eb_daemon.model.side_effects import Fixer, Ledger, Server, SideEffects
 
 ROOT = "/p"
 
@@ -49,6 +51,15 @@ class Fake:
     max_age: float | None = None
     version: int = 0
     config_errors: tuple = ()
+    server: str = ""
+    """Where the server is that it calls: "here" or "elsewhere". Then no fallback starts a run."""
+    fixer: Fixer | None = None
+    follows_all: bool = False
+
+    @property
+    def side_effects(self):
+        server = Server("s", self.server == "here", self.server == "elsewhere")
+        return SideEffects((server,) if self.server else (), self.fixer)
 
 
 @dataclass
@@ -88,9 +99,18 @@ class Machine:
         self.runs, self.fakes, self.specs = {}, {}, {}
         self.verdicts, self.warnings, self.stored = {}, {}, dict(records)
         self.starts, self.cancels, self.effects = Counter(), Counter(), []
+        self.ledger = Ledger()
         self.outputs, self.followed = frozenset(), {}
         self._ending, self._contents = [], itertools.count(1)
         self.load(**fakes)
+
+    def restarted(self):
+        """As after a kill: with what was stored, and the ledger as it was last saved."""
+        new = copy.copy(self)
+        new.state = EngineState(Project(Path(ROOT), Config()), orphans=dict(self.stored))
+        new.state.ledger = copy.deepcopy(self.ledger)
+        new.runs = {}
+        return new.load(**self.fakes)
 
     def load(self, problems=(), **fakes):
         """Adds or replaces checks. `None` removes one."""
@@ -101,7 +121,8 @@ class Machine:
         }
         checks = tuple(spec.check for spec in self.specs.values())
         project = Project(Path(ROOT), self.config, checks, problems)
-        return self._step(events.ProjectLoaded(project, list(self.specs.values())))
+        calling = [name for name, run in self.runs.items() if run.fake.server]
+        return self._step(events.ProjectLoaded(project, list(self.specs.values()), calling))
 
     def save(self, letters="f", content=None):
         """With `content`, an edit can be undone."""
@@ -115,9 +136,7 @@ class Machine:
         return self.save(letters)
 
     def finish(self, name="c", status="passed"):
-        run, check = self.runs[name], self.state.checks.get(name)
-        report = self._report(name, run, check.retry, status) if check and check.run else None
-        self._end(name, report)
+        self._end(name, self._report(name, self.runs[name], self.state.running(name).retry, status))
         return self._step(None)
 
     def request(self, name="c"):
@@ -183,6 +202,8 @@ class Machine:
                     self._ending.append(name)
                 case events.Store(name, record):
                     self.stored[name] = record
+                case events.SaveLedger():
+                    self.ledger = copy.deepcopy(self.state.ledger)
                 case events.ShowVerdict(verdict, warnings):
                     self.verdicts[verdict.check_id] = verdict
                     self.warnings[verdict.check_id] = " ".join(w.message for w in warnings)
@@ -204,7 +225,8 @@ class Machine:
             now=self.now,
             root=ROOT,
         )
-        return events.LookedUp(name, check.record, cause)
+        due = not cause or is_due(check.record, check.spec.key, self._fingerprint)
+        return events.LookedUp(name, check.record, cause, (), due)
 
     def _start(self, name):
         assert name not in self.runs
@@ -232,17 +254,22 @@ class Machine:
         return [self._writer(name) for name in self.runs if name != besides]
 
     def _reached(self, changed, kinds=("content", "stat", "project")):
-        by_check = {}
+        by_check, passive = {}, {}
         for name, inputs in self.followed.items():
             found = {i.path for i in inputs if i.kind in kinds} & changed
             if Input("project", ROOT) in inputs:
-                found |= changed if kinds == ("project",) else changed - self.outputs
+                anything = changed if kinds == ("project",) else changed - self.outputs
+                fake = self.fakes.get(name)
+                if fake and fake.server and not fake.follows_all:
+                    passive[name] = anything - found
+                else:
+                    found |= anything
             if found:
                 by_check[name] = found
-        if not by_check:
+        if not (by_check or passive):
             return None
         tracked = self.tracked & changed if needs_git(self.state, by_check) else ()
-        return events.FilesChanged(by_check, self._writers(), tracked=tracked)
+        return events.FilesChanged(by_check, self._writers(), tracked=tracked, passive=passive)
 
     def _report(self, name, run, retry, status):
         fake, known_outputs = run.fake, run.last.outputs if run.last else frozenset()
@@ -252,6 +279,8 @@ class Machine:
             inputs = [Input("content", path) for path in paths(fake.reads)]
             inputs += [Input("stat", path) for path in paths(fake.stats)]
             touched = run.touched & paths(fake.reads + fake.stats)
+        elif fake.server:
+            inputs += [Input("content", path) for path in paths(fake.reads)]
         own = touched & run.wrote if fake.exact else set()
         others = [*run.overlapped, *self._writers(besides=name)]
         untraced = fake.kind.may_write and not fake.exact
@@ -261,7 +290,7 @@ class Machine:
             own=frozenset(own),
             by_others=frozenset(p for other in others for p in other.paths),
             tracked=self.tracked & touched,
-            edited=frozenset(self.state.checks[name].history.edited),
+            edited=frozenset(self.state.running(name).history.edited),
             untraced=untraced,
             alone=not any(other.untraced for other in others),
         )
@@ -280,17 +309,21 @@ class Machine:
             inexact_because=() if fake.exact else ("it started a program",),
             written=dict.fromkeys(outputs | (run.wrote if fake.exact else set()), ()),
             outputs=outputs,
+            side_effects=fake.side_effects,
+            passive=frozenset([Input("project", ROOT)] if fake.server else ()),
+            is_overtaken=bool(fake.server and (touched - own) & paths(fake.reads)),
         )
         itself = Writer(name, run.chain, untraced=untraced)
         raced = attribute(conclusion.raced_paths - own, [*others, itself])
         tracked = evidence.tracked if untraced else ()
-        return events.RunReport(record, conclusion.retry, raced, tracked, conclusion.outputs)
+        learned, script = conclusion.outputs, str(fake.version)
+        return events.RunReport(record, conclusion.retry, raced, tracked, learned, script=script)
 
     def _end(self, name, report):
         writer = self._writer(name)
         if report is not None:
             writer = replace(writer, untraced=writer.untraced and not self.runs[name].fake.exact)
-        self._apply(events.RunEnded(name, report))
+        self._apply(events.RunEnded(name, report, self.runs[name].fake.side_effects))
         del self.runs[name]
         for other in self.runs.values():
             other.overlapped.append(writer)
@@ -322,9 +355,9 @@ def _spec(name, fake):
         schema_version=1,
         id=name,
         description=name,
-        trigger="manual" if fake.manual else None,
+        trigger="manual" if fake.manual else "change" if fake.follows_all else None,
         max_age_seconds=fake.max_age,
     )
     check = Check(definition, Path(ROOT, name), name, b"")
-    key = ActionKey(repr(replace(fake, manual=False, config_errors=())), "")
+    key = ActionKey(repr(replace(fake, manual=False, config_errors=(), fixer=None)), "")
     return events.CheckSpec(check, fake.kind(), key, fake.config_errors)

@@ -28,6 +28,8 @@ _NEEDS = {
         "unshare --user --map-root-user --net ip link set lo up",
         "`unshare`, iproute2's `ip`, and permission to make user and network namespaces",
     ),
+    "lsof": ("lsof -v", "lsof"),
+    "curl": ("curl --version", "curl"),
 }
 
 

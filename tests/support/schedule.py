@@ -10,6 +10,7 @@ VERSION_DEPENDENT = (
     "tests/process/",
     "tests/tracing/",
     "tests/kinds/test_script.py",
+    "tests/daemon/test_cancelling.py",
     "tests/daemon/test_children.py",
     "tests/daemon/test_early_starts.py",
     "tests/daemon/test_everyday.py",
@@ -19,6 +20,7 @@ VERSION_DEPENDENT = (
     "tests/daemon/test_lifecycle.py",
     "tests/daemon/test_promise.py::test_scripts_that_import",
     "tests/daemon/test_protocol.py",
+    "tests/daemon/test_servers.py::test_a_server_that_the_run_starts",
 )
 
 

@@ -287,7 +287,9 @@ class Walk:
 
     def _define(self, name, like):
         self.sources[name] = self.scripts[like]
-        self.project.script(name, self.scripts[like], ignore=["*.tmp"])
+        # A check that has once rewritten a tracked file would otherwise wait to be asked.
+        fixes = {"trigger": "change"} if "formats" in self.scripts else {}
+        self.project.script(name, self.scripts[like], ignore=["*.tmp"], **fixes)
 
     def _configure(self, slots):
         self.project.config(f"""

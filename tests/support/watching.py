@@ -64,7 +64,8 @@ class Gate:
     def __init__(self, folder, name="gate"):
         self._path = folder / name
         os.mkfifo(self._path)
-        self.line = f"open({str(self._path)!r}).read()"
+        self.quoted = repr(str(self._path))
+        self.line = f"open({self.quoted}).read()"
         self._descriptor = None
 
     def await_arrival(self):

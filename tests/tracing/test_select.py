@@ -2,7 +2,7 @@
 
 import pytest
 
-from eb_daemon.tracing.select import choose_tracer, must_repeat, notes_after
+from eb_daemon.tracing.select import choose_tracer, notes_after
 
 PLAIN, BLIND, OBSTRUCTED = (False, False), (True, False), (False, True)
 
@@ -12,12 +12,10 @@ def tracers_of(runs, has_strace=True):
     notes, used = (), []
     for script, *attempts in runs:
         used.append([])
-        for number, (blind, obstructed) in enumerate(attempts, 1):
+        for blind, obstructed in attempts:
             tracer = choose_tracer(notes, script, traced=True, has_strace=has_strace)
             used[-1].append(tracer)
             notes = notes_after(notes, script, blind=blind, obstructed=obstructed)
-            following = choose_tracer(notes, script, traced=True, has_strace=has_strace)
-            assert must_repeat(tracer, following) == (number < len(attempts))
     return used
 
 
@@ -39,7 +37,7 @@ def test_the_cheapest_tracer_that_sees_everything_is_chosen(runs, expected):
     assert tracers_of(runs) == expected
 
 
-def test_without_strace_no_run_is_repeated():
+def test_without_strace_every_run_is_audited():
     assert tracers_of([("a", BLIND), ("a", BLIND)], has_strace=False) == [["audit"], ["audit"]]
 
 

@@ -22,6 +22,10 @@ from eb_daemon.paths import display_path
 from eb_daemon.process.interpreter import choose_interpreter
 
 _LINE_NUMBER = re.compile(r'(", line |:)(\d{1,9})')
+_SPOILED = (
+    "strace got in this run's way, and it had called a server, so it was not repeated. "
+    "`eb-client run {id}` runs it again, traced in a way that suits it."
+)
 
 
 class Script(Definition, frozen=True, tag="deterministic"):
@@ -117,6 +121,8 @@ class ScriptKind(Kind):
         ended, trace, script = run.ended, run.trace, run.path
         trace.accesses += known
         trace.variables.update(("PYTHONPATH", "LANG", "LC_ALL", "TZ", "PYTHON*"))
+        if ended is None:
+            return error_outcome(_SPOILED.format(id=check.id)), trace
 
         # Line ends are read as by `subprocess.run(text=True)`, and so as eval-banana reports them.
         stdout, stderr = (re.sub("\r\n?", "\n", text) for text in (ended.stdout, ended.stderr))

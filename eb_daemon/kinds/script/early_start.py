@@ -37,7 +37,7 @@ class EarlyStart:
         self._import_seconds = 0.0
         self._scope, self._time_limit = anyio.CancelScope(), anyio.CancelScope()
         self._resumed, self._ended = anyio.Event(), anyio.Event()
-        self._tracer: RunTracer | None = None
+        self.tracer: RunTracer | None = None
         self._result: tuple[CompletedProcess | None, Findings] | None = None
 
     async def live(self, launcher: Launcher, source: bytes) -> None:
@@ -60,9 +60,6 @@ class EarlyStart:
         has_time = timeout is None or timeout > 2 * self._import_seconds
         is_there = (self.folder / "report").exists()  # Temporary folders get cleaned.
         return has_time and is_there and self.observed is not None and self.observed.is_unchanged()
-
-    def writes_so_far(self) -> set[str]:
-        return self._tracer.writes_so_far() if self._tracer else set()
 
     async def resume(
         self, timeout: float | None
@@ -87,7 +84,7 @@ class EarlyStart:
         (folder / "imports").write_text(launch.imports, "utf-8")
         command = replace(launch.through_guest("early", folder), time_limit=self._time_limit)
         self._time_limit.deadline = anyio.current_time() + _LONGEST_IMPORT_SECONDS
-        tracer = self._tracer = RunTracer(launcher, folder, command, launch.tracer, launch.startup)
+        tracer = self.tracer = RunTracer(launcher, folder, command, launch.tracer, launch.startup)
         with tracer, NamedPipe(folder / "go") as go:
             ended = None
             async with anyio.create_task_group() as tasks:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from eb_daemon.process.command import Command
+from eb_daemon.process.guest.interrupts import NOTICE
 from eb_daemon.process.server import BOOT
 from eb_daemon.tracing.select import Tracer
 from eb_daemon.tracing.startup import Startup
@@ -34,7 +35,7 @@ class Launch:
     def through_guest(self, mode: str, folder: Path, timeout: float | None = None) -> Command:
         command = self.command(folder, timeout)
         guest = [self.executable, BOOT, mode, str(folder), self.tracer]
-        return replace(command, argv=[*guest, *command.argv[1:]])
+        return replace(command, argv=[*guest, *command.argv[1:]], notice=folder / NOTICE)
 
     def write_files(self, folder: Path, source: bytes, context: str) -> None:
         (folder / "context.json").write_text(context)

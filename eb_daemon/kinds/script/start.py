@@ -12,6 +12,7 @@ from eb_daemon.kinds.script.bytecode import remove_bytecode_of
 from eb_daemon.kinds.script.early_pool import EarlyStarts, Wish
 from eb_daemon.kinds.script.imports import may_shadow_standard_library, opening_imports
 from eb_daemon.kinds.script.launch import Launch
+from eb_daemon.kinds.script.servers import account_for_servers
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
 from eb_daemon.process.command import Command, CompletedProcess
 from eb_daemon.process.guest.process_table import IS_LINUX
@@ -20,7 +21,7 @@ from eb_daemon.process.launcher import Launcher
 from eb_daemon.process.server import ServerLost
 from eb_daemon.process.warm import WarmInterpreters
 from eb_daemon.tracing.run import Findings, RunTracer
-from eb_daemon.tracing.select import choose_tracer, must_repeat, notes_after
+from eb_daemon.tracing.select import choose_tracer, notes_after
 from eb_daemon.tracing.startup import Startups
 from eb_daemon.tracing.strace.tracer import SystemTracer
 
@@ -38,7 +39,8 @@ class ScriptSource:
 
 @dataclass(frozen=True)
 class ScriptRun:
-    ended: CompletedProcess
+    ended: CompletedProcess | None
+    """`None` if strace spoiled a run that had called a server, and so is not repeated."""
     trace: Trace
     path: Path
     """The file that Python ran."""
@@ -49,6 +51,10 @@ class _Attempt:
     ended: CompletedProcess | None
     findings: Findings
     folder: Path
+
+    @property
+    def timed_out(self) -> bool:
+        return self.ended is not None and self.ended.timed_out
 
 
 async def start_script(job: Job, interpreter: Interpreter, source: ScriptSource) -> ScriptRun:
@@ -64,6 +70,7 @@ class _Starter:
         self._imports = opening_imports(source.text)
         self._early = job.launcher.shared(EarlyStarts)
         self._attempts = 0
+        self._earlier_writes: set[str] = set()
 
     async def run(self) -> ScriptRun:
         job, script = self._job, digest(self._source.text)
@@ -73,29 +80,38 @@ class _Starter:
         launch = await self._launch()
         launch = replace(launch, tracer=choose_tracer(notes, script, **choice))
         remove_bytecode_of(job.changed)
-        earlier_writes: set[str] = set()
         while True:
-            attempt = await self._attempt(launch, earlier_writes)
+            attempt = await self._attempt(launch)
             found, used = attempt.findings, launch.tracer
             notes = notes_after(notes, script, blind=found.blind, obstructed=found.obstructed)
             launch = replace(launch, tracer=choose_tracer(notes, script, **choice))
-            if attempt.ended and (attempt.ended.timed_out or not must_repeat(used, launch.tracer)):
+            is_void = attempt.ended is None or found.gave_up
+            is_void |= found.obstructed and launch.tracer != used and not attempt.timed_out
+            if not is_void or found.trace.servers or found.trace.was_refused:
                 break
-            earlier_writes |= found.trace.writes
+            self._earlier_writes |= found.trace.writes
             shutil.rmtree(job.output_dir, ignore_errors=True)
             job.output_dir.mkdir(exist_ok=True)
         self._early.wish(job.check.id, self._wish_for(launch))
 
         trace = found.trace
-        trace.writes |= earlier_writes
-        trace.tracer_notes = notes
+        trace.writes |= self._earlier_writes
+        trace.tracer_notes, trace.script = notes, script
+        is_blind = bool(trace.inexact_because)
+        account_for_servers(trace, found.unserved, job)
         if trace.inexact_because and job.check.definition.inputs is None:
-            trace.accesses += (Access("listing", site) for site in launch.startup.site_folders)
+            if not trace.only_for_servers:
+                trace.accesses += (Access("listing", at) for at in launch.startup.site_folders)
             if RESISTS_STRACE in notes:
                 obstacle = "It does not work under strace."
+            elif launch.tracer != used:
+                obstacle = "Its next run is followed with strace."
             helps = obstacle if found.blind else None
-            trace.remedy = f"{helps or ''} Declaring `inputs` narrows what it depends on.".strip()
-        return ScriptRun(attempt.ended, trace, launch.script_in(attempt.folder))
+            narrows = "`inputs`" if is_blind else "`inputs` or `assume_stable: [servers]`"
+            trace.remedy = f"{helps or ''} Declaring {narrows} narrows what it depends on.".strip()
+        return ScriptRun(
+            None if is_void else attempt.ended, trace, launch.script_in(attempt.folder)
+        )
 
     async def _strace_obstacle(self) -> str | None:
         if not (self._job.traced and self._settings.strace):
@@ -126,8 +142,21 @@ class _Starter:
             can_fork=self._can_fork(launch),
         )
 
-    async def _attempt(self, launch: Launch, earlier_writes: set[str]) -> _Attempt:
-        source = self._source
+    def _watch(self, tracer: RunTracer) -> None:
+        job = self._job
+        tracer.commands.is_unasked = job.is_unasked
+        job.writes_so_far = lambda: self._earlier_writes | tracer.writes_so_far()
+        job.has_connected = tracer.has_connected
+
+        def trace_when_cancelled() -> Trace | None:
+            if trace := tracer.when_cancelled:
+                trace.script = digest(self._source.text)
+            return trace
+
+        job.trace_when_cancelled = trace_when_cancelled
+
+    async def _attempt(self, launch: Launch) -> _Attempt:
+        job, source = self._job, self._source
         if self._settings.isolation == "fork" and (
             early := await self._early.take(self._wish_for(launch), source.timeout)
         ):
@@ -136,19 +165,22 @@ class _Starter:
             except OSError:
                 early.discard()
                 raise
-            self._job.writes_so_far = lambda: earlier_writes | early.writes_so_far()
+            assert early.tracer is not None
+            self._watch(early.tracer)
             if result := await early.resume(source.timeout):
                 return _Attempt(*result, early.folder)
+            if job.has_connected():
+                raise ServerLost
         try:
-            return await self._start_now(launch, self._job.launcher, earlier_writes)
+            return await self._start_now(launch, job.launcher)
         except ServerLost:
+            if job.has_connected():
+                raise
             # This script or another killed the parent that they share. Give it one of its own.
             async with Launcher() as private:
-                return await self._start_now(launch, private, earlier_writes)
+                return await self._start_now(launch, private)
 
-    async def _start_now(
-        self, launch: Launch, launcher: Launcher, earlier_writes: set[str]
-    ) -> _Attempt:
+    async def _start_now(self, launch: Launch, launcher: Launcher) -> _Attempt:
         job, source = self._job, self._source
         folder = job.scratch / str(self._attempts) if self._attempts else job.scratch
         folder.mkdir(exist_ok=True)
@@ -159,7 +191,7 @@ class _Starter:
             start = partial(self._fork, launch, folder)
         command = launch.through_guest("run", folder, source.timeout)
         with RunTracer(job.launcher, folder, command, launch.tracer, launch.startup) as tracer:
-            job.writes_so_far = lambda: earlier_writes | tracer.writes_so_far()
+            self._watch(tracer)
             untraced = launch.tracer == "none"
             ended = await (start(command) if untraced else tracer.follow(start, command))
             return _Attempt(ended, await tracer.findings(), folder)

@@ -10,14 +10,17 @@ from stat import S_ISDIR
 from sys import _getframe
 
 from . import bytecode
-from .journal import GUEST_FILE, Journal, folder_of, to_text
+from .journal import GUEST_FILE, Journal, folder_of, is_standard, to_text
 from .native import NativeCode
 from .sockets import Sockets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import FrameType
     from typing import Any
+
+_WRITING = frozenset({"write", "writelines", "truncate", "dump", "safe_dump"})
 
 
 class Auditor:
@@ -92,6 +95,8 @@ class Auditor:
             if caller in ("_read_pyc", "get_data"):
                 return
         self.opened(name, flags)
+        if name is not None and "+" in mode and _goes_on_to_write(_getframe(2)):
+            self._journal.note("update", name)
 
     def _list(self, path: Any) -> None:
         frame = _getframe(2)
@@ -142,3 +147,10 @@ class Auditor:
         if _getframe(2).f_code.co_filename != GUEST_FILE:  # It went round `children`.
             self._journal.effect()
             self._journal.blind("it started a process")
+
+
+def _goes_on_to_write(frame: FrameType) -> bool:
+    """Writes to an open file raise no event, so the names in the code that opened it must tell."""
+    while frame.f_back is not None and is_standard(frame.f_code.co_filename):
+        frame = frame.f_back
+    return not _WRITING.isdisjoint(frame.f_code.co_names)

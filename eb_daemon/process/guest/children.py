@@ -14,6 +14,7 @@ from stat import S_ISFIFO, S_ISSOCK
 
 from . import probe
 from .journal import Journal, folder_of, to_bytes, to_text
+from .permission import Permission
 from .programs import Programs, Python
 
 TYPE_CHECKING = False
@@ -47,6 +48,7 @@ class _Children:
 
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._permission = Permission(journal)
         self._started = 0
         self._strace: list[str] = []
 
@@ -111,6 +113,7 @@ class _Children:
         if journal.tracer == "none":
             self._note_program(programs, program, followed=False)
             return None
+        self._permission.require(argv, programs.cwd)
         if python := programs.as_python(program, argv):
             self._note_program(programs, program, followed=True)
             return python.executable, self._followed(python)

@@ -1,9 +1,10 @@
 """Forks a child for each request, reports how it ends, and leaves no process behind.
 
-A request is the byte `F` on the control socket, with five descriptors: the child's channel, a pipe
-that holds its marshalled spawn request, and its standard input, output and error. On the channel
-the child says `pid N` and perhaps `errno N`, and the server `exit N`. The other way, any byte asks
-for TERM and the end of the stream for KILL. So however the daemon dies, every child goes too.
+A request is the byte `F` (a run) or `W` (a worker) on the control socket, with five descriptors:
+the child's channel, a pipe that holds its marshalled spawn request, and its standard input, output
+and error. On the channel the child says `pid N` and perhaps `errno N`, and the server `exit N`. The
+other way, it holds the path of a notice to create before the child's `Ending`, which the end of the
+stream asks for. So however the daemon dies, every child goes too, and has the time to clean up.
 
 A run's process group ends with the run. A descendant that has made itself a daemon, such as a build
 server, may serve later runs. After the byte `A` on the control socket, on Linux, it becomes our
@@ -20,6 +21,7 @@ import os
 import select
 import sys
 
+from .ending import AS_BY_CTRL_C, POLL_SECONDS, PROMPTLY, Ending, send
 from .process_table import adopt_orphans, descendants
 
 TYPE_CHECKING = False
@@ -30,35 +32,38 @@ _DESCRIPTORS = 5
 
 
 class _Child:
-    def __init__(self, pid: int, channel: int) -> None:
+    def __init__(self, pid: int, channel: int, notice: bytes, is_worker: bool) -> None:
         self.pid, self.channel = pid, channel
-        self._strays: set[int] = set()
+        self.ending: Ending | None = None
+        self._notice = notice
+        self._steps = PROMPTLY if is_worker else AS_BY_CTRL_C
+        self.exit_code: int | None = None
 
-    def signal(self, number: int) -> None:
-        """Signal its group, and those of its descendants that have left the group."""
-        self._strays.update(descendants(self.pid))
-        _kill(self.pid, number)  # It may not lead a group yet.
-        self.signal_remains(number)
+    def end(self) -> None:
+        self.ending = self.ending or Ending(self.pid, self._steps)
+        try:  # noqa: SIM105 - importing contextlib would show in the script's `sys.modules`
+            os.close(os.open(self._notice, os.O_WRONLY | os.O_CREAT, 0o600))
+        except OSError:
+            pass  # It wants none, or has removed its folder.
 
-    def signal_remains(self, number: int) -> None:
-        for target in (-self.pid, *self._strays):
-            _kill(target, number)
+    def advance(self) -> bool:
+        """Returns whether it is over. One that is being ended waits for its whole group."""
+        if self.ending is not None and (self.exit_code is not None or self._leads_its_group()):
+            self.ending.advance()
+        return self.exit_code is not None and (self.ending is None or self.ending.is_over())
+
+    def _leads_its_group(self) -> bool:
+        try:
+            return os.getpgid(self.pid) == self.pid
+        except OSError:  # As macOS answers for a zombie.
+            return False
 
 
-def _kill(target: int, number: int) -> None:
-    try:  # noqa: SIM105 - importing contextlib would show in the script's `sys.modules`
-        os.kill(target, number)
-    except OSError:
-        pass
-
-
-def _end_everything(children: dict[int, _Child]) -> None:
+def _end_everything() -> None:
     """Repeated, since a process can fork as we look. Bounded, since one may be setuid."""
-    for child in children.values():
-        child.signal(_signal.SIGKILL)
     for _ in range(500):
         for pid in descendants(os.getpid()):
-            _kill(pid, _signal.SIGKILL)
+            send(pid, _signal.SIGKILL)
         try:
             while os.waitpid(-1, os.WNOHANG)[0]:
                 continue
@@ -76,7 +81,7 @@ def _tell(channel: int, word: str, number: int) -> None:
 
 def _hear(channel: int) -> bytes:
     try:
-        return os.read(channel, 64)
+        return os.read(channel, 4096)
     except OSError:
         return b""
 
@@ -112,20 +117,24 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
     poll = select.poll()
     poll.register(control_fd, select.POLLIN)
     poll.register(wake_read, select.POLLIN)
-    while True:
-        ready = {descriptor for descriptor, _ in poll.poll()}
+    is_orphaned = False
+    while children or not is_orphaned:
+        is_ending = any(child.ending for child in children.values())
+        timeout = 1000 * POLL_SECONDS if is_ending else None
+        ready = {descriptor for descriptor, _ in poll.poll(timeout)}
         for descriptor in ready & listening.keys():
-            if _hear(descriptor):
-                listening[descriptor].signal(_signal.SIGTERM)
-            else:
-                poll.unregister(descriptor)
-                listening.pop(descriptor).signal(_signal.SIGKILL)
+            poll.unregister(descriptor)
+            listening.pop(descriptor).end()
         if wake_read in ready:
             os.read(wake_read, 4096)
-            for child in _reap(children):
-                if listening.pop(child.channel, None):
-                    poll.unregister(child.channel)
-                os.close(child.channel)
+            _reap(children)
+        for child in [child for child in children.values() if child.advance()]:
+            send(-child.pid, _signal.SIGKILL)
+            _tell(child.channel, "exit", child.exit_code or 0)
+            del children[child.pid]
+            if listening.pop(child.channel, None):
+                poll.unregister(child.channel)
+            os.close(child.channel)
         if control_fd not in ready:
             continue
 
@@ -134,9 +143,13 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
             adopt_orphans()
             continue
         if len(descriptors) != _DESCRIPTORS:
-            _end_everything(children)
-            os._exit(0)
+            is_orphaned = True
+            poll.unregister(control_fd)
+            for child in children.values():
+                child.end()
+            continue
         channel = descriptors[0]
+        notice = _hear(channel).rstrip(b"\0")
         try:
             pid = os.fork()
         except OSError as error:  # Out of processes or memory, which may pass.
@@ -154,28 +167,29 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
             return _become_child(*descriptors)
         for descriptor in descriptors[1:]:
             os.close(descriptor)
-        children[pid] = listening[channel] = _Child(pid, channel)
+        children[pid] = listening[channel] = _Child(pid, channel, notice, is_worker=byte == b"W")
         poll.register(channel, select.POLLIN)
+    _end_everything()
+    os._exit(0)
 
 
-def _reap(children: dict[int, _Child]) -> list[_Child]:
-    ended = []
+def _reap(children: dict[int, _Child]) -> None:
     while True:
         try:
             pid, status = os.waitpid(-1, os.WNOHANG)
         except ChildProcessError:
-            break
+            return
         if pid == 0:
-            break
+            return
         if pid in children:
-            child = children.pop(pid)
-            child.signal_remains(_signal.SIGKILL)
-            _tell(child.channel, "exit", os.waitstatus_to_exitcode(status))
-            ended.append(child)
-    return ended
+            children[pid].exit_code = os.waitstatus_to_exitcode(status)
 
 
 def _become_child(channel: int, request_fd: int, *streams: int) -> dict[str, Any]:
+    # `&` in a shell script, and `nohup`, leave these ignored, and every descendant inherits that.
+    for number in (_signal.SIGHUP, _signal.SIGINT, _signal.SIGQUIT, _signal.SIGTERM):
+        _signal.signal(number, _signal.SIG_DFL)
+    _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
     os.setsid()
     _tell(channel, "pid", os.getpid())
     for target, descriptor in enumerate(streams):
@@ -194,4 +208,5 @@ def _become_child(channel: int, request_fd: int, *streams: int) -> dict[str, Any
         _tell(channel, "errno", getattr(error, "errno", None) or 22)
         os._exit(127)
     os.close(channel)
+    _signal.signal(_signal.SIGINT, _signal.default_int_handler)
     return request

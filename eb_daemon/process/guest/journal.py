@@ -20,6 +20,7 @@ from os import (
     fspath,
     fstat,
     getcwd,
+    getpgrp,
     getpid,
     listdir,
     unlink,
@@ -79,8 +80,9 @@ class Journal:
         """As `tracing.select` names them."""
         self.is_early = False
         """Imports are being done ahead of a run, which must leave no mark on the world."""
+        self.has_had_effects = False
         self._script_pid = 0
-        self._had_effects = False
+        self._is_watched = False
         self._entries = 0
         self._noted: set[tuple[Any, ...]] = set()
         self._paths_by_inode: dict[tuple[int, int], str] = {}
@@ -152,8 +154,10 @@ class Journal:
         else:
             info = self.stat(path, not flags & O_NOFOLLOW)
             if not is_standard(path):
-                names = self.names_in(path) if call == "list" else ""
-                self.note(call, path, info is not None, info is not None, flags, names, info)
+                seen = self.names_in(path) if call == "list" else ""
+                if call == "open" and info is not None:
+                    seen = str(info.st_mtime_ns)
+                self.note(call, path, info is not None, info is not None, flags, seen, info)
         self._noted.add((call, path, flags))
 
     def change(
@@ -178,13 +182,18 @@ class Journal:
         """The process is about to do something that others could notice."""
         if self.is_early:
             exit_now(GAVE_UP)
-        self._had_effects = True
+        self.has_had_effects = True
 
     def blind(self, reason: str) -> None:
         """The process is about to do what only strace could follow."""
         self._note_once("blind", reason)
-        if self.active and self.tracer == "prefix" and self.is_script and not self._had_effects:
-            exit_now(GAVE_UP)  # It is run again under strace, so the rest would be wasted.
+        if self.active and self.tracer == "prefix" and self.is_script and not self.has_had_effects:
+            self.note("gave up", "")  # It has done nothing yet, so it can start again under strace.
+            exit_now(GAVE_UP)
+        if self.active and self.tracer in ("audit", "prefix") and not self._is_watched:
+            self._is_watched = True
+            self.note("watch", "", flags=getpgrp())
+            self.ring()
 
     def note(
         self,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from . import bytecode, main_module, patches
+from . import bytecode, interrupts, main_module, patches
 from .journal import Journal
 
 TYPE_CHECKING = False
@@ -17,6 +17,7 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
     mode, *rest = arguments
     journal = Journal()
     bytecode.distrust_racy_caches(journal)
+    interrupts.install(journal)
     patches.install(journal, traced=rest[1] != "none")
     # Imported only where they are needed, since a followed child pays for each import.
     if mode == "serve":

@@ -9,11 +9,12 @@ IS_LINUX = os.environ.get("EB_DAEMON_PLATFORM", sys.platform) == "linux"
 """With `EB_DAEMON_PLATFORM=darwin`, tests do without `/proc`, `prctl` and strace, as macOS must."""
 
 _PR_SET_CHILD_SUBREAPER = 36
+_INT_AND_QUIT = 0b110
 _posix_spawn = os.posix_spawn
 
 
 def descendants(pid: int) -> list[int]:
-    parents = None if IS_LINUX else _parents_from_ps()
+    parents = None if IS_LINUX else {int(row[0]): int(row[1]) for row in _rows_from_ps()}
     family = [pid]
     for member in family:
         if parents is None:
@@ -21,6 +22,42 @@ def descendants(pid: int) -> list[int]:
         else:
             family += (child for child, parent in parents.items() if parent == member != child)
     return family[1:]
+
+
+def members_of(groups: set[int]) -> list[bool]:
+    """For each living one, whether it is known to ignore INT and QUIT, as after a shell's `&`.
+
+    Zombies do not count: in a container, nobody may ever reap them.
+    """
+    if not any(map(_has_members, groups)):
+        return []
+    rows = _rows_from_proc() if IS_LINUX else [[*row[2:], b"0"] for row in _rows_from_ps()]
+    return [
+        int(ignored) & _INT_AND_QUIT == _INT_AND_QUIT
+        for group, state, ignored in rows
+        if int(group) in groups and not state.startswith(b"Z")
+    ]
+
+
+def _has_members(group: int) -> bool:
+    try:
+        os.killpg(group, 0)
+    except OSError:
+        return False
+    return True
+
+
+def _rows_from_proc() -> list[list[bytes]]:
+    """Each process's group, state and ignored signals."""
+    rows = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+            rows.append([fields[2], fields[0], fields[30]])
+        except (OSError, IndexError):
+            continue  # It has just ended.
+    return rows
 
 
 def _children_from_proc(pid: int) -> list[int]:
@@ -34,19 +71,20 @@ def _children_from_proc(pid: int) -> list[int]:
     return children
 
 
-def _parents_from_ps() -> dict[int, int]:
+def _rows_from_ps() -> list[list[bytes]]:
+    """Each process's id, parent, group and state."""
     reader, writer = os.pipe()
     with open(reader, "rb") as output:
         try:
-            argv = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid="]
+            argv = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "state="]
             ps = _posix_spawn(argv[0], argv, {}, file_actions=[(os.POSIX_SPAWN_DUP2, writer, 1)])
         except OSError:
-            return {}
+            return []
         finally:
             os.close(writer)
-        numbers = list(map(int, output.read().split()))
+        rows = [line.split() for line in output]
     os.waitpid(ps, 0)
-    return {pid: parent for pid, parent in zip(numbers[::2], numbers[1::2]) if pid != ps}
+    return [row for row in rows if len(row) == 4 and int(row[0]) != ps]
 
 
 def adopt_orphans() -> None:

@@ -1,10 +1,11 @@
-"""Notices connections to servers of other processes, which could read files for the script."""
+"""Notes the servers that a process connects to, and those that it is itself."""
 
 from __future__ import annotations
 
 from _weakref import ref
 from os import O_CREAT, O_EXCL, O_WRONLY
 
+from . import probe
 from .journal import Journal, to_text
 
 TYPE_CHECKING = False
@@ -12,13 +13,17 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+NO_PORT = -1
 _THIS_HOST = ("127.", "localhost", "::1", "0.0.0.0")
+_STREAM = 1
 
 
 class Sockets:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._bound: set[Any] = set()
+        self._noted: set[tuple[str, int]] = set()
+        self._patched: set[type] = set()
         self.handlers: dict[str, Callable[..., None]] = {
             "socket.bind": self._bind,
             "socket.connect": self._connect,
@@ -34,11 +39,42 @@ class Sockets:
         elif address[1]:  # urllib3 binds any free port as it is imported, to see if IPv6 works.
             self._journal.effect()
         self._bound.add(ref(socket, self._bound.discard))
+        self._patch_listen(type(socket))
+
+    def _patch_listen(self, kind: Any) -> None:
+        """It raises no audit event, and only then is a port known that the system has chosen."""
+        if kind in self._patched:
+            return
+        self._patched.add(kind)
+        original, journal = kind.listen, self._journal
+
+        def note(socket: Any) -> None:
+            host, port = self._place(socket.getsockname())
+            journal.note("listen", host, flags=port)
+
+        def listen(socket: Any, /, *arguments: Any) -> None:
+            original(socket, *arguments)
+            probe.safely(journal, note, (socket,), {})
+
+        kind.listen = listen
 
     def _connect(self, socket: Any, address: Any) -> None:
-        if address is not None and not self._is_own(address):
-            self._journal.effect()
-            self._journal.note("connect", "")
+        if address is None or self._is_own(address):
+            return
+        self._journal.effect()
+        if (place := self._place(address)) not in self._noted:
+            self._noted.add(place)
+            self._journal.note("connect", place[0], ok=socket.type == _STREAM, flags=place[1])
+            self._journal.ring()
+
+    def _place(self, address: Any) -> tuple[str, int]:
+        if isinstance(address, tuple):
+            host = address[0]
+            return to_text(host) if isinstance(host, (str, bytes)) else "", int(address[1])
+        name = to_text(address)
+        if name.startswith("\0"):
+            return name.replace("\0", "@"), NO_PORT
+        return self._journal.absolute(name) or name, NO_PORT
 
     def _is_own(self, address: Any) -> bool:
         for reference in list(self._bound):

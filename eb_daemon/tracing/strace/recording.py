@@ -67,6 +67,10 @@ class Recording:
         """The trace of a run that no other tracer followed."""
         self.close()
         accesses, reasons = self._accesses(self.events), self.reasons(agent=agent)
+        # An agent's server is its model.
+        seen = self.decoder.servers
+        servers = seen.container_engines() if agent else seen.foreign()
+        reasons += (f"it connected to {server}" for server in servers)
         return Trace(
             accesses=accesses.accesses(),
             writes=accesses.writes(),
@@ -77,18 +81,17 @@ class Recording:
         )
 
     def reasons(self, *, agent: bool = False) -> list[str]:
-        """Why the events may not be all that the processes read."""
+        """Why the events may not be all that the processes read, servers aside."""
         seen = self.decoder
         reasons = [*seen.obstructed, *seen.blind_spots]
         if self._is_cut_short or self._reader.garbled:
             reasons.append("strace's log was cut short")
         if seen.log.overflowed:
             reasons.append(f"it touched more than {EVENT_LIMIT:,} paths")
-        # An agent's sandbox mounts the project where it already is, and its server is its model.
+        # An agent's sandbox mounts the project where it already is.
         if seen.remounted and not agent:
             reasons.append("it changed its root folder or its mounts")
-        servers = seen.servers.container_engines() if agent else seen.servers.foreign()
-        return reasons + [f"it connected to {server}" for server in servers]
+        return reasons
 
     def _accesses(self, events: Iterable[TraceEvent]) -> AccessSet:
         accesses = AccessSet(*self._place)

@@ -13,6 +13,7 @@ import anyio
 import anyio.to_thread
 
 from eb_daemon.model.trace import Trace
+from eb_daemon.process.background import until_done
 from eb_daemon.process.command import Command, CompletedProcess
 from eb_daemon.process.guest.process_table import IS_LINUX
 from eb_daemon.process.launcher import Launcher
@@ -120,7 +121,7 @@ class SystemTracer:
                 del self._logs[scratch]
 
     async def _run_logged(self, command: Command, log: Log) -> CompletedProcess:
-        async with anyio.create_task_group() as tasks:
+        async with until_done() as tasks:
             tasks.start_soon(log.follow)
             try:
                 ended = await self._launcher.run(self.around(command, log))
@@ -128,7 +129,6 @@ class SystemTracer:
                 ended = CompletedProcess(
                     1, "", str(error)
                 )  # As strace ends when it cannot start a program.
-            tasks.cancel_scope.cancel()
         return ended
 
     async def _probe(self, environment: Mapping[str, str]) -> str | None:
