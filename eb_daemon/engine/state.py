@@ -21,7 +21,7 @@ from typing import assert_never
 
 import msgspec
 
-from eb_daemon.engine import budget, events, freshness, precautions
+from eb_daemon.engine import budget, events, freshness, precautions, timing
 from eb_daemon.engine.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute, shortest
 from eb_daemon.engine.brakes import Brakes
 from eb_daemon.engine.check_state import LONG_PAUSE_SECONDS, CheckState, PendingChanges, RunState
@@ -36,8 +36,6 @@ from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, Ledger, SideEffects
 from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
 
-WRITER_GRACE_SECONDS = 2.0
-"""How long files must be quiet before a run that may be writing one is ended."""
 STEADY_SECONDS = 5.0
 """A verdict that has held this long was not overtaken."""
 LOCK_RETRY_SECONDS = 0.2
@@ -412,21 +410,6 @@ def _admit(state: EngineState, check: CheckState, now: float) -> bool:
     return False
 
 
-def _start_at(state: EngineState, check: CheckState) -> float:
-    backoff = check.backoff
-    if not check.is_metered:
-        return backoff.start_at if check.kind.backs_off else -math.inf
-    if state.brakes.is_deferred(check.check.id):
-        return math.inf
-    if check.requested_after is not None:
-        return check.locked_until
-    if check.searching:
-        return math.inf
-    quiet_at = max(backoff.changed_at, backoff.ended_at)
-    quiet_at += state.project.config.daemon.judge_quiet_seconds
-    return max(quiet_at, check.over_budget_until, check.locked_until)
-
-
 # Runs.
 
 
@@ -452,18 +435,6 @@ def _run_averted(state: EngineState, event: events.RunAverted, now: float) -> It
         check.requested_after = None
         yield from _recalled(state, events.Recalled({event.check_id: event.record}))
     state.brakes.run_ended(event.check_id, None)
-
-
-def _cancel_at(check: CheckState, run: RunState) -> float | None:
-    grace = WRITER_GRACE_SECONDS if run.may_be_writing else 0.0
-    if run.abandoned_at is not None and not run.cancelled:
-        return run.abandoned_at + grace
-    if run.cancelled or not check.kind.cancellable:
-        return None
-    times = [] if run.replaced_at is None else [run.replaced_at + grace]
-    if run.superseded:
-        times.append(check.backoff.changed_at + max(check.backoff.quiet, grace))
-    return min(times, default=None)
 
 
 def _run_ended(state: EngineState, event: events.RunEnded, now: float) -> Iterator[Effect]:
@@ -559,7 +530,9 @@ def _tick(state: EngineState, now: float) -> Iterator[Effect]:
 def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effect]:
     """Act on whatever time has come for the check, and set a timer for the next."""
     name, backoff, record = check.check.id, check.backoff, check.record
-    max_age, start_at = check.check.definition.max_age_seconds, _start_at(state, check)
+    max_age = check.check.definition.max_age_seconds
+    quiet = state.project.config.daemon.judge_quiet_seconds
+    start_at = timing.start_at(check, quiet, is_deferred=state.brakes.is_deferred(name))
     waits_to_expire = check.outdated is None or not check.is_due
     if waits_to_expire and record and freshness.is_expired(record, max_age, now):
         check.outdated, check.is_due = Cause("expired"), True
@@ -570,7 +543,7 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
 
     timers: list[float | None] = []
     if check.run is not None:
-        timers.append(cancel_at := _cancel_at(check, check.run))
+        timers.append(cancel_at := timing.cancel_at(check, check.run))
         if cancel_at is not None and cancel_at <= now:
             check.run.cancelled = True
             yield events.Cancel(name)

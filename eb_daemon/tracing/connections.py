@@ -10,7 +10,9 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from eb_daemon.model.side_effects import Server
+from eb_daemon.process.guest.sockets import NO_PORT
 from eb_daemon.text import encodable
+from eb_daemon.tracing.events import TraceEvent
 
 _LOCAL = "localhost"
 _THIS_HOST = ("127.", "::ffff:127.")
@@ -58,6 +60,19 @@ class Connections:
         self.own: set[Address] = set()
         self.datagrams: set[Address] = set()
         """Sent logs or metrics, at most. Nobody pays for those."""
+
+    def add(self, event: TraceEvent) -> None:
+        """A `connect` or a `listen` that a Python process has reported."""
+        if event.flags == NO_PORT:
+            address = Address(os.path.normpath(event.path), None)
+        else:
+            address = Address.of(event.path, event.flags)
+        if event.call == "listen":
+            self.own.add(address)
+            return
+        self.reached[address] = None
+        if not event.ok:
+            self.datagrams.add(address)
 
     def update(self, other: "Connections") -> None:
         self.reached |= other.reached

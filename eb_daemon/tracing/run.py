@@ -17,13 +17,12 @@ from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
 from eb_daemon.process.background import Background, until_done
 from eb_daemon.process.command import Command, CompletedProcess
-from eb_daemon.process.guest.permission import ANSWER_SUFFIX, NO, YES
-from eb_daemon.process.guest.sockets import NO_PORT
 from eb_daemon.process.launcher import Launcher
 from eb_daemon.process.pipes import NamedPipe, read_some
 from eb_daemon.text import encodable
 from eb_daemon.tracing.access import AccessSet
 from eb_daemon.tracing.audit import Report
+from eb_daemon.tracing.commands.questions import answer, reply
 from eb_daemon.tracing.commands.review import CommandReview
 from eb_daemon.tracing.connections import Address, Connections
 from eb_daemon.tracing.events import TraceEvent
@@ -212,40 +211,17 @@ class RunTracer:
                         tasks.start_soon(self._follow_child, log, event.ok)
             elif event.call == "command":
                 if tasks is None:
-                    _reply(event, YES)  # To a process that has outlived the run.
+                    reply(event, is_permitted=True)  # To a process that has outlived the run.
                 else:
-                    tasks.start_soon(self._review, event)
+                    tasks.start_soon(answer, event, self.commands)
             elif event.call == "watch":
                 if tasks is not None and event.flags not in self._watched:
                     self._watched.add(event.flags)
                     tasks.start_soon(watch_sockets, event.flags, self._connections)
             elif event.call in ("connect", "listen"):
-                self._note_socket(event)
+                self._connections.add(event)
             else:
                 self._pending.append(event)
-
-    async def _review(self, question: TraceEvent) -> None:
-        is_permitted = True
-        try:
-            with suppress(OSError):  # The script has removed it.
-                argv = os.fsdecode(Path(question.path).read_bytes()).split("\0")
-                os.unlink(question.path)
-                if fixes := self.commands.fixes_in(argv, question.other):
-                    is_permitted = await anyio.to_thread.run_sync(self.commands.permits, fixes)
-        finally:
-            _reply(question, YES if is_permitted else NO)
-
-    def _note_socket(self, event: TraceEvent) -> None:
-        if event.flags == NO_PORT:
-            address = Address(os.path.normpath(event.path), None)
-        else:
-            address = Address.of(event.path, event.flags)
-        if event.call == "listen":
-            self._connections.own.add(address)
-            return
-        self._connections.reached[address] = None
-        if not event.ok:
-            self._connections.datagrams.add(address)
 
     def _open_log(self, path: Path, cwd: str) -> Log:
         log = self._exits.enter_context(Log(path, cwd, self.folder, self._started_ns))
@@ -298,12 +274,3 @@ class RunTracer:
         except OSError:  # An environment that the run made, and removed again.
             return []
         return startup.events
-
-
-def _reply(question: TraceEvent, answer: bytes) -> None:
-    with suppress(OSError):  # Whoever asked has been ended meanwhile.
-        descriptor = os.open(question.path + ANSWER_SUFFIX, os.O_WRONLY | os.O_NONBLOCK)
-        try:
-            os.write(descriptor, answer)
-        finally:
-            os.close(descriptor)

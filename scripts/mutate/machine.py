@@ -14,9 +14,12 @@ from types import CodeType
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
-MODULES = ("state", "check_state", "retry", "attribution", "freshness", "queue")
+MODULES = (
+    *("state", "check_state", "retry", "attribution", "freshness", "queue"),
+    *("timing", "budget", "precautions"),
+)
 TESTS = (
-    *("state", "state_loops", "state_project", "freshness_rule"),
+    *("state", "state_loops", "state_project", "state_precautions", "freshness_rule"),
     *("retry", "queue", "state_properties"),
 )
 """The quickest first, since the first failure ends a mutant's run."""

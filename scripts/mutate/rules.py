@@ -111,7 +111,7 @@ BREAKS = [
     Break(
         "a run whose inputs have changed is ended, however often that has happened",
         _PROMISE + "take_their_time[strace]",
-        "engine/state.py",
+        "engine/timing.py",
         "    if run.superseded:\n",
         "    if run.superseded and check.backoff.interruptions < 2:\n",
     ),

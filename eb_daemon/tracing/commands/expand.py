@@ -218,6 +218,6 @@ def _hooks(command: Invocation) -> Iterator[Invocation]:
             + shlex.join(map(str, hook.get("args", ())))
             for hook in chosen
         ]
-    except (yaml.YAMLError, KeyError, TypeError, RecursionError):
+    except (yaml.YAMLError, KeyError, TypeError, ValueError, RecursionError):
         return
     yield from _lines(command.running(command.argv, path), "\n".join(lines))

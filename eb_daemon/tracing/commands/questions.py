@@ -1,0 +1,32 @@
+"""The daemon's end of `guest/permission.py`: a process waits until it hears from here."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from anyio.to_thread import run_sync
+
+from eb_daemon.process.guest.permission import ANSWER_SUFFIX, NO, YES
+from eb_daemon.tracing.commands.review import CommandReview
+from eb_daemon.tracing.events import TraceEvent
+
+
+async def answer(question: TraceEvent, review: CommandReview) -> None:
+    is_permitted = True
+    try:
+        with suppress(OSError):  # The script has removed it.
+            argv = os.fsdecode(Path(question.path).read_bytes()).split("\0")
+            os.unlink(question.path)
+            if fixes := review.fixes_in(argv, question.other):
+                is_permitted = await run_sync(review.permits, fixes)
+    finally:
+        reply(question, is_permitted=is_permitted)
+
+
+def reply(question: TraceEvent, *, is_permitted: bool) -> None:
+    with suppress(OSError):  # Whoever asked has been ended meanwhile.
+        descriptor = os.open(question.path + ANSWER_SUFFIX, os.O_WRONLY | os.O_NONBLOCK)
+        try:
+            os.write(descriptor, YES if is_permitted else NO)
+        finally:
+            os.close(descriptor)
