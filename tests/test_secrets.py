@@ -147,3 +147,18 @@ def test_no_file_that_we_write_holds_one(project, tmp_path, strace):
     assert {"incidents.json", "daemon.log", "junit.xml", "alert"} <= {path.name for path in written}
     holding = [path for path in written if path.is_file() and KEY.encode() in path.read_bytes()]
     assert [path.suffix for path in holding] == [".jsonl"]  # The run, as it was submitted.
+
+
+@pytest.mark.parametrize("place", [".env", "api/.env.staging", "the environment"])
+def test_a_key_that_a_script_loads_and_prints_is_in_no_file_of_ours(project, place):
+    key = "sk-made-up-9f8e7d6c5b4a"
+    if place == "the environment":
+        project.env["MODEL_API_KEY"] = key
+        loads = "os.environ['MODEL_API_KEY']"
+    else:
+        project.write(place, f'\ufeffexport MODEL_API_KEY="{key}"\r\nDB_PASSWORD=postgres\r\n')
+        loads = f"open({place!r}).read().split(chr(34))[1]"
+    project.script("c", f"import os\nraise SystemExit('postgres refused ' + {loads})")
+    assert project.start().verdict("c")["reason"] == "postgres refused ***"
+    ours = [path for path in (project.root / ".eval-banana").rglob("*") if path.is_file()]
+    assert ours and not [path for path in ours if key.encode() in path.read_bytes()]

@@ -85,7 +85,9 @@ async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
         outcome, trace = error_outcome(f"Could not run the check: {error}"), Trace()
     duration_ms = round((time.monotonic() - stopwatch) * 1000)
     outcome = msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms)
-    secrets = Secrets.of(job.project, job.environment)
+    read = (access.path for access in trace.accesses if "/.env" in access.path)
+    env_files = [path for path in read if os.path.basename(path).startswith(".env")]
+    secrets = Secrets.of(job.project, job.environment, env_files)
     return secrets.mask_outcome(outcome), _without_secrets(trace, secrets)
 
 

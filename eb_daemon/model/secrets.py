@@ -1,11 +1,13 @@
-"""The values in a config that may be secrets, and text with those masked."""
+"""The values in a config, a `.env` or the environment that may be secrets, and masking them."""
 
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -25,6 +27,10 @@ ENV_REFERENCE = re.compile(r"\{env:([A-Za-z_]\w*)\}", re.ASCII)
 _SHORTEST, _SHORTEST_PASSWORD = 8, 6
 """Masking "1" or "true" would wreck all output, and hide nothing."""
 _SECRET_NAME = re.compile(r"(?i)(?:key|token|secret|password|pass|pwd)(?:_|$)")
+_ENV_FILES = (".env", ".env.local", ".env.development", ".env.test", ".env.production", ".envrc")
+_ASSIGNMENT = re.compile(
+    r"""(?m)^\ufeff?[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|(\S+))"""
+)
 _NUMBER = re.compile(r"[\d.]+")
 _WORD = re.compile(r"[\w+-]{8,}")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
@@ -38,9 +44,14 @@ class Secrets:
     """Each value as it is and as programs escape it, the longest first."""
 
     @classmethod
-    def of(cls, project: Project, environment: Mapping[str, str]) -> "Secrets":
+    def of(
+        cls, project: Project, environment: Mapping[str, str], env_files: Iterable[str] = ()
+    ) -> "Secrets":
         """A value that is the path of something is no secret, and messages need it."""
-        values = _values(project.config, environment)
+        files = (*(f"{project.root}/{name}" for name in _ENV_FILES), *env_files)
+        named = ((name, environment[name]) for name in filter(_is_credentials_name, environment))
+        found = chain(named, *map(_assignments, files))
+        values = chain(_values(project.config, environment), filter(_is_credential, found))
         kept = (pair for pair in values if not os.path.exists(os.path.join(project.root, pair[1])))
         return cls(_forms(tuple(kept)))
 
@@ -113,6 +124,24 @@ def _values(config: Config, environment: Mapping[str, str]) -> Iterator[tuple[st
     yield from (("", url) for url in config.alerts.urls)
     for argument in config.alerts.command[1:]:
         yield argument.partition("=")[::2] if argument.startswith("--") else ("", argument)
+
+
+@lru_cache(maxsize=1024)
+def _is_credentials_name(name: str) -> bool:
+    return name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
+
+
+def _is_credential(assignment: tuple[str, str]) -> bool:
+    """Nobody has said that it is a secret, so a word such as `postgres` must not count."""
+    name, value = assignment
+    is_random = len(value) >= 12 and re.search(r"\d", value) and re.search("[A-Za-z]", value)
+    return _is_credentials_name(name) and bool(is_random or len(value) >= 3 * _SHORTEST)
+
+
+def _assignments(path: str) -> Iterator[tuple[str, str]]:
+    if os.path.isfile(path):  # A password manager may put a FIFO there.
+        with suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
+            yield from ((name, "".join(v)) for name, *v in _ASSIGNMENT.findall(file.read(1 << 20)))
 
 
 @lru_cache(maxsize=4)
