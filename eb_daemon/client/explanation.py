@@ -54,7 +54,6 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
         yield f"Started: {wording.some(programs, len(programs) if everything else 8)}"
     if servers := explanation["servers"]:
         yield f"Called: {wording.some(servers, len(servers) if everything else _NAMES)}"
-        yield "Unless it says `trigger: change`, only a change to a traced input reruns it."
     if outputs := explanation["outputs"]:
         shown = wording.some(outputs, len(outputs) if everything else _NAMES)
         yield f"Taken for its outputs, since they change in every run: {shown}"

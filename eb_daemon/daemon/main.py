@@ -40,7 +40,7 @@ async def run_daemon(
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
         signals.append(signal.SIGHUP)
     with anyio.open_signal_receiver(*signals) as received, open_scratch(socket) as scratch:
-        async with Launcher(adopts_orphans=True) as launcher:
+        async with Launcher(adopts_orphans=True, lock=scratch.lock) as launcher:
             context = ExecutionContext(
                 launcher=launcher,
                 environment=dict(os.environ),

@@ -1,14 +1,17 @@
 """Where runs keep their temporary files, also when `/tmp` fills up or is cleaned."""
 
+import fcntl
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from eb_daemon import paths
 from eb_daemon.daemon.server import prepare_socket_folder
+from eb_daemon.process.guest.ending import KILL_AFTER_SECONDS, POLL_SECONDS
 
 _MEMORY = Path("/dev/shm")
 _ROOM = 16 * 1024 * 1024
@@ -26,11 +29,20 @@ class Scratch:
         self.usual = name.with_suffix(f".{os.getpid()}.tmp")
         self._spare: Path | None = None
         self._prefix = f"eb-daemon-{name.stem}."
+        deadline = time.monotonic() + KILL_AFTER_SECONDS + 1
         for left_over in (
             *name.parent.glob(f"{name.stem}.*.tmp"),
             *_MEMORY.glob(f"{self._prefix}*"),
         ):
+            while _is_in_use(left_over) and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
             shutil.rmtree(left_over, ignore_errors=True)
+        self.lock: int | None = None
+        """The fork servers share it, so it is held until a killed daemon's runs have cleaned up."""
+        with suppress(OSError):
+            self.usual.mkdir(0o700)
+            self.lock = os.open(self.usual, os.O_RDONLY)
+            fcntl.flock(self.lock, fcntl.LOCK_EX)
 
     def choose(self) -> Path:
         """A daemon runs for weeks, so the place is chosen for each run."""
@@ -54,6 +66,16 @@ class Scratch:
             with suppress(OSError):
                 self._spare = Path(tempfile.mkdtemp(prefix=self._prefix, dir=_MEMORY))
         return self._spare
+
+
+def _is_in_use(folder: Path) -> bool:
+    with suppress(OSError), ExitStack() as stack:
+        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from itertools import filterfalse
 from msgspec.structs import replace
 
 from eb_daemon.engine.attribution import Writer
+from eb_daemon.fs.exclusions import is_editor_file
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.races import Races, find_races, written_since
@@ -30,8 +31,24 @@ _MAX_DRIFT = 1000
 
 def passive_inputs(found: Resolution) -> frozenset[Input]:
     own = found.writes | found.written_folders
-    others = (i for i in found.fingerprints if i.path in own or i.path.startswith(_MACHINES_OWN))
-    return frozenset({*found.fallback, *others, _WHOLE_ENVIRONMENT} & found.fingerprints.keys())
+    inputs = found.fingerprints
+    # Libraries list each folder on the search path for installed packages.
+    searched = {os.path.dirname(input_.path) for input_ in inputs if input_.kind == "module"}
+
+    def is_passive(input_: Input) -> bool:
+        if input_.kind == "environment":  # A copy of it all reads each variable by its name.
+            return _WHOLE_ENVIRONMENT in inputs
+        if input_.kind == "listing" and input_.path in searched:
+            return True
+        return input_.path in own or input_.path.startswith(_MACHINES_OWN)
+
+    return found.fallback.union(filter(is_passive, inputs))
+
+
+def is_editors_doing(input_: Input, paths: Collection[str]) -> bool:
+    """Whether these changes are only a swap file or the like, which opening a file makes."""
+    names = map(os.path.basename, paths)
+    return input_.kind in ("listing", "glob") and bool(paths) and all(map(is_editor_file, names))
 
 
 def races_of_caller(
@@ -153,7 +170,8 @@ class Callers:
             if input_ == caller.project:
                 passive |= paths - answers
             elif input_ in caller.record.inputs:
-                (passive if input_ in caller.record.passive else active).update(paths)
+                is_passive = input_ in caller.record.passive or is_editors_doing(input_, paths)
+                (passive if is_passive else active).update(paths)
         return active, passive
 
     def _excuse(

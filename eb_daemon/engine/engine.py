@@ -27,7 +27,7 @@ from eb_daemon import paths
 from eb_daemon.cache.locks import JudgeLock
 from eb_daemon.cache.sqlite import SqliteCache
 from eb_daemon.cache.stores import Stores
-from eb_daemon.engine import events, freshness
+from eb_daemon.engine import events
 from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.earlier_results import EarlierResults
 from eb_daemon.engine.execution import ExecutionContext, clean_up
@@ -297,7 +297,7 @@ class Engine:
 
     def _look_up(self, check: CheckState) -> events.LookedUp:
         record, cause = self._runner.look_up(check.spec, check.record, time.time())
-        is_due = not cause or freshness.is_due(record, check.spec.key, self.index.fingerprint)
+        is_due = not cause or self._runner.is_due(check.spec, record)
         return events.LookedUp(check.check.id, record, cause, self._runner.moves(record), is_due)
 
     def _as_event(self, changes: Changes, *, has_ended: bool = False) -> events.FilesChanged | None:

@@ -48,12 +48,13 @@ def why_outdated(
     return Cause("expired") if is_expired(record, max_age, now) else None
 
 
-def is_due(record: Record | None, key: ActionKey, fingerprint: Callable[[Input], str]) -> bool:
+def is_due(record: Record | None, key: ActionKey, differs: Callable[[Input], bool]) -> bool:
     """Whether a record that does not hold, expiry aside, is reason enough for a run."""
-    if record is None or not record.side_effects.servers or record.key != key:
+    if record is None or not record.side_effects.servers:
         return True
-    active = (item for item in record.inputs.items() if item[0] not in record.passive)
-    return record.is_overtaken or any(fingerprint(input_) != then for input_, then in active)
+    if (record.key.behaviour, record.key.settings) != (key.behaviour, key.settings):
+        return True
+    return record.is_overtaken or any(map(differs, record.inputs.keys() - record.passive))
 
 
 def changed(paths: Collection[str], root: str) -> Cause:

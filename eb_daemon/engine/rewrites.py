@@ -1,7 +1,7 @@
-"""Finds out that a run rewrote its user's files, and rescues what had just been saved. Blocks."""
+"""Finds out that a run rewrote its user's files, and keeps what they held. Blocks."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -40,7 +40,10 @@ def fixer_of(
     rewrote = sorted(index.tracked_by_git(inside)) if inside else []
     if not rewrote:
         return trace.fixer
-    copies = [copy for path in rewrote if (copy := _rescue(path, saved.get(path), root))]
+    versions: dict[str, dict[bytes, None]] = {path: {} for path in rewrote}
+    for path, content in (*saved.items(), *trace.backups):
+        versions.get(path, {})[content] = None
+    copies = [copy for path in rewrote for copy in _rescue(path, list(versions[path]), root)]
     return replace(
         trace.fixer or Fixer(),
         rewrote=tuple(paths.display_path(path, root) for path in rewrote[:_MOST_FILES]),
@@ -56,17 +59,15 @@ def _is_newer(path: str, moment: int) -> bool:
         return True
 
 
-def _rescue(path: str, content: bytes | None, root: str) -> str | None:
-    """Under a suffix of its own, or the next run of the formatter would find it."""
-    if content is None:
-        return None
-    with suppress(OSError):
-        if content == read_bytes(path):
-            return None
-    with suppress(OSError):
-        os.stat(f"{root}/{paths.STATE}")
-        copy = Path(root, _COPIES, f"{os.path.relpath(path, root)}.saved")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(copy, content)
-        return str(copy)
-    return None
+def _rescue(path: str, versions: list[bytes], root: str) -> Iterator[str]:
+    """Under a suffix of their own, or the next run of the formatter would find them."""
+    with suppress(OSError, ValueError):
+        versions.remove(read_bytes(path))
+    for number, content in enumerate(versions, 1):
+        suffix = f".saved.{number}" if number > 1 else ".saved"
+        copy = Path(root, _COPIES, os.path.relpath(path, root) + suffix)
+        with suppress(OSError):
+            os.stat(f"{root}/{paths.STATE}")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(copy, content)
+            yield str(copy)

@@ -16,7 +16,7 @@ import msgspec
 
 from eb_daemon.engine import freshness
 from eb_daemon.engine.attribution import OUTSIDE, Chain, Writer, attribute
-from eb_daemon.engine.callers import Callers, passive_inputs, races_of_caller
+from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, races_of_caller
 from eb_daemon.engine.events import CheckSpec, RunReport
 from eb_daemon.engine.execution import ExecutionContext, execute
 from eb_daemon.engine.input_warnings import unfollowed_outputs, unmatched_globs
@@ -118,6 +118,17 @@ class Runner:
         )
         self._touched.setdefault(check_id, set())
         return last, cause
+
+    def is_due(self, spec: CheckSpec, record: Record | None) -> bool:
+        """For a record that `look_up` has found not to hold."""
+
+        def differs(input_: Input) -> bool:
+            assert record is not None
+            return self.index.fingerprint(input_) != record.inputs[input_] and not is_editors_doing(
+                input_, causes.paths_behind(self.index, record, input_)
+            )
+
+        return freshness.is_due(record, spec.key, differs)
 
     def _paths_behind(self, check_id: str, last: Record | None, input_: Input) -> set[str]:
         assert last is not None
@@ -314,7 +325,9 @@ def spec_of(
         # Stored entries are found by this digest, so what goes into it is part of their format.
         material = definition.type, definition.inputs, definition.ignore, kind.key_material(check)
         settings = kind.settings(check, project, environment)
-        key = ActionKey(_digest_of(material), _digest_of(settings))
+        bare = msgspec.structs.replace(definition, description="", tags=())
+        behaviour = _digest_of(bare) if kind.may_write else ""
+        key = ActionKey(_digest_of(material), _digest_of(settings), behaviour)
     shared = kind.shared_settings(check, project)
     shared_key = None if shared is None else _digest_of((key.definition, shared))
     return CheckSpec(check, kind, key, tuple(kind.config_errors(check, project)), shared_key)

@@ -47,18 +47,19 @@ def _why_manual(check: CheckState, root: str) -> str | None:
     name, fixer = check.check.id, check.side_effects.fixer
     if fixer is None or check.check.definition.manual:
         return None
-    saved = sorted(display_path(path, root) for path in check.pending.paths)
+    handled = (p for p in check.pending.paths if p.endswith(fixer.suffixes) and "/.git/" not in p)
+    saved = sorted(display_path(path, root) for path in handled)
     spared = saved or (fixer.spared if check.outdated else ())
     if fixer.rewrote:
         why = f"it rewrote {_some(fixer.rewrote)}"
     else:
         why = f"it starts {fixer.command}, which "
         why += f"could rewrite {_some(spared)}" if spared else "rewrites files"
-    kept = f" What you had saved is in {fixer.copy}." if fixer.copy else ""
-    then = "" if fixer.command else " and run it once"
+    kept = f" What it overwrote is in {fixer.copy}." if fixer.copy else ""
+    remedy = "only report" if fixer.command else "leave tracked files alone and run it once"
     return (
         f"'{name}' does not run by itself, because {why}.{kept} `eb-client run {name}` runs it. "
-        f"To have it run when you save, make it only report{then}, or set `trigger: change`."
+        f"To have it run when you save, make it {remedy}, or set `trigger: change`."
     )
 
 
@@ -77,6 +78,8 @@ def _why_delayed(check: CheckState, root: str, now: float) -> str | None:
     paths = (pending.paths & pending.previous) or pending.paths or pending.previous
     path = display_path(min(paths), root) if paths else "an input"
     if stale and check.looping and check.is_sparing:
+        own = check.record.written.keys() & paths if check.record else ()
+        path = display_path(min(own), root) if own else path
         return (
             f"'{name}' is not run again, because it calls a server, and {path} changed by its own "
             "run. If that has no bearing on the verdict, add it to the check's `ignore`. "

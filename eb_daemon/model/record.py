@@ -33,6 +33,8 @@ class ActionKey(msgspec.Struct, frozen=True):
 
     definition: str
     settings: str
+    behaviour: str = ""
+    """For a script: of its definition, less comments, description and tags."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True):

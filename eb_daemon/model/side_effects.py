@@ -19,11 +19,13 @@ class Fixer(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     rewrote: tuple[str, ...] = ()
     """Files that git tracks, and that it read first."""
     copy: str = ""
-    """Where one of those is kept as it had just been saved."""
+    """The file or folder that keeps what they held before."""
     command: str = ""
     """In words: a command that it starts, and that is known to fix what it finds."""
     sources: tuple[str, ...] = ()
     """The files that decide on that command and its settings."""
+    suffixes: tuple[str, ...] = ()
+    """Of the files that the command handles."""
     spared: tuple[str, ...] = ()
     """Edited files for whose sake the command was not allowed to start."""
     script: str = ""

@@ -54,6 +54,8 @@ class Trace(msgspec.Struct):
     """Absolute paths that the run created, changed, renamed or removed."""
     rewrites: set[str] = set()
     """Those of them that it had read first, and that it is certain to have changed."""
+    backups: list[tuple[str, bytes]] = []
+    """Project files as they were just before a Python process overwrote them."""
     variables: set[str] = set()
     """Environment variables that were read; `PREFIX*` stands for a family, `*` for all."""
     inexact_because: list[str] = []

@@ -45,9 +45,12 @@ class Worker:
 
 
 class Launcher:
-    def __init__(self, *, adopts_orphans: bool = False) -> None:
-        """With `adopts_orphans`, even a program's descendants that detached end when we do."""
-        self.adopts_orphans = adopts_orphans
+    def __init__(self, *, adopts_orphans: bool = False, lock: int | None = None) -> None:
+        """With `adopts_orphans`, even a program's descendants that detached end when we do.
+
+        The descriptor `lock` then stays open until they all have, even if we are killed.
+        """
+        self.adopts_orphans, self.lock = adopts_orphans, lock
         self._exits = AsyncExitStack()
         self._server: ForkServer | None = None
         self._shared: dict[object, Any] = {}
@@ -104,6 +107,7 @@ class Launcher:
                 Path("/"),
                 os.environ,
                 adopts_orphans=self.adopts_orphans,
+                lock=self.lock,
             )
         if dead is not None:
             await dead.aclose()

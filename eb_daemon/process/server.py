@@ -100,6 +100,7 @@ class ForkServer:
         traced: bool = False,
         preload: Sequence[str] = (),
         adopts_orphans: bool = False,
+        lock: int | None = None,
     ) -> None:
         """One that adopts orphans takes them with it when it ends, as does a traced one."""
         self.runs = 0
@@ -111,7 +112,7 @@ class ForkServer:
         with theirs, ExitStack() as on_failure:
             on_failure.enter_context(self._control)
             if adopts_orphans:
-                self._control.send(b"A")
+                socket.send_fds(self._control, [b"A"], [] if lock is None else [lock])
             # Its output goes to a pipe, as its children's will: `sys.stdout` remembers whether it
             # can seek.
             self._process = subprocess.Popen(

@@ -19,7 +19,7 @@ class _Warm:
 
 class WarmInterpreters:
     def __init__(self, launcher: Launcher) -> None:
-        self._adopts_orphans = launcher.adopts_orphans
+        self._adopts_orphans, self._lock = launcher.adopts_orphans, launcher.lock
         self._warm: list[_Warm] = []
         """The one used longest ago comes first."""
         self._retired: list[ForkServer] = []
@@ -52,6 +52,7 @@ class WarmInterpreters:
                 traced=traced,
                 preload=sorted(preload),
                 adopts_orphans=self._adopts_orphans,
+                lock=self._lock,
             )
             chosen = _Warm(server, setup, preload)
         else:

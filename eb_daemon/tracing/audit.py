@@ -17,6 +17,7 @@ class Report:
     | `variable` | The environment variable `path` was read; `*` stands for all |
     | `blind` | The process did what only strace could follow; `path` says what |
     | `watch` | For that, the open sockets of the process group `flags` are worth a look |
+    | `backup` | It has copied `path` to `other`, and is about to overwrite it |
     | `gave up` | It has ended itself for that, before it had any effect |
     | `connect`, `listen` | It did so at the host or socket `path`, on the port `flags`; |
     | | a `connect` that is not `ok` is for datagrams |

@@ -75,6 +75,7 @@ class RunTracer:
         self._variables: set[str] = set()
         self._blind: dict[str, None] = {}
         self._connections = Connections()
+        self._backups: list[tuple[str, bytes]] = []
         self._watched: set[int] = set()
         self._has_children = self._gave_up = False
         self._unheard_children = 0
@@ -166,6 +167,7 @@ class RunTracer:
             accesses=self._accesses.accesses(),
             writes=self._accesses.writes(),
             rewrites=self._accesses.rewrites(),
+            backups=self._backups,
             variables=self._variables | ({"*"} if recordings else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
             programs=list(self._accesses.programs),
@@ -250,6 +252,8 @@ class RunTracer:
                     self._variables.add(event.path)
                 case "blind":
                     self._blind[event.path] = None
+                case "backup":
+                    self._take_backup(event)
                 case "gave up":
                     self._gave_up = True
                 case "program":
@@ -266,6 +270,12 @@ class RunTracer:
             self._accesses.add(merged)
         else:
             await anyio.to_thread.run_sync(self._accesses.add, merged)
+
+    def _take_backup(self, event: TraceEvent) -> None:
+        path = os.path.realpath(event.path)
+        if self.commands.is_unasked and path.startswith(f"{self._command.cwd}/"):
+            with suppress(OSError):  # The script has removed it.
+                self._backups.append((path, Path(event.other).read_bytes()))
 
     async def _startup_of(self, child: TraceEvent) -> list[TraceEvent]:
         command = replace(self._command, argv=[child.path])

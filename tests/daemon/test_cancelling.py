@@ -112,6 +112,16 @@ def test_a_slow_teardown_in_a_child_is_finished(
     gate.release()
 
 
+def test_a_new_daemon_waits_for_the_runs_of_a_killed_one(project, settings, gate):
+    project.script("c", MOVES_ASIDE.format(gate=gate.line, loud=False).replace("0.4", "2"))
+    daemon = project.start()
+    gate.await_arrival()
+    daemon.kill()
+    project.write("f", "go")
+    assert (outcome(project.start()), settings.exists()) == ("passed", True)
+    gate.release()
+
+
 def test_a_finally_that_has_begun_is_finished_and_the_rest_is_not(project, settings, gate):
     source = f"""
         import os, time

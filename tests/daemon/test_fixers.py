@@ -88,7 +88,7 @@ def test_a_script_that_rewrites_a_tracked_file_does_so_once_and_the_save_is_kept
     project.write("saved", TYPED).replace(app)
     _, warning = standing(daemon)
     copy = ".eval-banana/state/rewritten/app.py.saved"
-    assert f"it rewrote app.py. What you had saved is in {copy}" in warning
+    assert f"it rewrote app.py. What it overwrote is in {copy}" in warning
     assert (project.root / copy).read_text() == TYPED
     daemon.kill()
     project.write(app, f"{TYPED}y = 2\n")
@@ -99,6 +99,29 @@ def test_a_script_that_rewrites_a_tracked_file_does_so_once_and_the_save_is_kept
     daemon.call("run", checks=["c"])
     project.write(app, CLEAN)
     assert (outcome(daemon), standing(daemon)[1]) == ("passed", "")
+
+
+def test_what_a_first_run_overwrites_is_kept_also_if_it_was_saved_meanwhile(project, app, tmp_path):
+    gate = Gate(tmp_path)
+    project.write(app, TYPED)
+    project.script(
+        "c", f"{READS}open('app.py', 'w').write('')\n{gate.line}\nopen('app.py', 'w').write(fixed)"
+    )
+    daemon = project.start()
+    gate.await_arrival()
+    project.write(app, "mine = 1\n")
+    gate.release()
+    assert "What it overwrote is in .eval-banana/state/rewritten." in standing(daemon)[1]
+    copies = sorted((project.root / ".eval-banana/state/rewritten").iterdir())
+    assert [copy.read_text() for copy in copies] == [TYPED, "mine = 1\n"]
+
+
+def test_a_fixer_that_comes_late_in_a_recipe_never_starts_unasked(project):
+    project.write("Makefile", f"lint:\n\ttouch began\n\t{BIN / 'ruff'} format\n")
+    project.script("c", "import os\nos.system('make lint')")
+    state, warning = standing(project.start())
+    assert (state, (project.root / "began").exists()) == ("stale", False)
+    assert "it starts `ruff format`" in warning
 
 
 @pytest.mark.needs("strace")

@@ -64,6 +64,7 @@ def settings(project, text):
 def test_a_server_on_this_machine_is_called_again_only_for_a_traced_input(
     project, either_tracer, server
 ):
+    project.env["OLDPWD"] = "/"
     project.script("c", f"import os\nos.environ.copy()\n{PROMPT}\n{server.line()}")
     daemon = project.start()
     assert outcome(daemon) == "passed"
@@ -77,7 +78,7 @@ def test_a_server_on_this_machine_is_called_again_only_for_a_traced_input(
     assert [each["effect"] for each in effects] == ["stale", "run"]
     assert f"Called: localhost:{server.url[17:]}" in project.cli("eb-client", "explain", "c").stdout
     daemon.stop()
-    project.env["ANOTHER_TERMINAL"] = "1"
+    project.env["OLDPWD"] = "/another/terminal"
     daemon = project.start()
     assert (states(daemon), len(server.requests)) == (["stale"], 1)
     project.write("prompt.md", "Be kind.\n")
@@ -106,6 +107,26 @@ def test_a_server_elsewhere_waits_for_quiet_and_has_a_budget_that_outlives_a_kil
     assert (status["checks"][0]["state"], len(server.requests)) == ("stale", 3)
     assert "max_judge_runs_per_hour" in status["problems"][0]["message"]
     assert daemon.call("run", checks=["c"])["run_passed"] and len(server.requests) == 4
+
+
+def test_what_a_client_library_or_an_editor_touches_starts_no_run(project, either_tracer, server):
+    project.write("cases/one.txt", "")
+    asks = "platform.processor(); list(metadata.distributions()); os.listdir('cases')"
+    imports = "import os, platform\nfrom importlib import metadata"
+    project.write("evals/run.py", f"{imports}\n{asks}\n{server.line()}")
+    fields = {"type": "deterministic", "script_path": "../evals/run.py", "assume_stable": "servers"}
+    project.check("c", **fields)
+    daemon = project.start()
+    assert outcome(daemon) == "passed" and daemon.call("explain", check="c")["exact"]
+    swap = project.write("cases/.one.txt.swp", "")
+    assert states(daemon) == ["stale"]
+    swap.unlink()
+    assert states(daemon) == ["current"]
+    project.write("evals/notes.md", "")
+    project.check("c", **fields, description="Reworded.", tags=["new"])
+    assert (states(daemon), len(server.requests)) == (["stale"], 1)
+    project.write("cases/two.txt", "")
+    assert (states(daemon), len(server.requests)) == (["current"], 2)
 
 
 def test_a_proxy_on_this_machine_counts_as_reaching_out(project, server):

@@ -225,7 +225,9 @@ class Machine:
             now=self.now,
             root=ROOT,
         )
-        due = not cause or is_due(check.record, check.spec.key, self._fingerprint)
+        due = not cause or is_due(
+            check.record, check.spec.key, lambda i: self._fingerprint(i) != check.record.inputs[i]
+        )
         return events.LookedUp(name, check.record, cause, (), due)
 
     def _start(self, name):
@@ -359,5 +361,7 @@ def _spec(name, fake):
         max_age_seconds=fake.max_age,
     )
     check = Check(definition, Path(ROOT, name), name, b"")
-    key = ActionKey(repr(replace(fake, manual=False, config_errors=(), fixer=None)), "")
+    key = ActionKey(
+        repr(replace(fake, manual=False, config_errors=(), fixer=None)), "", str(fake.version)
+    )
     return events.CheckSpec(check, fake.kind(), key, fake.config_errors)

@@ -109,6 +109,8 @@ class _Starter:
             helps = obstacle if found.blind else None
             narrows = "`inputs`" if is_blind else "`inputs` or `assume_stable: [servers]`"
             trace.remedy = f"{helps or ''} Declaring {narrows} narrows what it depends on.".strip()
+            if trace.servers and job.check.definition.trigger != "change":
+                trace.remedy += " As it calls a server, only those and traced inputs rerun it."
         return ScriptRun(
             None if is_void else attempt.ended, trace, launch.script_in(attempt.folder)
         )

@@ -10,6 +10,7 @@ from stat import S_ISDIR
 from sys import _getframe
 
 from . import bytecode
+from .backups import Backups
 from .journal import GUEST_FILE, Journal, folder_of, is_standard, to_text
 from .native import NativeCode
 from .sockets import Sockets
@@ -26,6 +27,7 @@ _WRITING = frozenset({"write", "writelines", "truncate", "dump", "safe_dump"})
 class Auditor:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
+        self._backups = Backups(journal)
         self.folder_listed_by_descriptor: str | None = None
         self.handlers: dict[str, Callable[..., None]] = {
             "open": self._open,
@@ -82,6 +84,8 @@ class Auditor:
             else:
                 ok = bool(flags & O_CREAT) and self._may_create(path)
             journal.change("open", path, info is not None, ok, flags)
+            if info and ok and flags & O_TRUNC:
+                self._backups.make(path)
 
     def _open(self, path: Any, mode: str | None, flags: int) -> None:
         # Without a mode it is `os.open`, whose probe also knows the `dir_fd`.
@@ -95,8 +99,10 @@ class Auditor:
             if caller in ("_read_pyc", "get_data"):
                 return
         self.opened(name, flags)
-        if name is not None and "+" in mode and _goes_on_to_write(_getframe(2)):
+        if name is not None and "+" in mode and "r" in mode and _goes_on_to_write(_getframe(2)):
             self._journal.note("update", name)
+            self._journal.read("open", name)
+            self._backups.make(name)
 
     def _list(self, path: Any) -> None:
         frame = _getframe(2)
@@ -131,6 +137,8 @@ class Auditor:
             ok = journal.stat(origin, follow=False) is not None and self._may_create(name)
             found = journal.stat(name, follow=False) is not None
             journal.change("rename", name, found, ok, other=origin)
+            if found and ok:
+                self._backups.make(name)
 
     def _change(self, call: str, path: Any, dir_fd: int | None) -> None:
         journal = self._journal

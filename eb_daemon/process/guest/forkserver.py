@@ -8,7 +8,7 @@ stream asks for. So however the daemon dies, every child goes too, and has the t
 
 A run's process group ends with the run. A descendant that has made itself a daemon, such as a build
 server, may serve later runs. After the byte `A` on the control socket, on Linux, it becomes our
-child and ends when we do.
+child and ends when we do. A descriptor that comes with that byte is held until then.
 """
 
 from __future__ import annotations
@@ -117,6 +117,7 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
     poll = select.poll()
     poll.register(control_fd, select.POLLIN)
     poll.register(wake_read, select.POLLIN)
+    held = [wake_read, wake_write]
     is_orphaned = False
     while children or not is_orphaned:
         is_ending = any(child.ending for child in children.values())
@@ -141,6 +142,7 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
         byte, descriptors = _receive(control)
         if byte == b"A":
             adopt_orphans()
+            held += descriptors
             continue
         if len(descriptors) != _DESCRIPTORS:
             is_orphaned = True
@@ -162,7 +164,7 @@ def serve(control_fd: int, preload: list[str]) -> dict[str, Any]:
             _signal.set_wakeup_fd(-1)
             _signal.signal(_signal.SIGCHLD, _signal.SIG_DFL)
             control.close()
-            for descriptor in (wake_read, wake_write, *(c.channel for c in children.values())):
+            for descriptor in (*held, *(c.channel for c in children.values())):
                 os.close(descriptor)
             return _become_child(*descriptors)
         for descriptor in descriptors[1:]:

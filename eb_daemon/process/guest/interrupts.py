@@ -41,7 +41,7 @@ class _Handler:
         self._finally_lines: dict[str, list[range]] = {}
 
     def handle(self, original: Any, arguments: Any, options: Any) -> Any:
-        if self._journal.stat(f"{self._journal.folder}/{NOTICE}"):
+        if self._deadline or self._journal.stat(f"{self._journal.folder}/{NOTICE}"):
             frames = _stack(arguments[1])
             self._deadline = self._deadline or monotonic() + _LONGEST_DELAY_SECONDS
             may_wait = self._journal.has_had_effects and monotonic() < self._deadline

@@ -81,6 +81,9 @@ class Journal:
         self.is_early = False
         """Imports are being done ahead of a run, which must leave no mark on the world."""
         self.has_had_effects = False
+        self.files_read: set[int] = set()
+        """The inodes of those that it did not create."""
+        self._created: set[tuple[str, str]] = set()
         self._script_pid = 0
         self._is_watched = False
         self._entries = 0
@@ -157,6 +160,8 @@ class Journal:
                 seen = self.names_in(path) if call == "list" else ""
                 if call == "open" and info is not None:
                     seen = str(info.st_mtime_ns)
+                    if (call, path) not in self._created:
+                        self.files_read.add(info.st_ino)
                 self.note(call, path, info is not None, info is not None, flags, seen, info)
         self._noted.add((call, path, flags))
 
@@ -166,6 +171,8 @@ class Journal:
         """Note a call that is about to change something, or to fail to."""
         if ok and not path.endswith(("/dev/null", "/__pycache__")):
             self.effect()
+        if not found:
+            self._created.add((call, path))
         if other:  # A path that was noted may lead somewhere else from now on.
             self._noted.clear()
         elif call == "open":

@@ -48,6 +48,8 @@ class Invocation:
     cwd: str
     sources: tuple[str, ...] = ()
     """The files that led to it, such as a `Makefile`."""
+    is_alone: bool = True
+    """Nothing else runs before it, nor beside it."""
 
     @property
     def name(self) -> str:
@@ -65,8 +67,11 @@ def expand(command: Invocation) -> list[Invocation]:
     found = {command: 0}
     todo = [command]
     for each in todo:
-        for inner in _started_by(each) if found[each] < _MAX_DEPTH else ():
-            if inner.argv and inner not in found and len(found) < _MAX_COMMANDS:
+        started = [i for i in _started_by(each) if i.argv] if found[each] < _MAX_DEPTH else []
+        if sum(inner.name != "cd" for inner in started) > 1:
+            started = [replace(inner, is_alone=False) for inner in started]
+        for inner in started:
+            if inner not in found and len(found) < _MAX_COMMANDS:
                 found[inner] = found[each] + 1
                 todo.append(inner)
     return todo

@@ -73,6 +73,7 @@ class Fix:
     """The files in which a change could stop it."""
     targets: tuple[str, ...]
     suffixes: tuple[str, ...]
+    is_alone: bool
 
 
 def fix_by(command: Invocation) -> Fix | None:
@@ -98,7 +99,9 @@ def fix_by(command: Invocation) -> Fix | None:
     if tool.needs_target and not targets:
         return None
     sources = (*command.sources, *filter(None, [config]))
-    return Fix(name, flag, config, sources, targets or (command.cwd,), tool.suffixes)
+    return Fix(
+        name, flag, config, sources, targets or (command.cwd,), tool.suffixes, command.is_alone
+    )
 
 
 def _operands(words: tuple[str, ...]) -> Iterator[str]:

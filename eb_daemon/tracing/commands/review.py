@@ -17,7 +17,7 @@ _MOST_NAMED = 20
 class CommandReview:
     def __init__(self, root: str) -> None:
         self.is_unasked = False
-        """Then no fixer may start while there is an edit that git does not have."""
+        """Then no fixer may start if it could meet an edit that git does not have."""
         self.fixer: Fixer | None = None
         self.has_refused = False
         self.servers: set[Address] = set()
@@ -34,8 +34,11 @@ class CommandReview:
             edited = self._files(fix, [self._root], "--modified") if self.is_unasked else []
             spared = tuple(sorted(set(edited or ()))[:_MOST_NAMED])
             sources = tuple(display_path(path, self._root) for path in fix.sources)
-            self.fixer = Fixer(command=self._describe(fix), sources=sources, spared=spared)
-            if edited or edited is None:
+            self.fixer = Fixer(
+                command=self._describe(fix), sources=sources, suffixes=fix.suffixes, spared=spared
+            )
+            # Among other commands it may start much later, when there is an edit.
+            if self.is_unasked and (edited != [] or not fix.is_alone):
                 self.has_refused = True
                 return False
         return True
