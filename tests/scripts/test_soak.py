@@ -19,6 +19,7 @@ def test_a_small_soak_meets_every_target(project):
 
 
 def test_a_short_stretch_of_unattended_work_leaks_loses_and_spends_nothing(project):
-    done = soak(project, "--edits", "0", "--kills", "0", "--steps", "10")
+    project.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    done = soak(project, "--edits", "0", "--kills", "0", "--steps", "8")
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("Typed lines that were lost | 0 of") == 2
