@@ -29,7 +29,7 @@ from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.inputs import causes
 from eb_daemon.inputs.baseline import Declared, InputBaseline, take_baseline
 from eb_daemon.inputs.index import Changes, InputIndex
-from eb_daemon.inputs.races import find_races
+from eb_daemon.inputs.races import carried_along, find_races
 from eb_daemon.inputs.resolve import resolve
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
@@ -310,7 +310,8 @@ class Runner:
             path.startswith(inside) and not (is_noise(path) or path.startswith(artifacts))
             for path in paths
         )
-        known = frozenset({*paths, *map(os.path.dirname, paths), *run.outputs})
+        carried = carried_along(self.index, paths, run.baseline.moment)
+        known = frozenset({*paths, *map(os.path.dirname, paths), *carried, *run.outputs})
         return Writer(
             run.spec.check.id, run.chain, known, run.untraced, in_project, run.calls_servers
         )

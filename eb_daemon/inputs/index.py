@@ -98,6 +98,13 @@ class InputIndex:
         paths = (f"{self.ignore.root}/{path}" for path in self.comparison(input_).paths)
         return set(map(os.path.normpath, paths)) or {input_.path}
 
+    def paths_below(self, tops: Iterable[str]) -> list[str]:
+        """Those that inputs are made from. They need not exist."""
+        paths = [path for top in tops for path in self._below.get(top, ())]
+        for path in paths:
+            paths += self._below.get(path, ())
+        return paths
+
     def path_states(self, input_: Input) -> list[PathState]:
         return [self._states[path] for path in self._tracked[input_].anchors]
 
@@ -261,10 +268,7 @@ class InputIndex:
             )
 
     def _around(self, dirty: Collection[str]) -> set[str]:
-        paths = list(dirty)
-        for path in paths:
-            paths += self._below.get(path, ())
-        return {*paths, *map(os.path.dirname, dirty)}
+        return {*dirty, *self.paths_below(dirty), *map(os.path.dirname, dirty)}
 
     def _remeasure(self, input_: Input, paths: set[str], changes: Changes) -> None:
         tracked = self._tracked[input_]

@@ -59,6 +59,7 @@ class _RaceFinder:
         self.races = Races()
         self._index, self._baseline, self._resolution = index, baseline, resolution
         self._moment, self._exact = baseline.moment, exact
+        self._carried: set[str] | None = None
 
     def check_project(self, input_: Input) -> None:
         index, writes = self._index, self._resolution.writes
@@ -158,7 +159,29 @@ class _RaceFinder:
             (self.races.own if self._is_own(path) else self.races.changed).add(path)
 
     def _is_own(self, path: str) -> bool:
-        return path in self._resolution.writes or path in self._baseline.outputs
+        if path in self._resolution.writes or path in self._baseline.outputs:
+            return True
+        if self._carried is None:
+            self._carried = carried_along(self._index, self._resolution.writes, self._moment)
+        return path in self._carried
+
+
+def carried_along(index: InputIndex, writes: Iterable[str], moment: int) -> set[str]:
+    """The inputs below what a run moved, which it changed without naming them.
+
+    A file has some too: pytest looks for `pyvenv.cfg` in every entry of a folder.
+    """
+    tops = (path for path in writes if index.paths_below([path]) and not _is_refilled(path, moment))
+    return {path for path in index.paths_below(tops) if not written_since(path, moment)}
+
+
+def _is_refilled(path: str, moment: int) -> bool:
+    """A folder whose own entries have changed, which a move leaves alone."""
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISDIR(info.st_mode) and info.st_mtime_ns > moment
 
 
 def written_since(path: str, moment: int) -> bool:

@@ -181,7 +181,10 @@ def soak(steps: int, strace: bool, chance: random.Random) -> Iterator[Finding]:
     due, counted = 2 * _REQUESTS * (1 + done["prompt"]), len(server.requests)
     ends = done["stop"] + done["kill"] + 1
     judged = verdicts["judge"]["status"] == verdicts["tests"]["status"] == "passed"
-    yield Finding("The judge and the tests passed", str(judged).lower(), "true", judged)
+    judged &= verdicts["tests"]["state"] == "current"
+    yield Finding(
+        "The judge passed, and the tests are current", str(judged).lower(), "true", judged
+    )
     yield none_of("Files of ours that hold the key", *leaks)
     yield none_of("Typed lines that were lost", len(set(typed) - set(lines)), len(typed))
     yield none_of("Stops and kills that left a file moved aside", lost_settings, ends)

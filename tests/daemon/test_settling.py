@@ -301,3 +301,27 @@ def test_a_log_that_changes_only_between_runs_is_followed(project):
     for size in range(1, 6):
         project.write("d/a.log", "x" * size)
         assert daemon.verdict("c")["reason"] == str(size)
+
+
+@pytest.mark.parametrize("moved", ["conf/settings.py", "conf"])
+def test_a_check_that_moves_its_inputs_aside_and_back_does_not_cancel_itself(
+    project, tmp_path, moved
+):
+    tally, gate = Tally(tmp_path), Gate(tmp_path)
+    project.write("conf/settings.py", "")
+    source = f"""
+        import os
+        {tally.line}
+        open('conf/settings.py').read(), os.path.exists('conf/settings.py/pyvenv.cfg')
+        os.rename({moved!r}, 'aside')
+        {gate.line}
+        os.rename('aside', {moved!r})
+        {gate.line}
+        """
+    project.script("c", source)
+    daemon = project.start()
+    gate.let_through_until(lambda: daemon.status(wait=False)["checks"][0]["state"] == "current")
+    before = tally.runs
+    project.write("conf/settings.py", "edited")
+    gate.let_through_until(lambda: daemon.status(wait=False)["checks"][0]["state"] == "current")
+    assert (before, tally.runs) == (2, 3)
