@@ -307,21 +307,22 @@ def test_a_log_that_changes_only_between_runs_is_followed(project):
 def test_a_check_that_moves_its_inputs_aside_and_back_does_not_cancel_itself(
     project, tmp_path, moved
 ):
-    tally, gate = Tally(tmp_path), Gate(tmp_path)
+    tally, aside, back = Tally(tmp_path), Gate(tmp_path, "one"), Gate(tmp_path, "two")
     project.write("conf/settings.py", "")
     source = f"""
         import os
         {tally.line}
         open('conf/settings.py').read(), os.path.exists('conf/settings.py/pyvenv.cfg')
         os.rename({moved!r}, 'aside')
-        {gate.line}
+        {aside.line}
         os.rename('aside', {moved!r})
-        {gate.line}
+        {back.line}
         """
     project.script("c", source)
     daemon = project.start()
-    gate.let_through_until(lambda: daemon.status(wait=False)["checks"][0]["state"] == "current")
-    before = tally.runs
-    project.write("conf/settings.py", "edited")
-    gate.let_through_until(lambda: daemon.status(wait=False)["checks"][0]["state"] == "current")
-    assert (before, tally.runs) == (2, 3)
+    for gate, patience in ((aside, 0), (back, 0), (aside, 2.5), (back, 0)):
+        gate.await_arrival()
+        daemon.status(timeout_seconds=patience)  # A run that writes is cancelled after 2 seconds.
+        gate.release()
+    status = daemon.status(timeout_seconds=10)
+    assert (status["checks"][0]["state"], tally.runs) == ("current", 2)
