@@ -13,7 +13,7 @@ _REPEAT_SECONDS = 30
 _SETTINGS = pytest.StashKey[Settings]()
 
 
-@pytest.hookimpl(wrapper=True)
+@pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_timeout_set_timer(item, settings):
     result = yield
     item.stash[_SETTINGS] = settings
