@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ def main(name: str, *arguments: str) -> int:
         }
         Path("call.json").write_text(json.dumps(call))
     if Path("slow").exists():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # We end it with INT, and it says nothing.
         time.sleep(30)
     sys.stdout.write(Path("reply.txt").read_text())
     return int(Path("status.txt").read_text())
