@@ -26,6 +26,12 @@ def shorten(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def first_few(names: list[str] | tuple[str, ...], limit: int = 3) -> str:
+    """Such as `a, b, c and 2 more`."""
+    shown = ", ".join(names[:limit])
+    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
 def encodable(text: str) -> str:
     """`text` as valid Unicode: a lone surrogate, as from a file's name, is spelled out."""
     return text.encode("utf-8", "backslashreplace").decode()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from eb_daemon.client.overall import overall
-from eb_daemon.text import printable
+from eb_daemon.text import first_few, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -123,8 +123,7 @@ def local_time(timestamp: str) -> str:
 
 
 def some(names: Sequence[str], limit: int) -> str:
-    shown = printable(", ".join(names[:limit]))
-    return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+    return printable(first_few(list(names), limit))
 
 
 def plural(count: int, noun: str) -> str:

@@ -6,10 +6,11 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from eb_daemon import paths
+from eb_daemon.daemon.lock import is_locked
 from eb_daemon.daemon.server import prepare_socket_folder
 from eb_daemon.process.guest.ending import KILL_AFTER_SECONDS, POLL_SECONDS
 
@@ -34,7 +35,7 @@ class Scratch:
             *name.parent.glob(f"{name.stem}.*.tmp"),
             *_MEMORY.glob(f"{self._prefix}*"),
         ):
-            while _is_in_use(left_over) and time.monotonic() < deadline:
+            while is_locked(str(left_over)) and time.monotonic() < deadline:
                 time.sleep(POLL_SECONDS)
             shutil.rmtree(left_over, ignore_errors=True)
         self.lock: int | None = None
@@ -66,16 +67,6 @@ class Scratch:
             with suppress(OSError):
                 self._spare = Path(tempfile.mkdtemp(prefix=self._prefix, dir=_MEMORY))
         return self._spare
-
-
-def _is_in_use(folder: Path) -> bool:
-    with suppress(OSError), ExitStack() as stack:
-        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
 
 
 @contextmanager

@@ -55,12 +55,13 @@ def races_of_caller(
     index: InputIndex,
     baseline: InputBaseline,
     found: Resolution,
+    passive: frozenset[Input],
     others: Collection[Writer],
     *,
     exact: bool,
 ) -> tuple[Races, bool]:
     """Also whether someone else changed an input that starts a run."""
-    passive, inputs = passive_inputs(found), found.fingerprints.keys()
+    inputs = found.fingerprints.keys()
 
     def among(some: Iterable[Input]) -> Races:
         return find_races(index, baseline, found, some, exact=exact)

@@ -66,7 +66,7 @@ def changed(paths: Collection[str], root: str) -> Cause:
 def expiry(record: Record, max_age: float | None) -> float | None:
     if max_age is None:
         return None
-    return record.outcome.started + record.outcome.duration_ms / 1000 + max_age
+    return record.outcome.ended + max_age
 
 
 def is_expired(record: Record, max_age: float | None, now: float) -> bool:

@@ -7,8 +7,7 @@ from eb_daemon.inputs.index import InputIndex
 from eb_daemon.model.check import Check
 from eb_daemon.model.record import Input
 from eb_daemon.paths import display_path
-
-_MOST_NAMED = 3
+from eb_daemon.text import first_few
 
 
 def unmatched_globs(index: InputIndex, check: Check) -> Iterator[str]:
@@ -35,9 +34,8 @@ def unfollowed_outputs(
         if not (is_ignored(path) or index.ignore.covers(path) or Input("content", path) in inputs)
     )
     if names:
-        more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
         yield (
             f"'{check.id}' does not run again when another check writes "
-            f"{', '.join(names[:_MOST_NAMED])}{more}. If it reads that, list all that it reads "
+            f"{first_few(names)}. If it reads that, list all that it reads "
             "under `inputs`. If not, add that to its `ignore`."
         )

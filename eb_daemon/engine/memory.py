@@ -123,7 +123,7 @@ class Memory:
                 for record in self._holding(spec, probe, last, anything=lacking)
                 if record.outcome.started not in overruled
                 and not freshness.is_expired(record, max_age, now)
-                and record.outcome.started + record.outcome.duration_ms / 1000 > ended_after
+                and record.outcome.ended > ended_after
             ),
             None,
         )

@@ -200,8 +200,11 @@ class Runner:
             index.refresh_all(run.dirty_dirs, changes)
         found = resolve(index, check.id, trace, run.baseline, str(run.job.scratch.parent), changes)
         others = [*run.overlapped, *self.writers(besides=run)] if trace.servers else []
+        passive = passive_inputs(found) if trace.servers else frozenset()
         if trace.servers:
-            races, is_overtaken = races_of_caller(index, run.baseline, found, others, exact=exact)
+            races, is_overtaken = races_of_caller(
+                index, run.baseline, found, passive, others, exact=exact
+            )
         else:
             races = find_races(index, run.baseline, found, found.fingerprints, exact=exact)
             is_overtaken = False
@@ -255,7 +258,7 @@ class Runner:
             outputs=outputs,
             rewrites=conclusion.rewrites,
             side_effects=self._side_effects(run, trace),
-            passive=passive_inputs(found) if trace.servers else frozenset(),
+            passive=passive,
             is_overtaken=is_overtaken,
         )
         self.callers.follow(check.id, record)

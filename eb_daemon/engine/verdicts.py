@@ -1,15 +1,13 @@
 """What clients are told about a check's state: its verdict and its warnings. Pure."""
 
 import math
-from collections.abc import Sequence
 
 from eb_daemon.engine.check_state import MAX_LAPS, CheckState
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Verdict, origin_of
 from eb_daemon.paths import display_path
-
-_MOST_NAMED = 3
+from eb_daemon.text import first_few
 
 
 def verdict_of(check: CheckState) -> Verdict:
@@ -51,21 +49,16 @@ def _why_manual(check: CheckState, root: str) -> str | None:
     saved = sorted(display_path(path, root) for path in handled)
     spared = saved or (fixer.spared if check.outdated else ())
     if fixer.rewrote:
-        why = f"it rewrote {_some(fixer.rewrote)}"
+        why = f"it rewrote {first_few(fixer.rewrote)}"
     else:
         why = f"it starts {fixer.command}, which "
-        why += f"could rewrite {_some(spared)}" if spared else "rewrites files"
+        why += f"could rewrite {first_few(spared)}" if spared else "rewrites files"
     kept = f" What it overwrote is in {fixer.copy}." if fixer.copy else ""
     remedy = "only report" if fixer.command else "leave tracked files alone and run it once"
     return (
         f"'{name}' does not run by itself, because {why}.{kept} `eb-client run {name}` runs it. "
         f"To have it run when you save, make it {remedy}, or set `trigger: change`."
     )
-
-
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def _why_delayed(check: CheckState, root: str, now: float) -> str | None:

@@ -42,6 +42,10 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     duration_ms: int = 0
     origin: OriginKind = "run"
 
+    @property
+    def ended(self) -> float:
+        return self.started + self.duration_ms / 1000
+
 
 def error_outcome(reason: str) -> Outcome:
     """The outcome of a check that could not run."""

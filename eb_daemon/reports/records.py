@@ -89,7 +89,7 @@ def check_record(
         status=outcome.status,
         score=int(outcome.status == "passed"),
         started_at=iso_time(outcome.started),
-        completed_at=iso_time(outcome.started + outcome.duration_ms / 1000),
+        completed_at=iso_time(outcome.ended),
         duration_ms=outcome.duration_ms,
         reason=outcome.reason,
         error_detail=outcome.error_detail,
