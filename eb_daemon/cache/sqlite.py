@@ -18,7 +18,7 @@ from eb_daemon.model.verdict import HistoryEntry
 
 T = TypeVar("T")
 
-_FORMAT = f"6 {__version__}"
+_FORMAT = f"7 {__version__}"
 _PATH_SETS = ("raced_paths", "outputs", "rewrites")
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS owner (format TEXT, root BLOB);

@@ -54,6 +54,11 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
         yield f"Started: {wording.some(programs, len(programs) if everything else 8)}"
     if servers := explanation["servers"]:
         yield f"Called: {wording.some(servers, len(servers) if everything else _NAMES)}"
+    if expires_at := explanation["expires_at"]:
+        why = " and ".join(explanation["volatile"]) or "of its `max_age_seconds`"
+        yield f"Holds until {wording.local_time(expires_at)} at most, because {printable(why)}."
+        if explanation["volatile"]:
+            yield "If that has no bearing on the verdict, say so in its `assume_stable`."
     if outputs := explanation["outputs"]:
         shown = wording.some(outputs, len(outputs) if everything else _NAMES)
         yield f"Taken for its outputs, since they change in every run: {shown}"

@@ -48,7 +48,7 @@ class Location(TypedDict):
 
 
 class Cause(TypedDict):
-    kind: Literal["changed", "definition", "environment", "expired", "new", "requested"]
+    kind: Literal["changed", "definition", "environment", "expired", "needs", "new", "requested"]
     paths: list[str]
 
 
@@ -220,6 +220,8 @@ class Explanation(TypedDict):
     outputs: list[str]
     programs: list[str]
     servers: list[str]
+    expires_at: str | None
+    volatile: list[str]
     groups: list[InputGroup]
     calls: list[ExplainedCall]
     origin: Origin | None

@@ -46,7 +46,9 @@ def overall_since(status: Status) -> Overall:
         return "empty"
     if not status["settled"]:
         return "pending"
-    return "failed" if status["since"]["regressions"] else "passed"
+    if status["since"]["regressions"]:
+        return "failed"
+    return "stale" if status.get("environment_differs") else "passed"
 
 
 def exit_status(status: Status) -> int:

@@ -67,6 +67,8 @@ def reason(verdict: Verdict) -> str:
 def cause(why: Cause) -> str:
     if why["paths"] and why["kind"] in ("changed", "environment"):
         return f"{some(why['paths'], 3)} changed"
+    if why["kind"] == "needs":
+        return f"it waits for {some(why['paths'], 3)}"
     return _CAUSES.get(why["kind"]) or printable(why["kind"])
 
 

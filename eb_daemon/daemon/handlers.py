@@ -11,6 +11,7 @@ from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine import queries
 from eb_daemon.engine.check_state import CheckState
+from eb_daemon.engine.client_environment import status_for_client
 from eb_daemon.engine.engine import Engine
 from eb_daemon.engine.publisher import Selection
 from eb_daemon.engine.requests import Request, Rerun
@@ -86,10 +87,11 @@ class CheckService:
             engine.publisher.require(checks)
             status = engine.publisher.status(selection)
         await self._baselines.join_arrived()
+        status = self._for_client(status, environment)
         if baseline := self._baselines.find(request.since):
             since = await self._baselines.compare(baseline, status, selection)
             status = msgspec.structs.replace(status, since=since)
-        return self._with_environment(status, environment)
+        return status
 
     async def run(self, request: RunRequest) -> Status:
         rerun = _rerun_for(request)
@@ -97,9 +99,10 @@ class CheckService:
         environment = decode_environment(request.environment)
         status = await self._engine.status(checks, tags, True, request.timeout_seconds, rerun)
         await self._baselines.join_arrived()
+        status = self._for_client(status, environment)
         if (request.batch, request.max_runs, request.max_cost_usd) != (None, None, None):
             status = msgspec.structs.replace(status, batch=_summary_of(rerun.batch))
-        return self._with_environment(status, environment)
+        return status
 
     async def plan(self, request: RunRequest) -> Plan:
         await (self._engine.await_stores() if request.stale else self._engine.sync())
@@ -155,13 +158,11 @@ class CheckService:
             return entry
         raise RequestError("unknown_check", f"The check '{check_id}' has just been removed.")
 
-    def _with_environment(self, status: Status, theirs: dict[str, str] | None) -> Status:
+    def _for_client(self, status: Status, theirs: dict[str, str] | None) -> Status:
+        engine = self._engine
         if theirs is None:
             return status
-        known = self._engine.checks
-        entries = (known[v.check_id] for v in status.checks if v.check_id in known)
-        names = queries.environment_differences(entries, self._engine.context.environment, theirs)
-        return msgspec.structs.replace(status, environment_differs=names)
+        return status_for_client(status, engine.state, engine.context.environment, theirs)
 
 
 def _selection_of(request: RunRequest | CancelRequest) -> Selection:

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from eb_daemon.engine.batch_order import BatchOrder
 from eb_daemon.engine.execution import (
     ExecutionContext,
     clean_up,
@@ -40,6 +41,7 @@ async def run_once(
     shared = {c.id for c in checks if kind_of(c).shared_settings(c, project) is not None}
     names = stems(check.id for check in checks)
     by_id = {check.id: check for check in checks}
+    positions = {check.id: position for position, check in enumerate(checks)}
     limits = limits_of(project.config)
     # One at a time means just that, whatever the kind.
     serial = limits["scripts"] == limits["judges"] == 1
@@ -62,9 +64,13 @@ async def run_once(
         stored = await cache.look_up(check) if cache and cached else None
         on_finish(check, *((stored, True) if stored else await run(check)))
         queue.release(check.id)
+        order.done(check.id)
         start_some()
 
     def start_some() -> None:
+        for check_id in order.ready():
+            pool = "scripts" if serial else kind_of(by_id[check_id]).pool
+            queue.put(QueueItem((positions[check_id],), check_id, pool))
         for check_id in queue.take(limits, time.time()):
             tasks.start_soon(take_turn, by_id[check_id])
 
@@ -77,9 +83,7 @@ async def run_once(
                 from eb_daemon.engine.batch_cache import CachedBatch
 
                 cache = await anyio.to_thread.run_sync(CachedBatch, project, context, cached)
-            for position, check in enumerate(checks):
-                pool = "scripts" if serial else kind_of(check).pool
-                queue.put(QueueItem((position,), check.id, pool))
+            order = BatchOrder(checks, cache.records if cache else {})
             start_some()
     if cache:
         await cache.stores.upkeep()

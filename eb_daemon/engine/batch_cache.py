@@ -42,7 +42,7 @@ class CachedBatch:
         """Blocks."""
         self._project = project
         self._cache: ResultCache | None = None
-        self._records: dict[str, Record] = {}
+        self.records: dict[str, Record] = {}
         self._unsaved: list[EarlierChange] = []
         earlier = None
         if reuses:
@@ -50,10 +50,10 @@ class CachedBatch:
             earlier = EarlierResults(self._cache, self._unsaved.append)
             with suppress(OSError, CacheUnavailable):  # Then every script runs.
                 paths.make_ignored_folder(str(project.root / paths.STATE), str(project.root))
-                self._records = self._cache.load()
+                self.records = self._cache.load()
                 earlier.open()
         index = InputIndex(Ignore.of(project), context.environment)
-        index.outputs = frozenset().union(*(record.outputs for record in self._records.values()))
+        index.outputs = frozenset().union(*(record.outputs for record in self.records.values()))
         self._runner = Runner(context, index)
         self.stores = Stores(project.config.cache, context.environment)
         self.stores.secrets = Secrets.of(project, context.environment)
@@ -65,8 +65,8 @@ class CachedBatch:
     async def look_up(self, check: Check) -> Outcome | None:
         """A stored outcome that holds after all that earlier checks have written."""
         spec, team = self._spec_of(check), self.stores.team
-        if last := self._records.get(check.id):
-            self._records[check.id] = taken_up(last)
+        if last := self.records.get(check.id):
+            self.records[check.id] = taken_up(last)
         if not (team and spec.shared_key):
             return await self._find(spec)
         # Even if a verdict on this machine holds: the team may have corrected or withdrawn it.
@@ -94,7 +94,7 @@ class CachedBatch:
             lock.release()
 
     def _run_by_another(self, spec: CheckSpec) -> Outcome | None:
-        last, cause = self._records.get(spec.check.id), Cause("requested")
+        last, cause = self.records.get(spec.check.id), Cause("requested")
         found = self._memory.recall(spec, last, cause, time.time(), ended_after=self._began)
         if found is None:
             return None
@@ -102,7 +102,7 @@ class CachedBatch:
         return with_moves(found.outcome, self._runner.moves(found))
 
     async def _run(self, spec: CheckSpec, output_dir: Path) -> Outcome:
-        check, last = spec.check, self._records.get(spec.check.id)
+        check, last = spec.check, self.records.get(spec.check.id)
         prepare = self._runner.prepare
         async with self._turn:
             run = await run_sync(prepare, spec, self._project, last, output_dir, Changes())
@@ -120,10 +120,10 @@ class CachedBatch:
     async def _find(self, spec: CheckSpec) -> Outcome | None:
         check_id, now = spec.check.id, time.time()
         async with self._turn:
-            last = self._records.get(check_id)
+            last = self.records.get(check_id)
             if self._memory.is_withdrawn(spec, last):
                 last = None
-                del self._records[check_id]
+                del self.records[check_id]
                 await run_sync(self._save, check_id, None)
             self._runner.index.track(check_id, last.inputs.keys() if last else ())
             record, cause = self._runner.look_up(spec, last, now)

@@ -23,7 +23,6 @@ from eb_daemon.inputs.races import Races, find_races, written_since
 from eb_daemon.inputs.resolve import Resolution
 from eb_daemon.model.record import Input, Record
 
-_WHOLE_ENVIRONMENT = Input("environment", "*")
 _MACHINES_OWN = ("/etc/", "/run/", "/var/run/")
 """Such as `resolv.conf`, which changes with each network that a laptop joins."""
 _MAX_DRIFT = 1000
@@ -36,8 +35,8 @@ def passive_inputs(found: Resolution) -> frozenset[Input]:
     searched = {os.path.dirname(input_.path) for input_ in inputs if input_.kind == "module"}
 
     def is_passive(input_: Input) -> bool:
-        if input_.kind == "environment":  # A copy of it all reads each variable by its name.
-            return _WHOLE_ENVIRONMENT in inputs
+        if input_.kind == "environment":
+            return input_.path == "*"
         if input_.kind == "listing" and input_.path in searched:
             return True
         return input_.path in own or input_.path.startswith(_MACHINES_OWN)

@@ -96,6 +96,9 @@ class CheckState:
     """A client or a brake has stopped it. It stays stale until the next change or request."""
     searching: bool = False
     """The team's store is being asked for its result."""
+    upstream_pending: tuple[str, ...] = ()
+    upstream_stale: tuple[str, ...] = ()
+    """The checks that come before it and are not current. Kept up to date by each `Tick`."""
     last_run: int = 0
     """The number of the last run that finished."""
     overtaken: dict[int, bool] = field(default_factory=dict)
@@ -133,9 +136,19 @@ class CheckState:
         return bool(self.side_effects.servers) and not self.follows_all
 
     @property
+    def renews(self) -> bool:
+        """Whether it runs by itself when its verdict expires. Time alone must not spend money."""
+        is_polling = self.follows_all and self.check.definition.max_age_seconds is not None
+        return is_polling or not self.side_effects.servers
+
+    @property
     def looping(self) -> bool:
         chain, laps = self.pending.chain, 1 if self.is_sparing else MAX_LAPS
         return chain is not None and chain.checks.count(self.check.id) >= laps
+
+    @property
+    def is_blocked(self) -> bool:
+        return bool(self.upstream_pending)
 
     @property
     def state(self) -> State:
@@ -144,8 +157,9 @@ class CheckState:
         if self.requested_after is not None:
             return "queued"
         if self.outdated is None:
-            return "current"
-        waits = self.is_manual or self.spec.config_errors or not self.is_due
+            return "stale" if self.upstream_stale else "queued" if self.is_blocked else "current"
+        is_futile = self.upstream_stale and (self.is_metered or self.is_sparing)
+        waits = self.is_manual or self.spec.config_errors or not self.is_due or is_futile
         return "stale" if waits or self.stopped or self.held or self.looping else "queued"
 
     @property
@@ -154,6 +168,8 @@ class CheckState:
             return self.run.cause
         if self.requested_after is not None:
             return Cause("requested")
+        if self.outdated is None and (upstream := self.upstream_stale or self.upstream_pending):
+            return Cause("needs", upstream)
         if self.outdated is None and self.record is not None:
             return self.record.cause
         return self.outdated or Cause("new")

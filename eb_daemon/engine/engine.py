@@ -113,6 +113,11 @@ class Engine:
     def checks(self) -> dict[str, CheckState]:
         return self._state.checks
 
+    @property
+    def state(self) -> EngineState:
+        """Only to be read."""
+        return self._state
+
     def mark_dirty(self, paths: Iterable[str] | None) -> None:
         """These paths, or with `None` any, may have changed."""
         if paths is not None and self._dirty is not None:
@@ -244,6 +249,8 @@ class Engine:
             await self._apply(events.Forgotten(forgotten))
         for event in await self._recall.run(self._tasks, is_idle=not self._runner.runs):
             await self._apply(event)
+        if self._runner.generated.has_news:
+            await self._apply(await run_sync(self._follow_generated))
         await self._apply(events.Tick())
         if requests:
             for request in requests:
@@ -259,7 +266,7 @@ class Engine:
         self._waiting = [
             request
             for request in self._waiting
-            if not (request.done.is_set() or request.try_to_answer(self.publisher, self.checks))
+            if not (request.done.is_set() or request.try_to_answer(self.publisher, self._state))
         ]
         await self.watch_list.update(busy=bool(self.publisher.pending))
 
@@ -290,6 +297,7 @@ class Engine:
                     self.publisher.remove(check_id)
                     self._recall.removed(check_id)
                     self._runner.callers.follow(check_id, None)
+                    self._runner.generated.note(check_id, None)
                 case events.ShowProblems(problems):
                     self.publisher.report("project", problems)
                 case _:
@@ -297,6 +305,7 @@ class Engine:
 
     def _look_up(self, check: CheckState) -> events.LookedUp:
         record, cause = self._runner.look_up(check.spec, check.record, time.time())
+        self._runner.generated.note(check.check.id, record)
         is_due = not cause or self._runner.is_due(check.spec, record)
         return events.LookedUp(check.check.id, record, cause, self._runner.moves(record), is_due)
 
@@ -313,9 +322,16 @@ class Engine:
             i for i in changes.by_owner if i in self.checks and self.checks[i].follows_all
         ]
         reached = self._runner.callers.sort(changes, writers, follow_all)
+        for check_id, undone in self._runner.generated.sort(changes, writers).items():
+            reached.passive[check_id] = undone.union(reached.passive.get(check_id, ()))
         return events.FilesChanged(
             reached.active, writers, changes.outputs, tracked, changes.moved, reached.passive
         )
+
+    def _follow_generated(self) -> events.FilesChanged:
+        undone = self._runner.generated.follow(changes := Changes())
+        event = self._as_event(changes) or events.FilesChanged({})
+        return dataclasses.replace(event, passive={**undone, **event.passive})
 
     async def _refresh(self, dirty: Collection[str] | None) -> None:
         def refresh() -> tuple[events.FilesChanged | None, Project]:

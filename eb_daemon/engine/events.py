@@ -66,7 +66,7 @@ class FilesChanged:
     moved: Collection[str] = ()
     """Judges that saw lines which now have other numbers."""
     passive: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """As `by_check`, for the inputs that start no run: see `callers`."""
+    """As `by_check`, for what only calls for a look-up: see `callers` and `generated`."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import signal
 from collections.abc import Callable, Collection
+from datetime import UTC, datetime, time, timedelta, tzinfo
 
 import msgspec
 
@@ -10,6 +11,8 @@ from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
 
 MAX_CAUSE_PATHS = 20
+SERVERS_MAX_AGE = 600.0
+CLOCK_MAX_AGE = 3600.0
 
 # As Python, a shell and `sys.exit(child.returncode)` report a process that someone ended.
 _KILLED = frozenset(
@@ -42,7 +45,7 @@ def why_outdated(
     if differing:
         return Cause("environment", tuple(sorted(f"${input_.path}" for input_ in differing)))
     if not record.reusable:
-        return Cause("new")
+        return Cause("expired" if record.volatile else "new")
     if record.raced_paths:
         return changed(record.raced_paths, root)
     return Cause("expired") if is_expired(record, max_age, now) else None
@@ -64,9 +67,19 @@ def changed(paths: Collection[str], root: str) -> Cause:
 
 
 def expiry(record: Record, max_age: float | None) -> float | None:
-    if max_age is None:
-        return None
-    return record.outcome.ended + max_age
+    started, ended = record.outcome.started, record.outcome.ended
+    if max_age is None and "servers" in record.volatile:
+        max_age = SERVERS_MAX_AGE
+    times = [] if max_age is None else [ended + max_age]
+    if "clock" in record.volatile:
+        # The date that it read may have been the local one, or UTC's.
+        times += (ended + CLOCK_MAX_AGE, *(_next_midnight(started, zone) for zone in (None, UTC)))
+    return min(times, default=None)
+
+
+def _next_midnight(moment: float, zone: tzinfo | None) -> float:
+    tomorrow = datetime.fromtimestamp(moment, zone).date() + timedelta(days=1)
+    return datetime.combine(tomorrow, time(), zone).timestamp()
 
 
 def is_expired(record: Record, max_age: float | None, now: float) -> bool:
@@ -75,12 +88,14 @@ def is_expired(record: Record, max_age: float | None, now: float) -> bool:
     return expires is not None and not record.outcome.started <= now < expires
 
 
-def as_loaded(record: Record) -> Record:
-    """A stored record as another process may use it.
+def is_result(record: Record) -> bool:
+    """An error, or a kill as when memory runs out, may have had any cause besides the inputs."""
+    outcome = record.outcome
+    return record.reusable and outcome.status != "error" and outcome.exit_code not in _KILLED
 
-    An error, or a kill as when memory runs out, may have had any cause besides the inputs. Such an
-    outcome is only the last known one.
-    """
-    if record.outcome.status == "error" or record.outcome.exit_code in _KILLED:
+
+def as_loaded(record: Record) -> Record:
+    """A stored record as another process may use it. Some are only the last known outcome."""
+    if record.volatile or not is_result(record):
         return msgspec.structs.replace(record, reusable=False)
     return record

@@ -17,6 +17,7 @@ from eb_daemon.engine import freshness
 from eb_daemon.engine.earlier_results import EarlierResults
 from eb_daemon.engine.entries import inputs_of, outcome_of
 from eb_daemon.engine.events import CheckSpec
+from eb_daemon.engine.freshness import is_result
 from eb_daemon.engine.shared_results import Candidate, SharedResults
 from eb_daemon.fs.git import is_index
 from eb_daemon.inputs.causes import listings_to_keep
@@ -33,11 +34,6 @@ _GIT_OR_ANYTHING = frozenset({"git", "sh", "bash", "dash", "zsh", "env", "make",
 def check_behind(owner: str) -> str | None:
     """For an owner in the input index that is the memory's: the check that it has witnesses for."""
     return owner.removeprefix(_OWNER) if owner.startswith(_OWNER) else None
-
-
-def is_result(record: Record) -> bool:
-    """As opposed to an error, which may have had any cause."""
-    return freshness.as_loaded(record).reusable
 
 
 class Memory:
@@ -74,7 +70,8 @@ class Memory:
                 return replace(record, entry=name)
         # What a run wrote would not come back with its result.
         writes = spec.kind.may_write and bool(record.written or record.rewrites or has_artifacts)
-        reusable = spec.kind.recalls and not writes and not _may_have_asked_git(record)
+        is_repeatable = not (writes or record.volatile or _may_have_asked_git(record))
+        reusable = spec.kind.recalls and is_repeatable
         if self._earlier and (reusable or status == "passed"):
             self._earlier.add(check_id, replace(record, reusable=reusable))
         return record

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ import msgspec
 from eb_daemon import scoring
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.problem import Problem
-from eb_daemon.model.verdict import Verdict
+from eb_daemon.model.verdict import Cause, Verdict
 from eb_daemon.protocol import events
 from eb_daemon.protocol.codec import encode_line
 from eb_daemon.protocol.responses import Counts, Status
@@ -210,20 +210,37 @@ class StatusPublisher:
             for check_id, verdict in self._verdicts.items()
             if selection is None or selection.includes(check_id, verdict.tags)
         ]
-        counts = _count(verdicts)
-        errors = counts.error + sum(problem.severity == "error" for problem in self._problems)
-        return Status(
-            seq=self.seq,
-            settled=not counts.pending,
-            run_passed=scoring.run_passed(
-                counts.passed, counts.total, self.threshold, errors=errors, pending=counts.pending
-            ),
-            percentage=scoring.percentage(counts.passed, counts.total),
-            pass_threshold=self.threshold,
-            counts=counts,
-            checks=verdicts,
-            problems=self._problems,
-        )
+        return _status_of(verdicts, self._problems, self.threshold, self.seq)
+
+
+def with_stale(status: Status, causes: Mapping[str, Cause]) -> Status:
+    """`status` for one client, to whom the current verdicts of these checks do not apply."""
+    verdicts = [
+        msgspec.structs.replace(verdict, state="stale", cause=causes[verdict.check_id])
+        if verdict.check_id in causes and verdict.state == "current"
+        else verdict
+        for verdict in status.checks
+    ]
+    return _status_of(verdicts, status.problems, status.pass_threshold, status.seq)
+
+
+def _status_of(
+    verdicts: list[Verdict], problems: list[Problem], threshold: float, seq: int
+) -> Status:
+    counts = _count(verdicts)
+    errors = counts.error + sum(problem.severity == "error" for problem in problems)
+    return Status(
+        seq=seq,
+        settled=not counts.pending,
+        run_passed=scoring.run_passed(
+            counts.passed, counts.total, threshold, errors=errors, pending=counts.pending
+        ),
+        percentage=scoring.percentage(counts.passed, counts.total),
+        pass_threshold=threshold,
+        counts=counts,
+        checks=verdicts,
+        problems=problems,
+    )
 
 
 def _count(verdicts: list[Verdict]) -> Counts:

@@ -1,16 +1,17 @@
 """Answers questions about checks: what they depend on, and what an edit would reach."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.explained_calls import explain_calls
+from eb_daemon.engine.freshness import expiry
 from eb_daemon.engine.input_groups import group_inputs
 from eb_daemon.inputs.affected import Edit
-from eb_daemon.inputs.environment import differing
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.path_state import ABSENT
+from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.record import Input
 from eb_daemon.model.verdict import origin_of
 from eb_daemon.paths import CONFIG, display_path
@@ -27,6 +28,7 @@ def explain(entry: CheckState, index: InputIndex) -> Explanation:
     recorded = record.inputs.items() if record else ()
     absent = {shown(input_).path for input_, seen in recorded if seen.startswith(ABSENT)}
     outputs = record.outputs if record else frozenset()
+    expires = expiry(record, entry.check.definition.max_age_seconds) if record else None
     return Explanation(
         check_id=entry.check.id,
         state=entry.state,
@@ -38,6 +40,8 @@ def explain(entry: CheckState, index: InputIndex) -> Explanation:
         outputs=sorted(display_path(path, root) for path in outputs),
         programs=list(record.programs) if record else [],
         servers=[server.address for server in record.side_effects.servers] if record else [],
+        expires_at=None if expires is None else timestamp(expires),
+        volatile=list(record.volatile.values()) if record else [],
         groups=group_inputs((input_ for input_ in inputs if input_.kind != "call"), absent),
         calls=explain_calls(record.inputs if record else (), index.comparison),
         origin=origin_of(record.outcome) if record else None,
@@ -72,14 +76,3 @@ def affected(
             names = [display_path(edit.path, ignore.root) for edit in reaching]
             found.append(AffectedCheck(entry.check.id, "run" if runs else "stale", names))
     return found
-
-
-def environment_differences(
-    entries: Iterable[CheckState], ours: Mapping[str, str], theirs: Mapping[str, str]
-) -> list[str]:
-    """The variables that matter to these checks and have another value for a client."""
-    if ours == theirs:
-        return []
-    records = (entry.record for entry in entries if entry.record)
-    patterns = {i.path for record in records for i in record.inputs if i.kind == "environment"}
-    return [display_path(name, "") for name in differing(patterns, ours, theirs)]

@@ -3,6 +3,7 @@
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from eb_daemon.kinds.base import Pool
@@ -26,6 +27,8 @@ class QueueItem(NamedTuple):
     writes: Writes = "seen"
     alone: bool = False
     """It may not overlap a run with unseen writes. That holds up no exact check."""
+    after_first_runs: bool = False
+    """It waits while a script that has never run, and so may write anything, waits or runs."""
 
 
 def urgency(last: Outcome | None) -> tuple[float, ...]:
@@ -77,7 +80,13 @@ class Queue:
             self.withdraw(check_id)
         return taken
 
+    def _has_first_runs(self) -> bool:
+        items = chain(self._running.values(), self._lines.get("scripts", ()))
+        return any(item.writes == "unknown" for item in items)
+
     def _fits(self, item: QueueItem) -> bool:
+        if item.after_first_runs and self._has_first_runs():
+            return False
         return item.check_id not in self._running and not any(
             (item.alone and other.writes != "seen") or (other.alone and item.writes == "unseen")
             for other in self._running.values()

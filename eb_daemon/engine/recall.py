@@ -17,7 +17,8 @@ from eb_daemon.cache.stores import Stores
 from eb_daemon.cache.team import PAUSE_SECONDS, TIMEOUT_SECONDS
 from eb_daemon.engine import events
 from eb_daemon.engine.check_state import CheckState
-from eb_daemon.engine.memory import Memory, check_behind, is_result
+from eb_daemon.engine.freshness import is_result
+from eb_daemon.engine.memory import Memory, check_behind
 from eb_daemon.engine.team_search import TeamSearch
 from eb_daemon.inputs.index import Changes
 from eb_daemon.model.config import Cache

@@ -8,6 +8,7 @@ import anyio
 from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.publisher import Selection, StatusPublisher
 from eb_daemon.engine.run_batch import RunBatch
+from eb_daemon.engine.state import EngineState
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol.responses import Status
 
@@ -23,7 +24,8 @@ class Rerun:
     def picks(self, check: CheckState, selection: Selection) -> bool:
         if self.stale or self.failed:
             failing = check.record is not None and check.record.outcome.status != "passed"
-            return (self.stale and check.state == "stale") or (self.failed and failing)
+            is_stale = check.state == "stale" and check.outdated is not None
+            return (self.stale and is_stale) or (self.failed and failing)
         return bool(selection.ids or selection.tags) or not check.is_manual
 
 
@@ -59,14 +61,18 @@ class Request:
         selected = self.among(checks, checks)
         return [i for i in selected if self.rerun and self.rerun.picks(checks[i], self.selection)]
 
-    def try_to_answer(self, publisher: StatusPublisher, checks: Mapping[str, CheckState]) -> bool:
+    def try_to_answer(self, publisher: StatusPublisher, state: EngineState) -> bool:
+        checks = state.checks
         if self.cancellation and not self.cancellation.is_over(checks):
             return False
         given_up = set()
         for check_id in publisher.pending if self.wait else ():
             check = checks[check_id]
             if self.selection.includes(check_id, check.check.definition.tags):
-                if not check.keeps_being_overtaken(self.since):
+                awaited = publisher.pending.intersection(state.dependencies.above([check_id]))
+                if not any(
+                    checks[i].keeps_being_overtaken(self.since) for i in awaited or [check_id]
+                ):
                     return False
                 given_up.add(check_id)
         self.finish(publisher.status(self.selection, given_up) if self.wants_status else None)

@@ -4,7 +4,6 @@ All but `execute` block. They share the input index, so only one of them may be 
 """
 
 import os
-import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,13 +18,13 @@ from eb_daemon.engine.attribution import OUTSIDE, Chain, Writer, attribute
 from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, races_of_caller
 from eb_daemon.engine.events import CheckSpec, RunReport
 from eb_daemon.engine.execution import ExecutionContext, execute
+from eb_daemon.engine.generated import GeneratedFiles, is_file, undone_writes, written_signature
 from eb_daemon.engine.input_warnings import unfollowed_outputs, unmatched_globs
 from eb_daemon.engine.retry import Evidence, RetryState, conclude
 from eb_daemon.engine.rewrites import fixer_of, read_saved
 from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest
-from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.inputs import causes
 from eb_daemon.inputs.baseline import Declared, InputBaseline, take_baseline
 from eb_daemon.inputs.index import Changes, InputIndex
@@ -91,6 +90,7 @@ class Runner:
         self.runs: dict[str, Run] = {}
         """Those that have been prepared and not yet released, by their checks' ids."""
         self.callers = Callers(index)
+        self.generated = GeneratedFiles(index)
         self._undone: dict[str, frozenset[str]] = {}
         """What a cancelled run has changed of the files that the last finished one wrote."""
         self._touched: dict[str, set[str]] = {}
@@ -117,6 +117,8 @@ class Runner:
             paths_behind=partial(self._paths_behind, check_id, last),
         )
         self._touched.setdefault(check_id, set())
+        if cause is None and (spoilt := self.generated.undone(check_id, last)):
+            cause = freshness.changed(spoilt, self.index.ignore.root)
         return last, cause
 
     def is_due(self, spec: CheckSpec, record: Record | None) -> bool:
@@ -198,6 +200,8 @@ class Runner:
         exact, root = not trace.inexact_because, index.ignore.root
         if not exact:
             index.refresh_all(run.dirty_dirs, changes)
+        if index.stand_in:
+            trace.accesses = index.stand_in.redirect(trace.accesses)
         found = resolve(index, check.id, trace, run.baseline, str(run.job.scratch.parent), changes)
         others = [*run.overlapped, *self.writers(besides=run)] if trace.servers else []
         passive = passive_inputs(found) if trace.servers else frozenset()
@@ -239,6 +243,9 @@ class Runner:
         written = found.writes | outputs | (conclusion.rewrites if run.untraced else frozenset())
         if not run.spec.kind.may_write:
             written = frozenset()  # A stray file is no reason to pay for a verdict again.
+        signatures = {p: written_signature(p) for p in written if p.startswith(root + "/")}
+        files = frozenset(path for path, found in signatures.items() if is_file(found))
+        appended = files.intersection(map(os.path.realpath, trace.appends))
         warnings = [
             *unmatched_globs(index, check),
             *unfollowed_outputs(index, check, inputs, outputs),
@@ -254,12 +261,16 @@ class Runner:
             remedy=trace.remedy,
             programs=tuple(dict.fromkeys(display_path(p.path, root) for p in trace.programs)),
             tracer_notes=trace.tracer_notes,
-            written={p: _written_signature(p) for p in written if p.startswith(root + "/")},
+            written=signatures,
+            generated=files - appended - read_and_written,
+            appended=appended,
             outputs=outputs,
             rewrites=conclusion.rewrites,
             side_effects=self._side_effects(run, trace),
             passive=passive,
             is_overtaken=is_overtaken,
+            volatile=trace.volatile,
+            mentioned=trace.mentioned if Input("environment", "*") in inputs else frozenset(),
         )
         self.callers.follow(check.id, record)
         itself = Writer(check.id, run.chain, untraced=run.untraced)
@@ -279,7 +290,7 @@ class Runner:
         """In place of `record`: take in what the run wrote while it can still be attributed."""
         self.index.refresh(None if run.untraced else self._writer(run).paths, changes)
         if run.last is not None:
-            self._undone[run.spec.check.id] = _undone_writes(run.last)
+            self._undone[run.spec.check.id] = undone_writes(run.last)
         trace = run.result[1] if run.result else run.job.trace_when_cancelled()
         return self._side_effects(run, trace) if trace else NO_SIDE_EFFECTS
 
@@ -339,19 +350,8 @@ def spec_of(
 
 def taken_up(stored: Record) -> Record:
     """A record from the cache as this process may use it. Blocks."""
-    raced_paths = stored.raced_paths | _undone_writes(stored)
+    raced_paths = stored.raced_paths | undone_writes(stored)
     return freshness.as_loaded(msgspec.structs.replace(stored, raced_paths=raced_paths))
-
-
-def _undone_writes(record: Record) -> frozenset[str]:
-    """Other checks may read what this one writes, so skipping it must make no difference."""
-    return frozenset(p for p, then in record.written.items() if _written_signature(p) != then)
-
-
-def _written_signature(path: str) -> Signature:
-    """Of a folder only the mode, since others may write there too."""
-    found = signature_at(path)
-    return found[-1:] if stat.S_ISDIR(found[-1]) else found
 
 
 def _digest_of(value: object) -> str:

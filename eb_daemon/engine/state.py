@@ -1,9 +1,10 @@
 """The daemon's state machine. `apply(state, event, now)` changes `state` and returns effects.
 
-It has no I/O and no clock. Each check goes through five small machines:
+It has no I/O and no clock. Each check goes through six small machines:
 
     freshness     any change makes it outdated, and only a look-up makes it current again
     requests      a run that was asked for is owed until one that began later has an answer
+    order         a check waits for those that come before it, and is stale while one of them is
     admission     an outdated check starts by itself unless it is manual, over budget or looping,
                   it fixes files, or it calls a server and only a passive input has changed;
                   `brakes` has the limits that clients set, and stops an agent that keeps failing
@@ -25,6 +26,7 @@ from eb_daemon.engine import budget, events, freshness, precautions, timing
 from eb_daemon.engine.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute, shortest
 from eb_daemon.engine.brakes import Brakes
 from eb_daemon.engine.check_state import LONG_PAUSE_SECONDS, CheckState, PendingChanges, RunState
+from eb_daemon.engine.dependencies import Dependencies
 from eb_daemon.engine.events import CheckSpec, Effect, Event, RunReport
 from eb_daemon.engine.queue import Queue, QueueItem, limits_of, urgency
 from eb_daemon.engine.retry import PROMPT_RETRIES, Backoff, RetryState
@@ -57,6 +59,7 @@ class EngineState:
     timers: dict[str, float] = field(default_factory=dict)
     """When each check that waits for a time needs its next `Tick`."""
     ledger: Ledger = field(default_factory=Ledger)
+    dependencies: Dependencies = field(default_factory=Dependencies)
     runs_started: int = 0
     dirty: set[str] = field(default_factory=set)
     """Checks that the next `Tick` has to review."""
@@ -308,7 +311,10 @@ def _looked_up(state: EngineState, event: events.LookedUp) -> Iterator[Effect]:
     check, cause = state.checks[event.check_id], event.outdated
     if event.record is not check.record:
         yield events.Store(event.check_id, event.record, check.record)
-    check.is_due = event.is_due or (check.follows_all and bool(cause))
+    if cause == Cause("expired"):
+        check.is_due = check.renews
+    else:
+        check.is_due = event.is_due or (check.follows_all and bool(cause))
     check.record, check.outdated, check.moves = event.record, cause, event.moves
     state.dirty.add(event.check_id)
     check.stopped &= cause is not None
@@ -516,26 +522,51 @@ def _tick(state: EngineState, now: float) -> Iterator[Effect]:
     dirty = state.dirty | {check_id for check_id, at in state.timers.items() if at <= now}
     dirty |= state.brakes.take_dirty()
     state.dirty = set()
+    dirty = _with_dependents(state, dirty)
     problems = [*state.problems, *state.brakes.problems]
     # Bad news first, so that a client never passes through a green that was not.
     if any(problem.severity == "error" for problem in state.problems):
         yield events.ShowProblems(problems)
     present = [state.checks[check_id] for check_id in dirty if check_id in state.checks]
-    for check in sorted(present, key=lambda check: check.check.source_path):
+    for check in _upstream_first(state, present):
         yield from _review(state, check, now)
+    root = str(state.project.root)
+    for check in sorted(present, key=lambda check: check.check.source_path):
+        yield events.ShowVerdict(verdict_of(check), warnings_of(check, root, now))
     yield from map(events.ShowRemoved, sorted(dirty - state.checks.keys()))
     yield events.ShowProblems(problems)
+
+
+def _with_dependents(state: EngineState, dirty: set[str]) -> set[str]:
+    found = {
+        name: (check.check.definition.needs, check.record) if check else ((), None)
+        for name, check in zip(dirty, map(state.checks.get, dirty), strict=True)
+    }
+    dirty |= state.dependencies.update(found)
+    return dirty.union(state.dependencies.below(dirty))
+
+
+def _upstream_first(state: EngineState, checks: list[CheckState]) -> list[CheckState]:
+    return sorted(checks, key=lambda check: len(list(state.dependencies.above([check.check.id]))))
+
+
+def _note_upstream(state: EngineState, check: CheckState) -> None:
+    """A needed check that has no valid file counts as stale."""
+    names = state.dependencies.upstream.get(check.check.id, ())
+    states = {name: other.state if (other := state.checks.get(name)) else "stale" for name in names}
+    check.upstream_stale = tuple(name for name in names if states[name] == "stale")
+    check.upstream_pending = tuple(name for name in names if states[name] in ("queued", "running"))
 
 
 def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effect]:
     """Act on whatever time has come for the check, and set a timer for the next."""
     name, backoff, record = check.check.id, check.backoff, check.record
+    _note_upstream(state, check)
     max_age = check.check.definition.max_age_seconds
     quiet = state.project.config.daemon.judge_quiet_seconds
     start_at = timing.start_at(check, quiet, is_deferred=state.brakes.is_deferred(name))
-    waits_to_expire = check.outdated is None or not check.is_due
-    if waits_to_expire and record and freshness.is_expired(record, max_age, now):
-        check.outdated, check.is_due = Cause("expired"), True
+    if check.outdated is None and record and freshness.is_expired(record, max_age, now):
+        check.outdated, check.is_due = Cause("expired"), check.renews
     if check.run is None and check.outdated == Cause("expired"):
         _note_overtaken(check)
     long_pause = backoff.pause > LONG_PAUSE_SECONDS and not check.is_metered
@@ -549,8 +580,6 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
             yield events.Cancel(name)
     elif check.state != "current":
         timers.append(start_at)
-        if record and not check.is_due:
-            timers.append(freshness.expiry(record, max_age))
     else:
         assert record is not None
         timers.append(freshness.expiry(record, max_age))
@@ -562,10 +591,10 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
     if future := [at for at in timers if at is not None and at > now]:
         state.timers[name] = min(future)
 
-    if check.state == "queued":
+    if check.state == "queued" and not check.is_blocked:
         alone = check.writes == "unseen" and (check.retry.alone or bool(record and record.rewrites))
         rank = urgency(record.outcome if record else None)
-        state.queue.put(QueueItem(rank, name, check.kind.pool, start_at, check.writes, alone))
+        pool, is_new_rule = check.kind.pool, check.kind.pool == "rules" and record is None
+        state.queue.put(QueueItem(rank, name, pool, start_at, check.writes, alone, is_new_rule))
     else:
         state.queue.withdraw(name)
-    yield events.ShowVerdict(verdict_of(check), warnings_of(check, str(state.project.root), now))

@@ -9,10 +9,10 @@ from eb_daemon.fs.read import read_bytes
 from eb_daemon.fs.stat import LARGE_FILE_BYTES, is_coarse, signature
 
 
-def cached_times_fingerprint(index: str) -> str:
-    """Of git's index with the file times that it caches, on which `git diff-index` relies."""
+def index_fingerprint(index: str, *, cached_times: bool) -> str:
+    """Of the entries of git's index. `git diff-index` relies on the file times that they cache."""
     try:
-        return index_digest(read_bytes(index, LARGEST_INDEX), cached_times=True)
+        return index_digest(read_bytes(index, LARGEST_INDEX), cached_times)
     except OSError as error:
         return f"unreadable {error.errno}"
 

@@ -5,43 +5,41 @@ from collections.abc import Collection, Mapping
 
 from eb_daemon.fs.read import digest
 
-# These differ from one shell or terminal to the next. They count only for a check that names them.
-_OF_THE_SHELL = frozenset(
+# These differ from one shell, terminal or commit to the next. They count only where they are named.
+_OF_THE_SESSION = frozenset(
     {
         *("_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "PROMPT_COMMAND", "COLUMNS", "LINES"),
         *("TERM", "COLORTERM", "COLORFGBG", "LS_COLORS", "TMUX", "TMUX_PANE", "STY", "WINDOW"),
         *("WINDOWID", "GPG_TTY", "SECURITYSESSIONID", "INVOCATION_ID", "JOURNAL_STREAM", "NVIM"),
         *("MAKEFLAGS", "MAKELEVEL", "MFLAGS", "MAKE_TERMOUT", "MAKE_TERMERR", "NO_COLOR"),
-        "PYTEST_CURRENT_TEST",
+        *("PYTHONSTARTUP", "PYTHON_BASIC_REPL", "PYTHON_HISTORY", "PYTHONUNBUFFERED"),
+        *("PYTHONDONTWRITEBYTECODE", "PYTEST_CURRENT_TEST", "CLAUDECODE", "PRE_COMMIT"),
+        *("GIT_EDITOR", "GIT_EXEC_PATH", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_REFLOG_ACTION"),
     }
 )
-_OF_THE_TERMINAL = (
+_OF_THE_SESSION_BY_PREFIX = (
     *("TERM_", "SSH_", "XDG_SESSION_", "ITERM_", "KITTY_", "WEZTERM_", "ALACRITTY_", "GHOSTTY_"),
     *("KONSOLE_", "GNOME_TERMINAL_", "VTE_", "WT_", "VSCODE_", "ZELLIJ", "STARSHIP_", "ATUIN_"),
-    *("DIRENV_", "EB_DAEMON_"),
+    *("DIRENV_", "EB_DAEMON_", "XPC_", "__CF", "CLAUDE_CODE_", "GIT_AUTHOR_", "GITHEAD_"),
 )
 
 
-def _chosen(pattern: str, environment: Mapping[str, str]) -> list[str]:
+def is_of_the_session(name: str) -> bool:
+    return name in _OF_THE_SESSION or name.startswith(_OF_THE_SESSION_BY_PREFIX)
+
+
+def matches(name: str, pattern: str) -> bool:
+    """`pattern` is a name, or a prefix followed by `*`."""
     if not pattern.endswith("*"):
-        return [pattern] if pattern in environment else []
-    return sorted(
-        name
-        for name in environment
-        if name.startswith(pattern[:-1])
-        and name not in _OF_THE_SHELL
-        and not name.startswith(_OF_THE_TERMINAL)
-    )
+        return name == pattern
+    return name.startswith(pattern[:-1]) and not is_of_the_session(name)
 
 
 def variable_fingerprint(pattern: str, environment: Mapping[str, str]) -> str:
-    """`pattern` is a name, or a prefix followed by `*`."""
-    pairs = (f"{name}={environment[name]}" for name in _chosen(pattern, environment))
+    candidates = sorted(environment) if pattern.endswith("*") else environment.keys() & {pattern}
+    pairs = (f"{name}={environment[name]}" for name in candidates if matches(name, pattern))
     return digest(os.fsencode("\0".join(pairs)))
 
 
-def differing(
-    patterns: Collection[str], ours: Mapping[str, str], theirs: Mapping[str, str]
-) -> list[str]:
-    names = {name for p in patterns for side in (ours, theirs) for name in _chosen(p, side)}
-    return sorted(name for name in names if ours.get(name) != theirs.get(name))
+def differing(ours: Mapping[str, str], theirs: Mapping[str, str]) -> Collection[str]:
+    return sorted({name for name, _ in ours.items() ^ theirs.items()})

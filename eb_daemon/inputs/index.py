@@ -14,7 +14,9 @@ from typing import TYPE_CHECKING
 
 from eb_daemon.fs import git, globs
 from eb_daemon.fs.read import digest
+from eb_daemon.inputs.content import index_fingerprint
 from eb_daemon.inputs.environment import variable_fingerprint
+from eb_daemon.inputs.git_hook import as_outside_hooks, index_stand_in
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.inputs.tree import Tree
@@ -60,7 +62,9 @@ class InputIndex:
     def __init__(self, ignore: Ignore, environment: Mapping[str, str]) -> None:
         self.ignore = ignore
         self.outputs: frozenset[str] = frozenset()
+        self.stand_in = index_stand_in(ignore.root, environment)
         self._environment = environment
+        self._variables = as_outside_hooks(ignore.root, environment)
         self._tracked: dict[Input, _Tracked] = {}
         self._projects: set[Input] = set()
         """The tracked inputs of kind `project`: one for each `ignore` among the inexact checks."""
@@ -298,6 +302,9 @@ class InputIndex:
             return {} if state.path == self.ignore.results else state.entries()
 
         match kind:
+            case "content" | "stat" if self.stand_in and path == self.stand_in.own:
+                named = see(self.stand_in.named).path
+                tracked.fingerprint = index_fingerprint(named, cached_times=kind == "stat")
             case "content":
                 tracked.fingerprint = see(path).content()
             case "presence":
@@ -323,7 +330,7 @@ class InputIndex:
                 self._projects.add(input_)
                 tracked.fingerprint = self.tree.fingerprint(self.outputs, ignore)
             case "environment":
-                tracked.fingerprint = variable_fingerprint(path, self._environment)
+                tracked.fingerprint = variable_fingerprint(path, self._variables)
         self._anchor(input_, tracked, anchors)
 
     def _anchor(self, input_: Input, tracked: _Tracked, anchors: Collection[str]) -> None:

@@ -9,7 +9,7 @@ from eb_daemon.fs.git import is_index
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest
 from eb_daemon.fs.stat import Signature, is_racy, latest_change, signature
-from eb_daemon.inputs.content import cached_times_fingerprint, content_fingerprint
+from eb_daemon.inputs.content import content_fingerprint, index_fingerprint
 from eb_daemon.model.record import Input
 
 ABSENT = "absent"
@@ -77,7 +77,7 @@ class PathState:
         if self.info is None or not stat.S_ISREG(self.mode):
             return self.presence()
         if is_index(self.path):
-            return cached_times_fingerprint(self.path)
+            return index_fingerprint(self.path, cached_times=True)
         return f"{self.presence()} {self.info.st_size} {self.info.st_mtime_ns}"
 
     def content(self) -> str:

@@ -10,6 +10,7 @@ from msgspec import Meta
 from eb_daemon.model.problem import Severity
 
 Trigger = Literal["change", "manual"]
+Volatile = Literal["servers", "clock"]
 Seconds = Annotated[float, Meta(gt=0, le=1e9)]
 
 
@@ -52,12 +53,15 @@ class Definition(
         Trigger | None,
         Meta(description="A manual check turns stale and waits for `eb-client run`."),
     ] = None
+    needs: Annotated[
+        tuple[str, ...], Meta(description="The ids of checks that have to end before it starts.")
+    ] = ()
     max_age_seconds: Annotated[
         Seconds | None, Meta(description="The verdict expires after this long.")
     ] = None
     assume_stable: Annotated[
-        tuple[Literal["servers"], ...],
-        Meta(description="With `servers`, what they answer is taken not to depend on the project."),
+        tuple[Volatile, ...],
+        Meta(description="What the verdict is taken not to depend on, though the check uses it."),
     ] = ()
 
     @property

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from eb_daemon.model.calls import RecordedCall
+from eb_daemon.model.check import Volatile
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.verdict import Cause
@@ -56,6 +57,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     tracer_notes: tuple[str, ...] = ()
     written: dict[str, tuple[int, ...]] = {}
     """The project's files that the run is known to have written, with their stat signatures."""
+    generated: frozenset[str] = frozenset()
+    appended: frozenset[str] = frozenset()
+    """Those of them that are files: the ones that it made without reading them, and its logs."""
     outputs: frozenset[str] = frozenset()
     """Files whose content changes whenever the check runs. No fallback includes them."""
     rewrites: frozenset[str] = frozenset()
@@ -65,6 +69,10 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """For a run that called a server: the inputs whose changes make it stale, and start no run."""
     is_overtaken: bool = False
     """For such a run: someone else changed one of its other inputs under it."""
+    volatile: dict[Volatile, str] = {}
+    """As in `Trace`. Such a record expires, and is never taken from a store."""
+    mentioned: frozenset[str] = frozenset()
+    """As in `Trace`, if it depends on the environment as a whole."""
     entry: str = ""
     """Its name in the stores, if it is in one."""
     recalled: bool = False

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from eb_daemon.model.calls import RecordedCall
+from eb_daemon.model.check import Volatile
 from eb_daemon.model.side_effects import Fixer, Server
 
 AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob"]
@@ -52,12 +53,20 @@ class Trace(msgspec.Struct):
     """Without those that followed the run's own creation or truncation of the path."""
     writes: set[str] = set()
     """Absolute paths that the run created, changed, renamed or removed."""
+    appends: set[str] = set()
+    """Those of them that it only added to."""
     rewrites: set[str] = set()
-    """Those of them that it had read first, and that it is certain to have changed."""
+    """Those of `writes` that it had read first, and that it is certain to have changed."""
     backups: list[tuple[str, bytes]] = []
     """Project files as they were just before a Python process overwrote them."""
     variables: set[str] = set()
     """Environment variables that were read; `PREFIX*` stands for a family, `*` for all."""
+    mentioned: frozenset[str] = frozenset()
+    """Variables that its own code names, and that it may have taken from among all of them."""
+    clock: str = ""
+    """In words: where its own code reads the clock."""
+    volatile: dict[Volatile, str] = {}
+    """What its outcome rests on that cannot be watched, each with the evidence."""
     inexact_because: list[str] = []
     """Why `accesses` may be incomplete, such as "it started git". Empty when it is exact."""
     only_for_servers: bool = False
@@ -71,6 +80,8 @@ class Trace(msgspec.Struct):
     calls: list[RecordedCall] = []
     """A judge's tool calls, with what they were answered."""
     servers: list[Server] = []
+    unanswered: list[str] = []
+    """Addresses at which nobody was listening, and names of hosts that it looked up."""
     fixer: Fixer | None = None
     """If it started a command that rewrites files, or was about to."""
     was_refused: bool = False

@@ -19,6 +19,7 @@ from eb_daemon.model.secrets import Secrets
 from eb_daemon.paths import CONFIG, HOME, display_path
 from eb_daemon.project.check_file import Definitions, Reading, read_check
 from eb_daemon.project.discovery import CHECKS_FOLDER, CheckFinder, is_utf8
+from eb_daemon.project.needs import faults_in_needs
 from eb_daemon.project.settings import Overrides, read_config
 
 
@@ -228,7 +229,18 @@ class Loader:
         return old is not None
 
     def _readings(self) -> Iterator[Reading]:
-        """In path order, with each check whose id is already taken turned into a problem."""
+        """In path order. A check whose `needs` cannot be met is turned into a problem."""
+        readings = list(self._unique_readings())
+        checks = [reading.check for reading in readings if reading.check]
+        faults = faults_in_needs(checks, {reading.claimed_id or "" for reading in readings} - {""})
+        for reading in readings:
+            if reading.check and (problems := faults.get(reading.check.id)):
+                yield Reading(None, (*reading.problems, *problems), reading.check.id)
+            else:
+                yield reading
+
+    def _unique_readings(self) -> Iterator[Reading]:
+        """A check whose id is already taken is turned into a problem."""
         owners: dict[str, str] = {}
         for path, file in sorted(self._files.items(), key=lambda i: (i[1].real_path, i[0])):
             reading, check = file.reading, file.reading.check

@@ -123,6 +123,9 @@ class Explanation(msgspec.Struct, kw_only=True):
     programs: list[str]
     servers: list[str]
     """Those that its last run called. Then only its traced inputs start a run."""
+    expires_at: str | None = None
+    volatile: list[str] = []
+    """Why it expires by default, and is never taken from a store."""
     groups: list[InputGroup]
     """Of the inputs other than calls."""
     calls: list[ExplainedCall]

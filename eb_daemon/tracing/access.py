@@ -35,6 +35,7 @@ class AccessSet:
         self._overwritten: set[str] = set()
         """Written, replaced, moved away or removed, and not moved back."""
         self._updated: set[str] = set()
+        self._appended: dict[str, bool] = {}
         self._absent: set[str] = set()
         self._claimed: set[str] = set()
         """Made by a call that would have failed had they been there."""
@@ -67,6 +68,9 @@ class AccessSet:
         changed = {path for path in self._writable - self._written if self._has_changed(path)}
         scratch = self._scratch + "/"
         return {path for path in self._written | changed if not path.startswith(scratch)}
+
+    def appends(self) -> set[str]:
+        return {path for path, only in self._appended.items() if only}
 
     def rewrites(self) -> set[str]:
         """The files that the run read, and then changed beyond doubt."""
@@ -116,6 +120,10 @@ class AccessSet:
                 self._use("content", TraceEvent(event.at, "open", f"{m[1]}/{m[2]}.py"))
         elif self._may_write(event, creates=bool(creates), exclusive=bool(exclusive)):
             names = {_name(event.path), event.other or _name(event.path)}
+            is_appending = flags & (os.O_APPEND | os.O_TRUNC) == os.O_APPEND
+            for name in names:  # One that the run has emptied or removed first is no log.
+                was_log = self._appended.get(name, name not in self._own)
+                self._appended[name] = is_appending and was_log
             if exclusive or flags & os.O_TRUNC or (creates and _name(event.path) in self._absent):
                 for name in names:
                     self._replace(name)

@@ -15,6 +15,8 @@ class Report:
     | `call` | Meaning |
     | --- | --- |
     | `variable` | The environment variable `path` was read; `*` stands for all |
+    | `code` | It executed the Python file `path`, which is no part of a library |
+    | `lookup` | It asked for the address of the host `path` |
     | `blind` | The process did what only strace could follow; `path` says what |
     | `watch` | For that, the open sockets of the process group `flags` are worth a look |
     | `backup` | It has copied `path` to `other`, and is about to overwrite it |

@@ -27,6 +27,7 @@ from eb_daemon.tracing.commands.review import CommandReview
 from eb_daemon.tracing.connections import Address, Connections
 from eb_daemon.tracing.events import TraceEvent
 from eb_daemon.tracing.open_sockets import watch_sockets
+from eb_daemon.tracing.own_code import Mentions, mentions_in
 from eb_daemon.tracing.select import Tracer
 from eb_daemon.tracing.startup import Startup, Startups
 from eb_daemon.tracing.strace.log import Log
@@ -73,6 +74,8 @@ class RunTracer:
         self._logs: dict[Log, int] = {}
         """With the number of its events that are."""
         self._variables: set[str] = set()
+        self._code: set[str] = set()
+        self._looked_up: dict[str, None] = {}
         self._blind: dict[str, None] = {}
         self._connections = Connections()
         self._backups: list[tuple[str, bytes]] = []
@@ -163,20 +166,29 @@ class RunTracer:
         if self._tracer != "strace":
             reasons += self._blind
         servers, unserved = await self._servers()
+        refused = [str(each) for each in unserved if each not in self._connections.datagrams]
         trace = Trace(
             accesses=self._accesses.accesses(),
             writes=self._accesses.writes(),
+            appends=self._accesses.appends(),
             rewrites=self._accesses.rewrites(),
             backups=self._backups,
             variables=self._variables | ({"*"} if recordings else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
             programs=list(self._accesses.programs),
             servers=servers,
+            unanswered=[*refused, *self._looked_up][:_REASON_LIMIT],
             fixer=self.commands.fixer,
             was_refused=self.commands.has_refused,
         )
         tried = tuple(dict.fromkeys(map(str, unserved)))[:_REASON_LIMIT]
         return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up)
+
+    async def mentions(self, script: bytes) -> Mentions:
+        """Call after `findings`."""
+        commands, root = list(self.commands.seen), str(self._command.cwd)
+        find = partial(mentions_in, script, self._code, commands, root)
+        return await anyio.to_thread.run_sync(find) if self._code or commands else find()
 
     async def _servers(self) -> tuple[list[Server], list[Address]]:
         seen = self._all_connections()
@@ -250,6 +262,10 @@ class RunTracer:
             match event.call:
                 case "variable":
                     self._variables.add(event.path)
+                case "code" if not event.path.startswith(f"{self.folder}/"):
+                    self._code.add(event.path)
+                case "lookup":
+                    self._looked_up[encodable(event.path)] = None
                 case "blind":
                     self._blind[event.path] = None
                 case "backup":

@@ -17,6 +17,7 @@ ITEMS = st.builds(
     st.just(0.0),
     st.sampled_from(["seen", "unseen", "unknown"]),
     st.booleans(),
+    st.just(False),
 ).filter(lambda item: item.writes == "unseen" or not item.alone)
 
 

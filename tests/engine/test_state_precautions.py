@@ -25,9 +25,7 @@ REWRITER = Fixer(rewrote=("f",), script="0")
         (LOCAL, "request, save g, finish, wait 9999", ("stale", 2, 0)),
         (LOCAL, "save f, save f, wait 3, finish", ("current", 3, 1)),
         (replace(LOCAL, follows_all=True), "save g", ("running", 2, 0)),
-        (replace(LOCAL, max_age=60), "save g, wait 59", ("stale", 1, 0)),
-        (replace(LOCAL, max_age=60), "save g, wait 61", ("running", 2, 0)),
-        (REMOTE, "save g, wait 9999", ("current", 1, 0)),
+        (REMOTE, "save g, wait 599", ("current", 1, 0)),
         (REMOTE, "save f, wait 9, save f, wait 9", ("queued", 1, 0)),
         (REMOTE, "save f, await", ("queued", 1, 0)),
         (REMOTE, "save f, wait 10", ("running", 2, 0)),
@@ -50,7 +48,7 @@ def test_two_callers_that_write_each_others_inputs_go_round_once():
     a, b = Fake(reads="fx", server="here"), Fake(reads="y", server="here")
     machine = Machine(a=a, b=b).settle().save("f")
     machine.write("a", "y").finish("a").write("b", "x").finish("b").wait(9999)
-    assert (machine.states, machine.starts) == ({"a": "stale", "b": "current"}, {"a": 2, "b": 2})
+    assert (machine.states, machine.starts) == ({"a": "stale", "b": "stale"}, {"a": 2, "b": 2})
     assert "calls a server" in machine.warnings["a"]
 
 

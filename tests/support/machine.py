@@ -55,6 +55,8 @@ class Fake:
     """Where the server is that it calls: "here" or "elsewhere". Then no fallback starts a run."""
     fixer: Fixer | None = None
     follows_all: bool = False
+    needs: tuple = ()
+    reads_clock: bool = False
 
     @property
     def side_effects(self):
@@ -310,6 +312,8 @@ class Machine:
             raced_paths=conclusion.raced_paths,
             inexact_because=() if fake.exact else ("it started a program",),
             written=dict.fromkeys(outputs | (run.wrote if fake.exact else set()), ()),
+            generated=frozenset(run.wrote if fake.exact else outputs),
+            volatile={"servers": ""} if fake.server else {"clock": ""} if fake.reads_clock else {},
             outputs=outputs,
             side_effects=fake.side_effects,
             passive=frozenset([Input("project", ROOT)] if fake.server else ()),
@@ -359,6 +363,7 @@ def _spec(name, fake):
         description=name,
         trigger="manual" if fake.manual else "change" if fake.follows_all else None,
         max_age_seconds=fake.max_age,
+        needs=fake.needs,
     )
     check = Check(definition, Path(ROOT, name), name, b"")
     key = ActionKey(

@@ -72,10 +72,10 @@ def _status(argv: list[str]) -> int:
         "tags": options.tags,
         "timeout_seconds": options.timeout,
         "wait": options.wait or options.timeout is not None,
+        "environment": dict(os.environ),
     }
     if options.short:
         return _short_status(options, request)
-    request["environment"] = dict(os.environ)
     if options.since is not None:
         request["since"] = options.since
 
@@ -138,11 +138,12 @@ def report(options: Namespace, get_status: Callable[[Connection], Status]) -> in
         print_result(options, status, comparison_lines(status, paint, options.all))
     else:
         print_result(options, status, plain.status_lines(status, paint, options.all))
-    if status["counts"]["stale"] and not (options.json or "since" in status):
+    names = status.get("environment_differs")
+    if status["counts"]["stale"] and not (options.json or "since" in status or names):
         print(paint("dim", "Stale checks wait for a manual run: eb-client run --stale"))
-    if names := status.get("environment_differs"):
+    if names:
         _warn(
-            f"Checks run in the daemon's environment, which differs from yours in "
+            f"Some verdicts do not hold for you: the daemon's environment differs from yours in "
             f"{wording.some(names, 5)}. To use yours: {daemon_command('restart', root)}"
         )
     return exit_status(status)

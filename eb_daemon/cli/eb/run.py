@@ -41,7 +41,7 @@ def run(options: Namespace) -> int:
     if faults := exports.prepare():
         console.problems(faults)
         return 1
-    selection = select(options, console)
+    selection = select(options, console, with_needs=True)
     standing = _admit(selection, options)
     console.problems(selection.problems)
     ending = Ending(standing, selection.project, selection.problems)

@@ -2,10 +2,12 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from eb_daemon.cli.eb.console import Console, counted
+from eb_daemon.engine.dependencies import Dependencies
 from eb_daemon.kinds import DEFINITIONS, kind_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config
@@ -44,7 +46,7 @@ class LoadedChecks:
         return list(dict.fromkeys(problem for problems in found for problem in problems))
 
 
-def select(options: Namespace, console: Console) -> LoadedChecks:
+def select(options: Namespace, console: Console, *, with_needs: bool = False) -> LoadedChecks:
     flags = vars(options)
     start = os.path.realpath(options.cwd)
     if not os.path.isdir(start):
@@ -77,6 +79,11 @@ def select(options: Namespace, console: Console) -> LoadedChecks:
     if tags := set(flags.get("tag", ())):
         checks = [check for check in checks if not tags.isdisjoint(check.definition.tags)]
         problems += _unknown_tags(tags, project)
+    if with_needs:
+        needed = _needed_by(checks, project.checks)
+        problems += (p for p in loader.problems_of(needed) if p not in problems) if needed else ()
+        chosen = needed.union(check.id for check in checks)
+        checks = [check for check in project.checks if check.id in chosen]
     if options.check_dir is not None and not os.path.isdir(root / options.check_dir):
         message = f"--check-dir {options.check_dir} is not a folder. It is relative to {root}."
         problems.append(Problem("warning", message))
@@ -84,10 +91,27 @@ def select(options: Namespace, console: Console) -> LoadedChecks:
     return LoadedChecks(project, checks, problems, broken)
 
 
+def _needed_by(checks: Iterable[Check], among: Iterable[Check]) -> set[str]:
+    """Directly or not."""
+    dependencies = Dependencies()
+    dependencies.update({check.id: (check.definition.needs, None) for check in among})
+    return set(dependencies.above(check.id for check in checks))
+
+
 def shard_of(checks: list[Check], part: int, parts: int) -> list[Check]:
-    """Dealt out like cards, type by type, so that each shard gets its share of the slow judges."""
-    deck = sorted(checks, key=lambda check: (check.definition.type, check.id))
-    hand = {check.id for check in deck[part - 1 :: parts]}
+    """Dealt out like cards, type by type, so that each shard gets its share of the slow judges.
+
+    Checks that are joined by `needs` make one card.
+    """
+    cards = {check.id: [check.id] for check in checks}
+    for check in checks:
+        for needed in check.definition.needs:
+            if (card := cards[check.id]) is not (other := cards[needed]):
+                card += other
+                cards |= dict.fromkeys(other, card)
+    in_order = sorted(checks, key=lambda check: (check.definition.type, check.id))
+    deck = list({cards[check.id][0]: cards[check.id] for check in in_order}.values())
+    hand = {name for card in deck[part - 1 :: parts] for name in card}
     return [check for check in checks if check.id in hand]
 
 

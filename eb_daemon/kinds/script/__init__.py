@@ -13,6 +13,7 @@ from anyio.to_thread import run_sync
 from msgspec import Meta
 
 from eb_daemon.kinds.base import Job, Kind
+from eb_daemon.kinds.script.volatility import volatility
 from eb_daemon.kinds.tool_output import last_line, read_failure
 from eb_daemon.model.check import Check, Definition, FieldError
 from eb_daemon.model.outcome import Location, Outcome, error_outcome
@@ -121,6 +122,8 @@ class ScriptKind(Kind):
         ended, trace, script = run.ended, run.trace, run.path
         trace.accesses += known
         trace.variables.update(("PYTHONPATH", "LANG", "LC_ALL", "TZ", "PYTHON*"))
+        passed = ended is not None and ended.exit_code == 0
+        trace.volatile = volatility(trace, definition, passed=passed)
         if ended is None:
             return error_outcome(_SPOILED.format(id=check.id)), trace
 

@@ -50,7 +50,7 @@ class ScriptRun:
 class _Attempt:
     ended: CompletedProcess | None
     findings: Findings
-    folder: Path
+    tracer: RunTracer
 
     @property
     def timed_out(self) -> bool:
@@ -97,6 +97,8 @@ class _Starter:
         trace = found.trace
         trace.writes |= self._earlier_writes
         trace.tracer_notes, trace.script = notes, script
+        if job.traced:
+            trace.clock, trace.mentioned = await attempt.tracer.mentions(self._source.text)
         is_blind = bool(trace.inexact_because)
         account_for_servers(trace, found.unserved, job)
         if trace.inexact_because and job.check.definition.inputs is None:
@@ -112,7 +114,7 @@ class _Starter:
             if trace.servers and job.check.definition.trigger != "change":
                 trace.remedy += " As it calls a server, only those and traced inputs rerun it."
         return ScriptRun(
-            None if is_void else attempt.ended, trace, launch.script_in(attempt.folder)
+            None if is_void else attempt.ended, trace, launch.script_in(attempt.tracer.folder)
         )
 
     async def _strace_obstacle(self) -> str | None:
@@ -170,7 +172,7 @@ class _Starter:
             assert early.tracer is not None
             self._watch(early.tracer)
             if result := await early.resume(source.timeout):
-                return _Attempt(*result, early.folder)
+                return _Attempt(*result, early.tracer)
             if job.has_connected():
                 raise ServerLost
         try:
@@ -196,7 +198,7 @@ class _Starter:
             self._watch(tracer)
             untraced = launch.tracer == "none"
             ended = await (start(command) if untraced else tracer.follow(start, command))
-            return _Attempt(ended, await tracer.findings(), folder)
+            return _Attempt(ended, await tracer.findings(), tracer)
 
     async def _fork(self, launch: Launch, folder: Path, cold: Command) -> CompletedProcess:
         job, plain = self._job, launch.command(folder)

@@ -11,7 +11,7 @@ from sys import _getframe
 
 from . import bytecode
 from .backups import Backups
-from .journal import GUEST_FILE, Journal, folder_of, is_standard, to_text
+from .journal import GUEST_FILE, Journal, folder_of, is_installed, is_standard, to_text
 from .native import NativeCode
 from .sockets import Sockets
 
@@ -31,6 +31,7 @@ class Auditor:
         self.folder_listed_by_descriptor: str | None = None
         self.handlers: dict[str, Callable[..., None]] = {
             "open": self._open,
+            "exec": self._execute,
             "os.listdir": self._list,
             "os.scandir": self._list,
             "os.chdir": lambda path: journal.read("exists", journal.absolute(path)),
@@ -103,6 +104,11 @@ class Auditor:
             self._journal.note("update", name)
             self._journal.read("open", name)
             self._backups.make(name)
+
+    def _execute(self, code: Any) -> None:
+        file = getattr(code, "co_filename", "<")
+        if not (file.startswith("<") or is_installed(file) or is_standard(file)):
+            self._journal.note_once("code", self._journal.absolute(file) or file)
 
     def _list(self, path: Any) -> None:
         frame = _getframe(2)

@@ -183,7 +183,7 @@ class Journal:
 
     def variable(self, name: str) -> None:
         if self.active:
-            self._note_once("variable", name)
+            self.note_once("variable", name)
 
     def effect(self) -> None:
         """The process is about to do something that others could notice."""
@@ -193,7 +193,7 @@ class Journal:
 
     def blind(self, reason: str) -> None:
         """The process is about to do what only strace could follow."""
-        self._note_once("blind", reason)
+        self.note_once("blind", reason)
         if self.active and self.tracer == "prefix" and self.is_script and not self.has_had_effects:
             self.note("gave up", "")  # It has done nothing yet, so it can start again under strace.
             exit_now(GAVE_UP)
@@ -231,7 +231,7 @@ class Journal:
         """Have the daemon read the report now. False once the run is over."""
         return self.active and self._append("bell", b".")
 
-    def _note_once(self, call: str, text: str) -> None:
+    def note_once(self, call: str, text: str) -> None:
         if (call, text) not in self._noted:
             self.note(call, text)
             self._noted.add((call, text))

@@ -9,7 +9,7 @@ import sys
 from os import O_NOFOLLOW
 from sys import _getframe
 
-from . import children, native, probe
+from . import children, native, probe, variables
 from .audit import Auditor
 from .bytecode import machinery
 from .journal import Journal, folder_of, is_installed, is_standard, to_text
@@ -17,7 +17,7 @@ from .startup_settings import settings_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
 # These call `stat` to learn whether a path exists and what it is, but for the functions below.
@@ -36,7 +36,7 @@ def install(journal: Journal, *, traced: bool) -> None:
     _auditors.append(auditor)
     _patch_files(journal, auditor)
     _patch_entries(journal, auditor)
-    _patch_environment(journal)
+    variables.install(journal)
     _patch_extensions({**children.install(journal), **native.install(journal)})
     probe.rebind()
     _patch_imports(journal)
@@ -210,21 +210,3 @@ def _patch_extensions(patches: dict[str, Callable[[Any], None]]) -> None:
         setattr(_imp, name, after_loading(getattr(_imp, name)))
     for name in patches.keys() & sys.modules.keys():
         patches[name](sys.modules[name])
-
-
-def _patch_environment(journal: Journal) -> None:
-    class Variables(dict[bytes, bytes]):
-        def __getitem__(self, name: bytes) -> bytes:
-            journal.variable(to_text(name))
-            return super().__getitem__(name)
-
-        def __iter__(self) -> Iterator[bytes]:
-            journal.variable("*")
-            return super().__iter__()
-
-        def __len__(self) -> int:
-            journal.variable("*")
-            return super().__len__()
-
-    variables = Variables(vars(os.environ)["_data"])
-    vars(os.environ)["_data"] = vars(os.environb)["_data"] = variables

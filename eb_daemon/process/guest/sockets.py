@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from _weakref import ref
-from os import O_CREAT, O_EXCL, O_WRONLY
+from os import O_CREAT, O_EXCL, O_WRONLY, uname
 
 from . import probe
 from .journal import Journal, to_text
@@ -29,7 +29,15 @@ class Sockets:
             "socket.connect": self._connect,
             "socket.sendto": self._connect,
             "socket.sendmsg": self._connect,
+            "socket.getaddrinfo": self._look_up,
+            "socket.gethostbyname": self._look_up,
         }
+
+    def _look_up(self, host: Any, *rest: object) -> None:
+        name = to_text(host or "")
+        is_address = ":" in name or name.replace(".", "").isdigit()
+        if name and not (is_address or name.startswith(_THIS_HOST) or name == uname().nodename):
+            self._journal.note_once("lookup", name)
 
     def _bind(self, socket: Any, address: Any) -> None:
         if not isinstance(address, tuple):

@@ -21,11 +21,13 @@ class CommandReview:
         self.fixer: Fixer | None = None
         self.has_refused = False
         self.servers: set[Address] = set()
+        self.seen: dict[Invocation, None] = {}
         self._root = root
 
     def fixes_in(self, argv: Sequence[str], cwd: str) -> list[Fix]:
         """Quick. If there are any, `permits` decides."""
         commands = expand(Invocation(tuple(argv), cwd))
+        self.seen |= dict.fromkeys(commands)
         self.servers.update(address for command in commands for address in servers_of(command))
         return list(filter(None, map(fix_by, commands)))
 

@@ -36,6 +36,7 @@ export function cause({ kind, paths }: Cause): string {
   if (paths.length && (kind === "changed" || kind === "environment")) {
     return `${some(paths, 3)} changed`;
   }
+  if (kind === "needs") return `it waits for ${some(paths, 3)}`;
   return CAUSES[kind] ?? printable(kind);
 }
 

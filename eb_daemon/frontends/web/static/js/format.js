@@ -96,6 +96,7 @@ export function cause({ kind, paths = [] }) {
     changed: `${named || "an input"} changed`,
     environment: `${named || "the environment"} changed`,
     expired: "its verdict expired",
+    needs: `it waits for ${named}`,
     requested: "a manual run was requested",
   };
   return sentences[kind] ?? kind;

@@ -1,0 +1,116 @@
+"""Which checks come before which: those that a check `needs`, and those whose files it reads. Pure.
+
+The second kind is learnt from records. Such links can form a circle, and are then left out, since
+no order would be right. The loader has refused circles of `needs`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import TypeVar
+
+from eb_daemon.model.record import Input, InputKind, Record
+
+_Value = TypeVar("_Value")
+_READS: tuple[InputKind, ...] = ("content", "stat")
+
+
+class Dependencies:
+    def __init__(self) -> None:
+        self.upstream: dict[str, tuple[str, ...]] = {}
+        self.downstream: dict[str, tuple[str, ...]] = {}
+        """Both only have the checks that have any."""
+        self._needs: dict[str, Collection[str]] = {}
+        self._records: dict[str, Record] = {}
+        self._products: dict[str, frozenset[str]] = {}
+        self._makers: dict[str, set[str]] = defaultdict(set)
+        self._reads: dict[str, set[str]] = {}
+        """By check, the products of any check among its inputs."""
+
+    def update(self, checks: Mapping[str, tuple[Collection[str], Record | None]]) -> set[str]:
+        """Take in these checks' `needs` and records. Returns those whose `upstream` has changed."""
+        is_changed, readers = False, set(checks)
+        for name, (needs, record) in checks.items():
+            is_changed |= _put(self._needs, name, needs)
+            if record is None:
+                self._records.pop(name, None)
+            else:
+                self._records[name] = record
+            before = self._products.get(name, frozenset())
+            if _put(self._products, name, products := _products_of(record)):
+                self._note_maker(name, before, products)
+                is_changed, readers = True, readers | self._records.keys()
+        for name in readers:
+            is_changed |= _put(self._reads, name, self._products_read_by(name))
+        return self._link() if is_changed else set()
+
+    def below(self, check_ids: Iterable[str]) -> Iterator[str]:
+        """All that depend on these, directly or not."""
+        return _reach(check_ids, lambda name: self.downstream.get(name, ()))
+
+    def above(self, check_ids: Iterable[str]) -> Iterator[str]:
+        return _reach(check_ids, lambda name: self.upstream.get(name, ()))
+
+    def _note_maker(self, name: str, before: frozenset[str], products: frozenset[str]) -> None:
+        for path in products - before:
+            self._makers[path].add(name)
+        for path in before - products:
+            self._makers[path].remove(name)
+            if not self._makers[path]:
+                del self._makers[path]
+
+    def _products_read_by(self, name: str) -> set[str]:
+        record = self._records.get(name)
+        return paths_used(record, self._makers.keys(), _READS) if record else set()
+
+    def _link(self) -> set[str]:
+        links = {
+            name: {maker for path in paths for maker in self._makers.get(path, ())} - {name}
+            for name, paths in self._reads.items()
+        }
+
+        def sources(name: str) -> Iterable[str]:
+            return *self._needs.get(name, ()), *links.get(name, ())
+
+        upstream, downstream = {}, defaultdict(list)
+        for name in sorted(self._needs.keys() | links.keys()):
+            kept = (maker for maker in links.get(name, ()) if name not in _reach([maker], sources))
+            if makers := tuple(sorted({*self._needs.get(name, ()), *kept})):
+                upstream[name] = makers
+            for maker in makers:
+                downstream[maker].append(name)
+        changed = {name for name, _ in upstream.items() ^ self.upstream.items()}
+        self.upstream = upstream
+        self.downstream = {name: tuple(readers) for name, readers in downstream.items()}
+        return changed
+
+
+def paths_used(record: Record, paths: Collection[str], kinds: Collection[InputKind]) -> set[str]:
+    """Those of `paths` that are inputs of these kinds. It goes through the smaller of the two."""
+    if len(paths) > len(record.inputs):
+        return {i.path for i in record.inputs if i.kind in kinds and i.path in paths}
+    return {path for path in paths if any(Input(kind, path) in record.inputs for kind in kinds)}
+
+
+def _products_of(record: Record | None) -> frozenset[str]:
+    """The sources that a fixer rewrites are its user's work, and not its own."""
+    if record is None or record.side_effects.fixer:
+        return frozenset()
+    return record.generated | record.appended
+
+
+def _put(table: dict[str, _Value], name: str, value: _Value) -> bool:
+    """Keeps no empty value. Returns whether the table has changed."""
+    before = table.pop(name, None)
+    if value:
+        table[name] = value
+    return (before or None) != (value or None)
+
+
+def _reach(starts: Iterable[str], following: Callable[[str], Iterable[str]]) -> Iterator[str]:
+    todo, seen = list(starts), set[str]()
+    for name in todo:
+        for other in following(name):
+            if other not in seen:
+                seen.add(other)
+                todo.append(other)
+                yield other

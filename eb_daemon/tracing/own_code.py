@@ -1,0 +1,89 @@
+"""What the names in a run's own code give away: that it reads the clock, and which variables.
+
+No tracer sees either. The clock is read without a system call, and a shell or a copy of the
+environment hands out a variable unseen. A run's own code is the Python that it executed, less
+installed packages, and the commands and scripts that it started. Blocks.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from eb_daemon.fs.exclusions import SKIPPED_FOLDERS
+from eb_daemon.fs.stat import Signature, signature_at
+from eb_daemon.paths import display_path
+from eb_daemon.tracing.clock import clock_in_command, clock_in_python, clock_in_text
+from eb_daemon.tracing.commands.expand import Invocation, read_text
+
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".pl")
+_INTERPRETER = re.compile(r"python[\d.]*t?|node|tsx|ts-node|deno|bun|ruby|perl")
+_VARIABLE = re.compile(r"""(?:\$[{(]?|\benv\.|\bprintenv |["'](?=\w+["']))([A-Z][A-Z0-9_]+)\b""")
+_SETTINGS_FIELD = re.compile(r"^[ \t]+(\w+)[ \t]*:", re.MULTILINE)
+_SETTINGS_PREFIX = re.compile(r"""env_prefix\W+(\w+)""")
+
+
+class Mentions(NamedTuple):
+    clock: str = ""
+    """In words, such as "certs.py uses `datetime.datetime.now`"."""
+    variables: frozenset[str] = frozenset()
+    """Names that may be of variables. `PREFIX_*` stands for a family."""
+
+
+def mentions_in(
+    script: bytes, files: Iterable[str], commands: Iterable[Invocation], root: str
+) -> Mentions:
+    found = [("its script", _in_script(script))]
+    files = set(files)
+    for command in commands:
+        if all(_is_own(source, root) for source in command.sources):
+            found.append(("a command", _in_command(command)))
+            files.update(command.sources[-1:])
+            files.update(path for path in _scripts_of(command) if _is_own(path, root))
+    found += ((display_path(p, root), _in_file(p, signature_at(p))) for p in sorted(files))
+    clock = next((f"{where} uses `{each.clock}`" for where, each in found if each.clock), "")
+    return Mentions(clock, frozenset[str]().union(*(each.variables for _, each in found)))
+
+
+def _is_own(path: str, root: str) -> bool:
+    return path.startswith(root + "/") and SKIPPED_FOLDERS.isdisjoint(path[len(root) :].split("/"))
+
+
+def _scripts_of(command: Invocation) -> Iterator[str]:
+    words = command.argv[1:] if _INTERPRETER.fullmatch(command.name) else command.argv[:1]
+    if "-m" not in words:
+        yield from [command.path(word) for word in words if word.endswith(_SCRIPT_SUFFIXES)][:1]
+
+
+def _in_command(command: Invocation) -> Mentions:
+    text = " ".join(command.argv)
+    clock = clock_in_command(command.name, command.argv[1:])
+    if not clock and _INTERPRETER.fullmatch(command.name):
+        is_python = command.name.startswith("python") and "-c" in command.argv[:-1]
+        code = command.argv[command.argv.index("-c") + 1] if is_python else text
+        clock = clock_in_python(code) if is_python else clock_in_text(code)
+    return Mentions(clock, _variables_in(text))
+
+
+@lru_cache(maxsize=256)
+def _in_script(source: bytes) -> Mentions:
+    text = source.decode("utf-8-sig", "replace")
+    return Mentions(clock_in_python(text), _variables_in(text))
+
+
+@lru_cache(maxsize=8192)
+def _in_file(path: str, signature: Signature) -> Mentions:
+    text, clock = read_text(path), ""
+    if os.path.splitext(path)[1] in _SCRIPT_SUFFIXES or text.startswith("#!/usr/bin/env python"):
+        is_python = not path.endswith(_SCRIPT_SUFFIXES[1:])
+        clock = clock_in_python(text) if is_python else clock_in_text(text)
+    return Mentions(clock, _variables_in(text))
+
+
+def _variables_in(text: str) -> frozenset[str]:
+    names = set(_VARIABLE.findall(text))
+    if "BaseSettings" in text:  # pydantic fills each field from the variable of its name.
+        for prefix in ("", *_SETTINGS_PREFIX.findall(text)):
+            names.update(f"{prefix}{field}".upper() for field in _SETTINGS_FIELD.findall(text))
+    return frozenset(f"{name}*" if name.endswith("_") else name for name in names)
