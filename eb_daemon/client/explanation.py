@@ -61,7 +61,7 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
             yield "If that has no bearing on the verdict, say so in its `assume_stable`."
     if outputs := explanation["outputs"]:
         shown = wording.some(outputs, len(outputs) if everything else _NAMES)
-        yield f"Taken for its outputs, since they change in every run: {shown}"
+        yield f"Its outputs, which are no inputs: {shown}"
 
 
 def _every_input(explanation: Explanation, paint: Paint) -> Iterator[str]:

@@ -61,8 +61,6 @@ class PathHistory:
     """Seen to change while no check could have done it."""
     tracked: set[str] = field(default_factory=set)
     """Found in git's index when they last changed."""
-    just_learned: frozenset[str] = frozenset()
-    """Outputs that only the last run has established."""
 
 
 @dataclass(eq=False)

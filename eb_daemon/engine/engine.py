@@ -456,8 +456,7 @@ class Engine:
         if run.result is None or run.result[1].was_refused:
             side_effects = self._runner.discard(run, changes)
             return events.RunEnded(name, None, side_effects), self._as_event(changes)
-        edits = check.history.edited, check.pending.paths
-        record = partial(self._runner.record, run, check.retry, changes, *edits)
+        record = partial(self._runner.record, run, check.retry, changes, check.pending.paths)
         try:
             report = record()
         except Exception as error:  # As in `_execute`.

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from eb_daemon.model.outcome import Result
 
 RUNS_TO_LEARN_OUTPUT = 3
-RUNS_TO_LEARN_EDITED_OUTPUT = 7
-"""For a file that someone has also saved. By then the pauses between runs have shown who it is."""
 
 PROMPT_RETRIES = 2
 RESTLESS_AFTER = 6
@@ -45,9 +43,8 @@ class Evidence:
     """What was rewritten during the run before."""
     by_others: frozenset[str] = frozenset()
     """What other checks were seen to write meanwhile."""
-    tracked: frozenset[str] = frozenset()
-    edited: frozenset[str] = frozenset()
-    """Tracked by git, and saved at a time when no check could have done it."""
+    artifacts: frozenset[str] = frozenset()
+    """Of a kind that only programs write, and not tracked by git."""
     untraced: bool = False
     """The run may have written files that its trace does not show."""
     alone: bool = True
@@ -67,22 +64,19 @@ class Conclusion:
 def conclude(retry: RetryState, run: Evidence) -> Conclusion:
     """An untraced run's writes show only as changes that come with it, run after run.
 
-    A file that keeps getting new content is then an output. One that keeps being rewritten with the
-    same content stays an input, so that checks which read it still follow it.
+    An artifact that keeps getting new content is then an output. Any other such file may be one
+    that a person keeps saving. One that keeps being rewritten with the same content stays an input,
+    so that checks which read it still follow it.
     """
-
-    def runs_needed(path: str) -> int:
-        return RUNS_TO_LEARN_EDITED_OUTPUT if path in run.edited else RUNS_TO_LEARN_OUTPUT
-
-    candidates = run.changed - run.by_others - run.tracked if run.untraced else frozenset()
+    candidates = (run.changed & run.artifacts) - run.by_others if run.untraced else frozenset()
     counts = {path: retry.suspects.get(path, 0) + 1 for path in candidates}
-    outputs = frozenset(p for p, count in counts.items() if run.alone and count >= runs_needed(p))
+    outputs = frozenset(p for p, n in counts.items() if run.alone and n >= RUNS_TO_LEARN_OUTPUT)
     suspects = {path: count for path, count in counts.items() if path not in outputs}
 
     rewrites = (run.rewritten | (run.changed & run.known_rewrites)) - run.by_others - outputs
     excused = rewrites & run.known_rewrites if run.alone or not run.untraced else frozenset()
     if raced := (run.changed - outputs) or (run.rewritten - excused):
-        alone = any(count + 1 >= runs_needed(path) for path, count in suspects.items())
+        alone = any(count + 1 >= RUNS_TO_LEARN_OUTPUT for count in suspects.values())
         return Conclusion(raced, outputs, rewrites, RetryState(None, suspects, alone))
     if run.overwritten or (run.own and retry.confirming != run.status):
         return Conclusion(run.own, outputs, rewrites, RetryState(confirming=run.status))

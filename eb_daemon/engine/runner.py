@@ -26,6 +26,7 @@ from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest
 from eb_daemon.inputs import causes
+from eb_daemon.inputs.artifacts import artifacts_among
 from eb_daemon.inputs.baseline import Declared, InputBaseline, take_baseline
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.races import carried_along, find_races
@@ -191,7 +192,6 @@ class Runner:
         run: Run,
         retry: RetryState,
         changes: Changes,
-        edited: Collection[str] = (),
         saved_meanwhile: Collection[str] = (),
     ) -> RunReport:
         """Work out the inputs of a run that has a result, and whether it is accepted."""
@@ -218,6 +218,7 @@ class Runner:
         touched = races.changed | races.rewritten
         if touched and not trace.servers:
             others = [*run.overlapped, *self.writers(besides=run)]
+        tracked = index.tracked_by_git(touched) if touched and run.untraced else set()
         evidence = Evidence(
             status=outcome.status,
             changed=frozenset(races.changed),
@@ -226,8 +227,7 @@ class Runner:
             overwritten=frozenset(filterfalse(index.ignore.covers, races.own & read_and_written)),
             known_rewrites=run.last.rewrites if run.last else frozenset(),
             by_others=frozenset(p for p in touched if any(p in other.paths for other in others)),
-            tracked=frozenset(index.tracked_by_git(touched) if touched and run.untraced else ()),
-            edited=frozenset(touched.intersection(edited)),
+            artifacts=artifacts_among(races.changed - tracked if run.untraced else (), root),
             untraced=run.untraced,
             alone=not any(other.untraced for other in others),
         )
@@ -280,7 +280,7 @@ class Runner:
             record,
             conclusion.retry,
             raced,
-            evidence.tracked,
+            tracked,
             conclusion.outputs,
             outdated,
             trace.script,

@@ -247,18 +247,17 @@ def _note_change(check: CheckState, paths: Collection[str], chain: Chain, now: f
         backoff.unexplained = 0
         check.retry = replace(check.retry, confirming=None)
     if chain == OUTSIDE:
-        _note_edit(check, paths, recent=recent)
+        _note_edit(check, paths)
     if run is not None:
         run.interrupted = True
         run.superseded |= chain != UNKNOWN or any(map(check.is_source, paths))
     _add_pending(check, paths, chain)
 
 
-def _note_edit(check: CheckState, paths: Collection[str], *, recent: bool) -> None:
+def _note_edit(check: CheckState, paths: Collection[str]) -> None:
     """Running a check's tool by hand changes its outputs too, which does not make them sources."""
     written = check.record.written if check.record else {}
-    doubtful = check.history.just_learned if recent else frozenset()
-    edited = {path for path in paths if path not in written or path in doubtful}
+    edited = {path for path in paths if path not in written}
     check.history.edited = _remember(check.history.edited, edited)
     if not check.retry.suspects.keys().isdisjoint(paths):
         check.retry = RetryState()
@@ -497,7 +496,6 @@ def _take_report(check: CheckState, run: RunState, report: RunReport) -> None:
     )
     fixer = record.side_effects.fixer
     check.may_retry = bool(fixer and not fixer.rewrote and record.raced_paths)
-    history.just_learned = report.learned
     history.edited -= report.learned
     history.tracked = _remember(history.tracked, set(report.tracked))
     if run.number in check.overtaken:

@@ -88,7 +88,7 @@ def _why_delayed(check: CheckState, root: str, now: float) -> str | None:
     restless = check.backoff.restless and not check.history.tracked.issuperset(paths)
     if (stale and check.held) or (restless and check.kind.backs_off):
         return (
-            f"'{name}' runs less and less often, because {path} keeps changing. If that file has "
-            "no bearing on the verdict, add it to the check's `ignore`."
+            f"'{name}' runs less and less often, because {path} keeps changing. If the check "
+            "writes it, or it has no bearing on the verdict, add it to the check's `ignore`."
         )
     return None

@@ -72,6 +72,10 @@ def _tracked_names(index: bytes) -> frozenset[bytes] | None:
     return None if entries is None else frozenset(name for name, _, _ in entries)
 
 
+def ignored_among(paths: Collection[str], folder: str) -> set[str]:
+    return {path for path in paths if _git(folder, "check-ignore", "--", path)}
+
+
 def head_commit(folder: str) -> str | None:
     return (_git(folder, "rev-parse", "HEAD") or "").strip() or None
 

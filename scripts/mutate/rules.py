@@ -67,25 +67,32 @@ BREAKS = [
         "a file that an inexact check always changes is its output",
         _PROMISE + "write_for_each_other[fallback]",
         "engine/retry.py",
-        "if run.alone and count >= runs_needed(p)",
+        "if run.alone and n >= RUNS_TO_LEARN_OUTPUT",
         "if False",
     ),
     Break(
         "a stored record holds only while its writes do",
         _PROMISE + "write_for_each_other[strace]",
         "engine/runner.py",
-        "stored.raced_paths | _undone_writes(stored)",
+        "stored.raced_paths | undone_writes(stored)",
         "stored.raced_paths",
     ),
     Break(
         "`eb run --cached` looks a check up after the earlier ones have run",
         _PROMISE + "write_for_each_other[strace]",
         "engine/batch.py",
-        "            for position, check in enumerate(checks):\n",
+        "            start_some()\n",
         "            if cache:\n"
         "                found = {check.id: await cache.look_up(check) for check in checks}\n"
         "                cache.look_up = lambda c: anyio.to_thread.run_sync(found.get, c.id)\n"
-        "            for position, check in enumerate(checks):\n",
+        "            start_some()\n",
+    ),
+    Break(
+        "a generated file that someone has spoilt is made again",
+        _PROMISE + "write_for_each_other[strace]",
+        "engine/runner.py",
+        "if cause is None and (spoilt :=",
+        "if False and (spoilt :=",
     ),
     Break(
         "a module's source is an input, in a child and in an early start too",

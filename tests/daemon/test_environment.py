@@ -32,7 +32,7 @@ def test_a_check_is_stale_to_a_client_that_differs_in_what_it_reads(
             name, source, ignore=["made"] if "os." in source and "made" not in source else []
         )
     daemon = project.start()
-    named = dict.fromkeys(("by_name", "from_a_copy", "in_a_shell"), ["$STAGE"])
+    named = {key: ["$STAGE"] for key in ("by_name", "from_a_copy", "in_a_shell")}
     assert stale_for(project, STAGE="prod") == named | {"reader": ["by_name"]}
     assert project.cli("eb-client", "baseline").returncode == 0
     for flags in (["--short"], ["--since"], ["reader"]):

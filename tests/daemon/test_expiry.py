@@ -59,7 +59,7 @@ def test_the_clock_comes_from_no_store(project, either_tracer, tmp_path):
     sources = {
         "imported": "import sys; sys.path.append('.'); import certs; assert not certs.expired()",
         "in_a_shell": "import os; os.system('date +%Y | cat')",
-        "library": "import logging, time; logging.warning(time.monotonic()); open('certs.py').read()",
+        "library": "import logging, time; logging.warning(time.monotonic()); open('certs.py')",
         "stable": "import time; time.time()",
     }
     tallies = {name: Tally(tmp_path, name) for name in sources}

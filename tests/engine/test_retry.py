@@ -15,8 +15,7 @@ RUNS = st.builds(
     Evidence,
     status=RESULTS,
     **dict.fromkeys(("changed", "rewritten", "own", "known_rewrites", "by_others"), PATHS),
-    tracked=PATHS,
-    edited=PATHS,
+    artifacts=PATHS,
     untraced=st.booleans(),
     alone=st.booleans(),
 )
@@ -38,11 +37,11 @@ def runs_until_accepted(**facts):
         ({}, (1, set())),
         ({"own": F}, (2, set())),
         ({"changed": F}, None),
-        ({"changed": F, "untraced": True}, (3, F)),
-        ({"changed": F, "untraced": True, "edited": F}, (7, F)),
-        ({"changed": F, "untraced": True, "tracked": F}, None),
-        ({"changed": F, "untraced": True, "by_others": F}, None),
-        ({"changed": F, "untraced": True, "alone": False}, None),
+        ({"changed": F, "untraced": True}, None),
+        ({"changed": F, "artifacts": F}, None),
+        ({"changed": F, "artifacts": F, "untraced": True}, (3, F)),
+        ({"changed": F, "artifacts": F, "untraced": True, "by_others": F}, None),
+        ({"changed": F, "artifacts": F, "untraced": True, "alone": False}, None),
         ({"rewritten": F, "alone": False}, (2, set())),
         ({"rewritten": F, "untraced": True}, (2, set())),
         ({"rewritten": F, "untraced": True, "alone": False}, None),
@@ -58,7 +57,7 @@ def test_an_accepted_run_leaves_nothing_open():
 
 
 def test_only_the_run_that_decides_on_a_suspect_goes_alone():
-    run = Evidence(status="passed", changed=F, untraced=True)
+    run = Evidence(status="passed", changed=F, artifacts=F, untraced=True)
     first = conclude(RetryState(), run).retry
     assert (first.alone, conclude(first, run).retry.alone) == (False, True)
 
@@ -74,7 +73,7 @@ def test_a_raced_run_is_accepted_only_for_paths_shown_to_be_its_outputs(runs):
             assert run.alone and number >= 2
             for each in runs[number - 2 : number + 1]:
                 assert each.untraced
-                assert conclusion.outputs <= each.changed - each.tracked - each.by_others
+                assert conclusion.outputs <= each.changed & each.artifacts - each.by_others
         retry = conclusion.retry
 
 

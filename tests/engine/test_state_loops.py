@@ -86,22 +86,13 @@ def test_an_output_that_the_check_no_longer_writes_counts_again():
     assert machine.outputs == set()
 
 
-@pytest.mark.parametrize(
-    ("steps", "runs"),
-    [
-        ("", 3),
-        ("save o, settle", 7),
-        ("save, 3 * (write o; finish; wait 1), wait 10, save o, settle", 3),
-        ("save, 3 * (write o; finish; wait 1), save o, settle", 7),
-        ("save o, 7 * (await; write o; finish), save, finish", 3),
-    ],
-)
-def test_a_file_that_someone_has_saved_takes_longer_to_count_as_an_output(steps, runs):
-    machine = play(Machine(c=INEXACT).settle(), steps).settle().wait(100).save("g")
-    machine.starts.clear()
-    while machine.await_().runs:
-        machine.write("c", "o").finish()
-    assert machine.starts["c"] + 1 == runs
+def test_a_file_that_a_person_may_be_saving_never_counts_as_an_output():
+    machine = Machine(c=INEXACT).settle().save()
+    for _ in range(12):
+        assert machine.await_().save("g").finish().states["c"] != "current"
+    assert (machine.states["c"], machine.outputs) == ("stale", set())
+    assert "g keeps changing" in machine.warnings["c"]
+    assert machine.await_().finish().states["c"] == "current"
 
 
 def test_a_save_between_runs_clears_a_suspect():

@@ -89,7 +89,7 @@ def paths(letters):
 class Machine:
     """Each public method is one step of the daemon's loop, and returns the machine."""
 
-    FILES = "fghoxy"
+    FILES, ARTIFACTS = "fghoxy", "oxy"
 
     def __init__(self, *, tracked="", records=(), slots=4, budget=20, now=1000.0, **fakes):
         self.now, self.tracked = now, paths(tracked)
@@ -293,8 +293,7 @@ class Machine:
             changed=frozenset(touched - own),
             own=frozenset(own),
             by_others=frozenset(p for other in others for p in other.paths),
-            tracked=self.tracked & touched,
-            edited=frozenset(self.state.running(name).history.edited),
+            artifacts=touched & paths(self.ARTIFACTS) - self.tracked,
             untraced=untraced,
             alone=not any(other.untraced for other in others),
         )
@@ -321,7 +320,7 @@ class Machine:
         )
         itself = Writer(name, run.chain, untraced=untraced)
         raced = attribute(conclusion.raced_paths - own, [*others, itself])
-        tracked = evidence.tracked if untraced else ()
+        tracked = self.tracked & touched if untraced else ()
         learned, script = conclusion.outputs, str(fake.version)
         return events.RunReport(record, conclusion.retry, raced, tracked, learned, script=script)
 
