@@ -1,12 +1,12 @@
 """All that we ask of git: where a repository keeps its state, its index, and its commit."""
 
-import glob
 import hashlib
 import os
 import subprocess
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
+from eb_daemon.fs import globs
 from eb_daemon.fs.read import digest, read_bytes
 from eb_daemon.fs.worktrees import git_folder, git_folders
 from eb_daemon.model.record import Input
@@ -46,7 +46,7 @@ def repository_inputs(work_tree: str) -> Iterator[Input]:
     own, common = git_folders(work_tree)
     yield from (Input("content", f"{own}/{name}") for name in ("HEAD", "index"))
     yield from (Input("content", f"{common}/{name}") for name in ("packed-refs", "config"))
-    yield Input("glob", f"{glob.escape(common)}/{{refs/**,reftable/tables.list,info/exclude}}")
+    yield Input("glob", f"{globs.escape(common)}/{{refs/**,reftable/tables.list,info/exclude}}")
 
 
 def tracked_among(paths: Collection[str], work_trees: Collection[str]) -> set[str]:

@@ -4,6 +4,7 @@
 A pattern that names a folder stands for every file below it.
 """
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -40,6 +41,15 @@ def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
                 else:
                     todo.append(result)
     return sorted(found)
+
+
+def has_wildcards(text: str) -> bool:
+    return _MAGIC.search(text) is not None or len(alternatives(text)) > 1
+
+
+def escape(path: str) -> str:
+    """A pattern that matches `path`. A brace cannot be escaped, so any character stands for it."""
+    return glob.escape(path).replace("{", "?")
 
 
 def _step(folder: str, parts: list[str], lister: Lister) -> Iterator[str | _Place]:

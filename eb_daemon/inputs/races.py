@@ -78,6 +78,11 @@ class _RaceFinder:
     def check_glob(self, input_: Input) -> None:
         if self._differs(input_):
             self._note(self._came_or_went(input_))
+        elif input_ in self._resolution.named.globs and input_ not in self._baseline.fingerprints:
+            # With no earlier listing, a folder's time is the only sign that a match was removed.
+            states = self._index.path_states(input_)
+            touched = {state.path for state in states if state.changed_at > self._moment}
+            self.races.rewritten |= touched - self._resolution.written_folders
 
     def check_path(self, input_: Input) -> None:
         (state,) = self._index.path_states(input_)
@@ -160,6 +165,8 @@ class _RaceFinder:
 
     def _is_own(self, path: str) -> bool:
         if path in self._resolution.writes or path in self._baseline.outputs:
+            return True
+        if self._resolution.named.may_be_output(path):
             return True
         if self._carried is None:
             self._carried = carried_along(self._index, self._resolution.writes, self._moment)

@@ -5,6 +5,7 @@ import stat
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from eb_daemon.fs import git, globs
 from eb_daemon.fs.exclusions import is_noise
@@ -12,8 +13,10 @@ from eb_daemon.fs.listing import LINK, list_folder
 from eb_daemon.fs.symlinks import PathResolver, ResolvedPath
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import Changes, InputIndex
+from eb_daemon.inputs.named import NAMED_KINDS, NamedInputs
+from eb_daemon.inputs.node_modules import installation_inputs, packages_around
 from eb_daemon.model.calls import Git, ReadFile, RecordedCall
-from eb_daemon.model.record import HOLDS, Input
+from eb_daemon.model.record import HOLDS, Input, InputKind
 from eb_daemon.model.trace import Access, Trace
 
 Source = tuple[Access, ResolvedPath]
@@ -31,6 +34,7 @@ class Resolution:
     """The folders in which the run wrote anything at all."""
     fallback: frozenset[Input]
     """The inputs that only stand in for what its trace leaves out."""
+    named: NamedInputs
 
 
 def resolve(
@@ -92,7 +96,9 @@ class _Resolver:
         writes = frozenset(filter(self._can_be_input, self._written))
         index.refresh(writes, self._changes)
 
-        self._add_accesses(trace.accesses)
+        named = NamedInputs(index, self._baseline, trace)
+        self._add_accesses(access for access in trace.accesses if access.kind not in NAMED_KINDS)
+        self._add_accesses(named.accesses(self._counts))
         self._add_accesses(Access("glob", pattern) for pattern in self._declared.globs)
         self._sources.update(dict.fromkeys(Input("environment", name) for name in trace.variables))
         for recorded in trace.calls:
@@ -102,9 +108,16 @@ class _Resolver:
         traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
             self._add_fallback()
+        elif trace.inexact_because and named.has_any:
+            folders = {self._root, *(os.path.realpath(each.cwd) for each in trace.programs)}
+            self._add_unless_ignored(installation_inputs(packages_around(*folders)))
         fallback = self._sources.keys() - traced
+        only_named = named.globs - traced
+        self._sources.update(dict.fromkeys(only_named))
         self._track(owner)
-        matches = [path for i in self._sources if i.kind == "glob" for path in index.names(i)]
+        patterns = (i for i in self._sources if i.kind == "glob" and i not in only_named)
+        matches = [path for pattern in patterns for path in index.names(pattern)]
+        matches += (path for path in named.matches() if path not in self._written)
         if matches:
             known = set(self._sources)
             self._add_accesses(Access("content", path) for path in matches)
@@ -113,8 +126,8 @@ class _Resolver:
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
         fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in self._sources}
-        folders = self._written_folders
-        return Resolution(fingerprints, self._sources, writes, folders, frozenset(fallback))
+        wrote_in = self._written_folders
+        return Resolution(fingerprints, self._sources, writes, wrote_in, frozenset(fallback), named)
 
     def _track(self, owner: str) -> None:
         new = self._sources.keys() - self._baseline.fingerprints.keys()
@@ -153,7 +166,7 @@ class _Resolver:
             elif access.kind == "glance":
                 self._add(Input("stat", path), (access, resolved))
             elif access.kind != "listing":
-                self._add(Input(access.kind, path), (access, resolved))
+                self._add(Input(cast(InputKind, access.kind), path), (access, resolved))
             elif path not in self._tool_scratch:
                 self._add(Input("listing", path), (access, resolved))
                 # A walk asks each link whether it leads to a folder, which no tracer here sees.
@@ -187,12 +200,15 @@ class _Resolver:
         if not self._declared.uses_tools:
             return
         self._add(Input("environment", "*"))
-        tools = [
-            Input("presence", f"{root}/.git"),
-            Input("content", f"{root}/node_modules/.package-lock.json"),
-        ]
-        for work_tree in {*git.work_trees_around(root), *self._index.tree.work_trees}:
-            tools += git.repository_inputs(work_tree)
-        for input_ in tools:
+        tree = self._index.tree
+        self._add_unless_ignored([Input("presence", f"{root}/.git")])
+        for work_tree in {*git.work_trees_around(root), *tree.work_trees}:
+            self._add_unless_ignored(git.repository_inputs(work_tree))
+        self._add_unless_ignored(
+            installation_inputs({root, *packages_around(root), *tree.packages})
+        )
+
+    def _add_unless_ignored(self, inputs: Iterable[Input]) -> None:
+        for input_ in inputs:
             if not self._is_ignored(input_.path):
                 self._add(input_)

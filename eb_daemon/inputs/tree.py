@@ -15,6 +15,7 @@ from eb_daemon.fs.listing import FOLDER, LINK, list_folder
 from eb_daemon.fs.stat import is_racy, latest_change, signature
 from eb_daemon.inputs.content import content_fingerprint
 from eb_daemon.inputs.ignore import Ignore
+from eb_daemon.inputs.node_modules import PACKAGE_SIGNS
 
 # An ordinary `open` would send our own watcher an event for each folder.
 _UNANNOUNCED = getattr(os, "O_PATH", os.O_RDONLY)
@@ -45,6 +46,8 @@ class Tree:
         self.folders: dict[str, _Folder] = {ignore.root: _Folder()}
         self.folders_version = 0
         self.work_trees: set[str] = set()
+        self.packages: set[str] = set()
+        """The folders that have a `package.json` or a `node_modules`."""
         self._totals: dict[tuple[str, ...], int] = {}
         """For each `ignore` that has been asked for, the XOR of the shares that it leaves in."""
         self._came_or_went: dict[str, int] = {}
@@ -99,6 +102,9 @@ class Tree:
             return dict.fromkeys(touched - explained, True)
         before = {path: share for at, path, share in reversed(self._history) if at > moment}
         return {p: p in before and before[p] != self._share_of(p) for p in touched}
+
+    def holds(self, path: str) -> bool:
+        return self._share_of(path) != 0
 
     def forget_history(self) -> None:
         """`touched_since` will not be asked about any moment before now."""
@@ -168,6 +174,8 @@ class Tree:
     def _relist(self, path: str, folder: _Folder, moment: int) -> set[str]:
         entries = list_folder(path)
         (self.work_trees.add if ".git" in entries else self.work_trees.discard)(path)
+        is_package = any(name in entries for name in PACKAGE_SIGNS)
+        (self.packages.add if is_package else self.packages.discard)(path)
         files, folders = set[str](), set[str]()
         links = set()
         for name, kind in entries.items():
@@ -227,6 +235,7 @@ class Tree:
         for path in todo:
             folder = self.folders.pop(path)
             self.work_trees.discard(path)
+            self.packages.discard(path)
             self._note_folder(path, moment, present=False)
             for name in list(folder.files):
                 self._drop_file(path, folder, name, moment)

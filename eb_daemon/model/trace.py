@@ -8,6 +8,13 @@ from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.check import Volatile
 from eb_daemon.model.side_effects import Fixer, Server
 
+NamedKind = Literal["named", "searched", "matched"]
+"""How a path was given to a command that no tracer followed.
+
+`named`: a file, or a folder for its files. `searched`: the same, to a tool that leaves no file out.
+`matched`: the path is a pattern.
+"""
+
 AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob"]
 """How a path was used.
 
@@ -27,7 +34,7 @@ TOOL_SERVER_MARK = "tool-server-started"
 class Access(msgspec.Struct, frozen=True, array_like=True):
     """The first use of a path in one way. Links in `path` are resolved later, hop by hop."""
 
-    kind: AccessKind
+    kind: AccessKind | NamedKind
     path: str
     """Absolute, and not normalised: `link/..` is not `.`."""
     found: bool | None = None
@@ -57,6 +64,8 @@ class Trace(msgspec.Struct):
     """Those of them that it only added to."""
     rewrites: set[str] = set()
     """Those of `writes` that it had read first, and that it is certain to have changed."""
+    may_write_named: bool = False
+    """Something in it that no tracer followed could have written what its commands name."""
     backups: list[tuple[str, bytes]] = []
     """Project files as they were just before a Python process overwrote them."""
     variables: set[str] = set()

@@ -8,18 +8,21 @@ import os
 import re
 from collections.abc import Callable, Iterable
 
-from eb_daemon.model.trace import Access, AccessKind, Program
+from eb_daemon.model.trace import Access, AccessKind, NamedKind, Program
 from eb_daemon.tracing.events import TraceEvent, lineage
 
 _LINK_LIMIT = 40
 _PYTEST_FOLDER = re.compile(r"(.*/pytest-of-[^/]+)/pytest-\d+", re.DOTALL)
 _BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]*\.pyc", re.DOTALL)
-_READS: dict[str, AccessKind] = {
+_READS: dict[str, AccessKind | NamedKind] = {
     "exists": "presence",
     "stat": "stat",
     "glance": "glance",
     "list": "listing",
     "import": "module",
+    "named": "named",
+    "searched": "searched",
+    "matched": "matched",
 }
 
 
@@ -29,7 +32,7 @@ class AccessSet:
         self._project = project.rstrip("/") + "/"
         self._scratch = scratch
         self._started_ns = started_ns
-        self._accesses: dict[tuple[AccessKind, str, bool], Access] = {}
+        self._accesses: dict[tuple[str, str, bool], Access] = {}
         self._written: set[str] = set()
         self._writable: set[str] = set()
         self._overwritten: set[str] = set()
@@ -190,7 +193,7 @@ class AccessSet:
     def _program(self, event: TraceEvent) -> None:
         self.programs[Program(os.path.normpath(event.path), event.other)] = None
 
-    def _use(self, kind: AccessKind, event: TraceEvent) -> None:
+    def _use(self, kind: AccessKind | NamedKind, event: TraceEvent) -> None:
         _, _, path, found, _, flags, other, inode, mode = event
         follow = not flags & os.O_NOFOLLOW
         name = _name(path)

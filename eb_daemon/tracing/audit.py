@@ -23,7 +23,8 @@ class Report:
     | `gave up` | It has ended itself for that, before it had any effect |
     | `connect`, `listen` | It did so at the host or socket `path`, on the port `flags`; |
     | | a `connect` that is not `ok` is for datagrams |
-    | `command` | It waits for permission to start what the file `path` holds, in `other` |
+    | `command` | It waits for permission to start what the file `path` holds, in `other`; |
+    | | the first `flags` words there are its arguments, and the rest its environment |
     | `interpreter` | A followed child began; `other` has what steers its start-up |
     | `strace` | A child's log is about to come through the pipe `path`; `other` is its folder, |
     | | and `ok` says that nobody but the daemon waits for the end of its standard error |

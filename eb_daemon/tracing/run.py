@@ -22,6 +22,7 @@ from eb_daemon.process.pipes import NamedPipe, read_some
 from eb_daemon.text import encodable
 from eb_daemon.tracing.access import AccessSet
 from eb_daemon.tracing.audit import Report
+from eb_daemon.tracing.commands.named import NamedPaths
 from eb_daemon.tracing.commands.questions import answer, reply
 from eb_daemon.tracing.commands.review import CommandReview
 from eb_daemon.tracing.connections import Address, Connections
@@ -77,6 +78,7 @@ class RunTracer:
         self._code: set[str] = set()
         self._looked_up: dict[str, None] = {}
         self._blind: dict[str, None] = {}
+        self._named = NamedPaths()
         self._connections = Connections()
         self._backups: list[tuple[str, bytes]] = []
         self._watched: set[int] = set()
@@ -172,6 +174,8 @@ class RunTracer:
             writes=self._accesses.writes(),
             appends=self._accesses.appends(),
             rewrites=self._accesses.rewrites(),
+            may_write_named=self._named.may_write_unnamed
+            or not all(reason.startswith("it started ") for reason in self._blind),
             backups=self._backups,
             variables=self._variables | ({"*"} if recordings else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
@@ -227,7 +231,8 @@ class RunTracer:
                 if tasks is None:
                     reply(event, is_permitted=True)  # To a process that has outlived the run.
                 else:
-                    tasks.start_soon(answer, event, self.commands)
+                    self._pending.append(event)
+                    tasks.start_soon(answer, event, self.commands, self._named)
             elif event.call == "watch":
                 if tasks is not None and event.flags not in self._watched:
                     self._watched.add(event.flags)
@@ -254,10 +259,13 @@ class RunTracer:
     async def _absorb(self) -> None:
         events: list[TraceEvent] = []
         pending, self._pending = self._pending, []
+        is_blind = self._tracer != "strace" and any(event.call == "blind" for event in pending)
         for event in pending:
             events.append(event)
             if event.call == "interpreter":
                 events += await self._startup_of(event)
+            elif event.call == "command" and is_blind:
+                events += self._named.events(event, self._started_ns)
         for event in events:
             match event.call:
                 case "variable":

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from eb_daemon.tracing.commands.expand import Invocation, expand
 from eb_daemon.tracing.commands.review import CommandReview
 
 FILES = {
@@ -36,8 +37,8 @@ def root(tmp_path_factory):
 
 
 def review(root, line):
-    reviewed = CommandReview(str(root))
-    assert reviewed.permits(reviewed.fixes_in(["/bin/sh", "-c", line], str(root)))
+    reviewed, shell = CommandReview(str(root)), Invocation(("/bin/sh", "-c", line), str(root))
+    assert reviewed.permits(reviewed.fixes_in(expand(shell)))
     return reviewed
 
 
@@ -94,7 +95,7 @@ def test_commands_that_fix_files(root, line, command):
 def test_without_git_no_fixer_starts_unasked(tmp_path):
     reviewed = CommandReview(str(tmp_path.resolve()))
     reviewed.is_unasked = True
-    assert not reviewed.permits(reviewed.fixes_in(["black", "."], str(tmp_path)))
+    assert not reviewed.permits(reviewed.fixes_in([Invocation(("black", "."), str(tmp_path))]))
 
 
 @pytest.mark.parametrize(

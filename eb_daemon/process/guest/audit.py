@@ -53,7 +53,7 @@ class Auditor:
             "os.kill": lambda pid, number: journal.effect(),
             "os.killpg": lambda group, number: journal.effect(),
             **Sockets(journal).handlers,
-            **NativeCode(journal).handlers,
+            **NativeCode(journal, self.opened).handlers,
         }
 
     def hook(self) -> Callable[[str, tuple[Any, ...]], None]:

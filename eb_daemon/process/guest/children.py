@@ -93,9 +93,12 @@ class _Children:
         return replaced and (f"exec {_quoted([replaced[0], *replaced[1][1:]])}",)
 
     def _programs(self, cwd: str | None, variables: Mapping[Any, Any] | None) -> Programs:
-        variables = _environment if variables is None else variables
-        path = variables["PATH"] if "PATH" in variables else dict(variables).get(b"PATH")
-        return Programs(self._journal, cwd or getcwd(), None if path is None else to_text(path))
+        if variables is None or variables is _environment:
+            self._journal.variable("PATH")
+            # Past the probe on `os.environ`, for which going through it is reading every variable.
+            variables = dict(dict.items(vars(_environment)["_data"]))
+        texts = {to_text(name): to_text(value) for name, value in variables.items()}
+        return Programs(self._journal, cwd or getcwd(), texts)
 
     def _command(
         self,
@@ -116,7 +119,7 @@ class _Children:
         if journal.tracer == "none":
             self._note_program(programs, program, followed=False)
             return None
-        self._permission.require(argv, programs.cwd)
+        self._permission.require(argv, programs.cwd, programs.variables)
         if python := programs.as_python(program, argv):
             self._note_program(programs, program, followed=True)
             return python.executable, self._followed(python)

@@ -28,8 +28,8 @@ class Python:
 class Programs:
     """Answers for one child: paths start from its folder, and names are looked up on its PATH."""
 
-    def __init__(self, journal: Journal, cwd: str, search_path: str | None) -> None:
-        self._journal, self.cwd, self._search_path = journal, cwd, search_path
+    def __init__(self, journal: Journal, cwd: str, variables: dict[str, str]) -> None:
+        self._journal, self.cwd, self.variables = journal, cwd, variables
 
     def first_of(self, candidates: Iterable[str]) -> str | None:
         """The first that can be executed. Each is an input: an earlier one may appear."""
@@ -43,7 +43,7 @@ class Programs:
     def named(self, name: str) -> str | None:
         if "/" in name:
             return self.first_of([name])
-        folders = [] if self._search_path is None else self._search_path.split(":")
+        folders = self.variables["PATH"].split(":") if "PATH" in self.variables else []
         return self.first_of(f"{folder or '.'}/{name}" for folder in folders)
 
     def is_same(self, one: str, other: str | None) -> bool:

@@ -1,30 +1,27 @@
-"""Finds the tools that a command would start through shells, wrappers and task runners. Blocks.
-
-Every branch of a script counts, and no variable of a shell is expanded.
-"""
+"""Finds the tools that a command would start through shells, wrappers and task runners. Blocks."""
 
 import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import yaml
 
 from eb_daemon.fs.read import read_bytes, to_text
+from eb_daemon.tracing.commands.shell import ASSIGNMENT, SHELLS, Redirection, simple_commands
+from eb_daemon.tracing.events import lineage
 
 _MAX_DEPTH = 8
 _MAX_COMMANDS = 2000
-_SHELLS = ("sh", "bash", "dash", "zsh")
-_OPERATORS = ";&|()`\n"
-_KEYWORDS = ("if", "then", "elif", "else", "do", "while", "until", "!", "{")
 _PYTHON = re.compile(r"python[\d.]*t?")
-_ASSIGNMENT = re.compile(r"\w+=.*", re.DOTALL)
-_WRAPPERS = ("env", "exec", "time", "nice", "nohup", "timeout", "xargs", "uvx", "npx", "bunx")
+_WRAPPERS = ("env", "exec", "command", "time", "nice", "nohup", "timeout", "xargs", "uvx")
+_NODE_WRAPPERS = ("npx", "bunx")
 _RUNNERS = ("uv", "poetry", "pdm", "pipenv", "pipx", "hatch", "rye", "pixi", "conda", "bundle")
 _NODE_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_MAKE = ("make", "gmake")
+_HOOK_RUNNERS = ("pre-commit", "pre_commit", "prek")
 _RUN = ("run", "run-script", "exec", "dlx", "x", "tool")
 _TAKE_VALUES = (
     *("--with", "--from", "--group", "--extra", "--python", "--package", "--project", "--filter"),
@@ -50,31 +47,47 @@ class Invocation:
     """The files that led to it, such as a `Makefile`."""
     is_alone: bool = True
     """Nothing else runs before it, nor beside it."""
+    redirections: tuple[Redirection, ...] = ()
+    is_program: bool = True
+    """False for the module or the file that an interpreter is given."""
+    variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    depth: int = field(default=0, compare=False)
+    """How many commands led to it."""
 
     @property
     def name(self) -> str:
         return os.path.basename(self.argv[0])
 
+    @property
+    def runs_tasks(self) -> bool:
+        return self.name in (*_RUNNERS, *_NODE_RUNNERS, *_NODE_WRAPPERS, *_MAKE, *_HOOK_RUNNERS)
+
     def path(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.cwd, name))
 
     def running(self, argv: Sequence[str], source: str | None = None) -> "Invocation":
-        return replace(self, argv=tuple(argv), sources=(*self.sources, *filter(None, [source])))
+        sources = (*self.sources, *filter(None, [source]))
+        return replace(self, argv=tuple(argv), sources=sources, redirections=(), is_program=True)
+
+    def setting(self, variables: Mapping[str, str]) -> "Invocation":
+        return replace(self, variables={**self.variables, **variables})
+
+    def searching_first(self, *folders: str) -> "Invocation":
+        return self.setting({"PATH": ":".join((*folders, self.variables.get("PATH", os.defpath)))})
 
 
 def expand(command: Invocation) -> list[Invocation]:
-    """`command` and all that it leads to."""
-    found = {command: 0}
+    """`command` and all that it leads to, each just before those that it starts."""
+    found: dict[Invocation, None] = {}
     todo = [command]
-    for each in todo:
-        started = [i for i in _started_by(each) if i.argv] if found[each] < _MAX_DEPTH else []
-        if sum(inner.name != "cd" for inner in started) > 1:
-            started = [replace(inner, is_alone=False) for inner in started]
-        for inner in started:
-            if inner not in found and len(found) < _MAX_COMMANDS:
-                found[inner] = found[each] + 1
-                todo.append(inner)
-    return todo
+    while todo and len(found) < _MAX_COMMANDS:
+        if (each := todo.pop()) in found:
+            continue
+        found[each] = None
+        started = [i for i in _started_by(each) if i.argv] if each.depth < _MAX_DEPTH else []
+        is_alone = each.is_alone and sum(inner.name != "cd" for inner in started) <= 1
+        todo += (replace(i, is_alone=is_alone, depth=each.depth + 1) for i in reversed(started))
+    return list(found)
 
 
 def read_text(path: str) -> str:
@@ -87,27 +100,32 @@ def read_text(path: str) -> str:
 
 def _started_by(command: Invocation) -> Iterator[Invocation]:
     name, arguments = command.name, command.argv[1:]
-    if name in _KEYWORDS or _ASSIGNMENT.fullmatch(command.argv[0]):
-        yield command.running(arguments)
-    elif name in _SHELLS:
+    if assignment := ASSIGNMENT.fullmatch(command.argv[0]):
+        yield command.running(arguments).setting({assignment[1]: assignment[2]})
+    elif name in SHELLS:
         yield from _shell(command)
+    elif command.argv[0] in (".", "source") and arguments:
+        yield from _script(command, arguments, needs_shebang=False)
     elif _PYTHON.fullmatch(name):
         if "-m" in arguments:
-            yield command.running(arguments[arguments.index("-m") + 1 :])
+            inner = command.running(arguments[arguments.index("-m") + 1 :])
         else:
-            yield _past_options(command, arguments)
+            inner = _past_options(command, arguments)
+        yield replace(inner, is_program=False)
     elif name in _WRAPPERS:
         yield _past_options(command, arguments)
+    elif name in _NODE_WRAPPERS:
+        yield _with_node_programs(_past_options(command, arguments))
     elif name == "find" and "-exec" in arguments:
         yield command.running(arguments[arguments.index("-exec") + 1 :])
     elif name in _RUNNERS or name in _NODE_RUNNERS:
         yield from _task_runner(command)
-    elif name in ("make", "gmake"):
+    elif name in _MAKE:
         yield from _make(command)
-    elif name in ("pre-commit", "pre_commit", "prek") and arguments[:1] in ((), ("run",)):
+    elif name in _HOOK_RUNNERS and arguments[:1] in ((), ("run",)):
         yield from _hooks(command)
     elif "/" in command.argv[0] and not command.argv[0].startswith("/usr/"):
-        yield from _script(command, command.argv[0], needs_shebang=True)
+        yield from _script(command, command.argv, needs_shebang=True)
 
 
 def _past_options(command: Invocation, words: Sequence[str]) -> Invocation:
@@ -127,38 +145,42 @@ def _shell(command: Invocation) -> Iterator[Invocation]:
     words = command.argv[1:]
     for position, word in enumerate(words):
         if re.fullmatch(r"-[a-z]*c[a-z]*", word):
-            yield from _lines(command, "".join(words[position + 1 : position + 2]))
+            text, *parameters = words[position + 1 :] or [""]
+            yield from _lines(_given(command, parameters), text)
             return
         if not word.startswith("-") and word != "pipefail":
-            yield from _script(command, word, needs_shebang=False)
+            yield from _script(command, words[position:], needs_shebang=False)
             return
 
 
-def _script(command: Invocation, name: str, *, needs_shebang: bool) -> Iterator[Invocation]:
-    path = command.path(name)
+def _script(
+    command: Invocation, argv: Sequence[str], *, needs_shebang: bool
+) -> Iterator[Invocation]:
+    path = command.path(argv[0])
     if needs_shebang:
         try:
             line = read_bytes(path, 100).partition(b"\n")[0].decode("latin-1")
         except (OSError, ValueError):
             return
-        if not re.match(rf"#!.*\b(?:{'|'.join(_SHELLS)})\b", line):
+        if not re.match(rf"#!.*\b(?:{'|'.join(SHELLS)})\b", line):
             return
-    yield from _lines(command.running(command.argv, path), read_text(path))
+    yield from _lines(_given(command.running(command.argv, path), argv), read_text(path))
+
+
+def _given(shell: Invocation, argv: Sequence[str]) -> Invocation:
+    """With `$0`, `$1` and so on."""
+    numbered = {str(position): word for position, word in enumerate(argv)}
+    return shell.setting({**numbered, **dict.fromkeys("@*", " ".join(argv[1:]))})
 
 
 def _lines(command: Invocation, text: str) -> Iterator[Invocation]:
-    lexer = shlex.shlex(re.sub(r"(?m)\\\n|(?<!\S)#.*$", "", text), None, True, _OPERATORS)
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:  # A lone quote, as in a here-document.
-        tokens = re.findall(rf"[{_OPERATORS}]|[^\s{_OPERATORS}]+", text)
-    for is_operator, group in groupby(tokens, lambda token: not token.strip(_OPERATORS)):
-        if not is_operator:
-            words = list(group)
-            if words[0] == "cd" and os.path.isdir(folder := command.path(words[-1])):
-                command = replace(command, cwd=folder)
-            yield command.running(words)
+    for each in simple_commands(text, command.cwd, command.variables):
+        inner = command.running(each.words or [":"])
+        yield replace(inner, cwd=each.cwd, variables=each.variables, redirections=each.redirections)
+
+
+def _with_node_programs(command: Invocation) -> Invocation:
+    return command.searching_first(*(f"{at}/node_modules/.bin" for at in lineage(command.cwd)))
 
 
 def _task_runner(command: Invocation) -> Iterator[Invocation]:
@@ -167,7 +189,10 @@ def _task_runner(command: Invocation) -> Iterator[Invocation]:
         inner, is_run = _past_options(inner, inner.argv[1:]), True
     if not inner.argv:
         return
+    if command.name == "uv":
+        inner = inner.searching_first(inner.path(".venv/bin"))
     if command.name in _NODE_RUNNERS:
+        inner = _with_node_programs(inner)
         manifest, task = inner.path("package.json"), inner.argv[0]
         try:
             scripts = dict(json.loads(read_text(manifest))["scripts"])
@@ -198,16 +223,24 @@ def _make(command: Invocation) -> Iterator[Invocation]:
             goals.append(word)
     path = next(filter(os.path.isfile, map(command.path, names)), "")
     text = read_text(path).replace("\r\n", "\n").replace("\\\n", " ") + "\n"
-    variables = {**dict(_MAKE_VARIABLE.findall(text)), "MAKE": "make"}
+    given = {found[1]: found[2] for found in map(ASSIGNMENT.fullmatch, command.argv) if found}
+    variables: dict[str, str] = {**command.variables, **dict(_MAKE_VARIABLE.findall(text)), **given}
+    variables |= {"MAKE": "make", "CURDIR": command.cwd}
+
+    def value(reference: re.Match[str]) -> str:
+        # Left empty, an unknown folder would turn the path after it into one from the root.
+        unknown = reference[0] if reference.string.startswith("/", reference.end()) else ""
+        return variables.get(reference[1], unknown)[:1000]
+
     for _ in range(2):  # One variable may be made of another.
-        text = re.sub(r"\$[({](\w+)[)}]", lambda m: variables.get(m[1], "")[:200], text)
+        text = re.sub(r"(?<!\$)\$[({](\w+)[)}]", value, text)
     rules = [(t.split(), needs.split(), recipe) for t, needs, recipe in _MAKE_RULE.findall(text)]
     goals = goals or [targets[0] for targets, _, _ in rules if targets[0][0] != "."][:1]
     for goal in goals:
         for targets, needs, recipe in rules:
             if goal in targets:
                 goals += (need for need in needs if need not in goals)
-                for line in recipe.splitlines():
+                for line in recipe.replace("$$", "$").splitlines():
                     yield from _lines(command.running(command.argv, path), line.lstrip("\t@-+ "))
 
 

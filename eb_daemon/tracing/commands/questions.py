@@ -7,17 +7,23 @@ from pathlib import Path
 from anyio.to_thread import run_sync
 
 from eb_daemon.process.guest.permission import ANSWER_SUFFIX, NO, YES
+from eb_daemon.tracing.commands.expand import Invocation, expand
+from eb_daemon.tracing.commands.named import NamedPaths
 from eb_daemon.tracing.commands.review import CommandReview
 from eb_daemon.tracing.events import TraceEvent
 
 
-async def answer(question: TraceEvent, review: CommandReview) -> None:
+async def answer(question: TraceEvent, review: CommandReview, named: NamedPaths) -> None:
     is_permitted = True
     try:
         with suppress(OSError):  # The script has removed it.
-            argv = os.fsdecode(Path(question.path).read_bytes()).split("\0")
+            words = os.fsdecode(Path(question.path).read_bytes()).split("\0")
             os.unlink(question.path)
-            if fixes := review.fixes_in(argv, question.other):
+            argv, pairs = tuple(words[: question.flags]), words[question.flags :]
+            variables = dict(pair.partition("=")[::2] for pair in pairs)
+            commands = expand(Invocation(argv, question.other, variables=variables))
+            named.add(question, commands)
+            if fixes := review.fixes_in(commands):
                 is_permitted = await run_sync(review.permits, fixes)
     finally:
         reply(question, is_permitted=is_permitted)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from eb_daemon.model.side_effects import Fixer
 from eb_daemon.paths import HOME, display_path
 from eb_daemon.tracing.commands.clients import servers_of
-from eb_daemon.tracing.commands.expand import Invocation, expand
+from eb_daemon.tracing.commands.expand import Invocation
 from eb_daemon.tracing.commands.fixers import Fix, fix_by
 from eb_daemon.tracing.connections import Address
 
@@ -24,9 +24,8 @@ class CommandReview:
         self.seen: dict[Invocation, None] = {}
         self._root = root
 
-    def fixes_in(self, argv: Sequence[str], cwd: str) -> list[Fix]:
+    def fixes_in(self, commands: Sequence[Invocation]) -> list[Fix]:
         """Quick. If there are any, `permits` decides."""
-        commands = expand(Invocation(tuple(argv), cwd))
         self.seen |= dict.fromkeys(commands)
         self.servers.update(address for command in commands for address in servers_of(command))
         return list(filter(None, map(fix_by, commands)))

@@ -1,0 +1,105 @@
+"""Without strace, a check follows what its commands name, wherever that is."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def without_strace(project):
+    project.config('[daemon]\nstrace = false\nignore = ["dist"]\n')
+
+
+def shell(project, name, line, **fields):
+    """Each run is noted outside the project."""
+    source = f"""
+        import subprocess
+        print({name!r}, file=open("../runs", "a"))
+        raise SystemExit(subprocess.run({line!r}, shell=True).returncode)
+    """
+    project.script(name, source, **fields)
+
+
+def runs(project):
+    return (project.root.parent / "runs").read_text().split()
+
+
+def failing(daemon):
+    verdicts = daemon.status()["checks"]
+    assert {verdict["state"] for verdict in verdicts} == {"current"}, verdicts
+    return {verdict["check_id"] for verdict in verdicts if verdict["status"] != "passed"}
+
+
+@pytest.mark.parametrize("fields", [{}, {"inputs": ["src"]}])
+def test_named_files_are_followed_though_the_fallback_lacks_them(project, fields):
+    for name in ("src/app.py", "build.log", "dist/app.js", "../bin/tool"):
+        project.write(name, "#!/bin/sh\n").chmod(0o755)
+    project.env["PATH"] = f"{project.root.parent}/bin:{project.env['PATH']}"
+    cases = {
+        "ignored": ("! grep -q ERROR build.log", "build.log"),
+        "missing": ("! test -e ../later", "../later"),
+        "folder": ("! grep -rq ERROR dist", "dist/deep/new.js"),
+        "pattern": ("! cat logs/*.log | grep -q ERROR", "logs/new.log"),
+        "program": ("true && tool", "../bin/tool"),
+    }
+    for name, (line, _) in cases.items():
+        shell(project, name, line, **fields)
+    (project.root / "logs").mkdir()
+    daemon = project.start()
+    assert not failing(daemon)
+    for _, path in cases.values():
+        project.write(path, "#!/bin/sh\nexit 1 # ERROR\n")
+    assert failing(daemon) == set(cases)
+
+
+def test_a_database_outside_the_project_is_followed_by_a_cached_run(project):
+    source = """
+        import sqlite3
+        print("c", file=open("../runs", "a"))
+        assert not sqlite3.connect("../db").execute("select * from t").fetchall()
+    """
+    project.script("c", source)
+    with closing(sqlite3.connect(project.root.parent / "db", isolation_level=None)) as database:
+        database.execute("create table t (x)")
+        assert [project.cli("eb", "run", "--cached").returncode for _ in "12"] == [0, 0]
+        assert runs(project) == ["c"]
+        database.execute("insert into t values (1)")
+        assert project.cli("eb", "run", "--cached").returncode == 1
+
+
+def test_a_named_file_that_the_command_writes_does_not_keep_it_running(project):
+    # The target is worked out as it runs, so the script's text does not give it away.
+    project.write("../writer", '#!/bin/sh\neval "echo $$ >${1#*=}"\n').chmod(0o755)
+    most_runs = {"date +%s%N > out.txt; echo $$ >> out.log": 1, "../writer --junitxml=x.xml": 1}
+    most_runs["../writer made.log; cat made.log"] = 2
+    daemon = project.start()
+    for number, (line, most) in enumerate(most_runs.items()):
+        shell(project, f"c{number}", line, inputs=["eval_checks/c0.yaml"])
+        assert not failing(daemon)
+        assert runs(project).count(f"c{number}") <= most
+    before = runs(project)
+    assert not failing(daemon) and runs(project) == before
+
+
+@pytest.mark.parametrize(
+    "marker",
+    [
+        "node_modules/.pnpm/lock.yaml",
+        "web/node_modules/.yarn-state.yml",
+        "web/node_modules/@bun/leaves-no-marker/package.json",
+    ],
+)
+def test_installing_and_removing_packages_is_followed(project, marker):
+    project.write(marker, "1")
+    project.write("probe", f"cat {marker}")
+    shell(project, "c", 'test "$(eval $(cat probe))" = 1')
+    daemon = project.start()
+    assert not failing(daemon)
+    project.write(marker, "2")
+    assert failing(daemon)
+    project.write(marker, "1")
+    assert not failing(daemon)
+    shutil.rmtree(project.root / f"{marker.partition('node_modules')[0]}node_modules")
+    assert failing(daemon)
