@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 
 from eb_daemon.model.trace import Access, AccessKind, NamedKind, Program
 from eb_daemon.tracing.events import TraceEvent, lineage
+from eb_daemon.tracing.spelling import Spelling
 
 _LINK_LIMIT = 40
 _PYTEST_FOLDER = re.compile(r"(.*/pytest-of-[^/]+)/pytest-\d+", re.DOTALL)
@@ -45,10 +46,12 @@ class AccessSet:
         self._own: set[str] = set()
         self._own_folders: set[str] = set()
         self._aliases: dict[str, str] = {}
+        self._spelling = Spelling(self._written)
+        self._name = self._spelling.of
         self._meanings: dict[str, Callable[[TraceEvent], None]] = {
             **dict.fromkeys(_READS, lambda event: self._use(_READS[event.call], event)),
             "open": self._open,
-            "update": lambda event: self._updated.add(_name(event.path)),
+            "update": lambda event: self._updated.add(self._name(event.path)),
             "site": self._site,
             "mkdir": self._make_folder,
             "rmdir": self._remove_folder,
@@ -79,7 +82,7 @@ class AccessSet:
         """The files that the run read, and then changed beyond doubt."""
         changed = self._overwritten | set(filter(self._has_changed, self._updated))
         reads = (a for a in self._accesses.values() if a.kind == "content" and a.found is not False)
-        return changed and changed & {_name(access.path) for access in reads}
+        return changed and changed & {self._name(access.path) for access in reads}
 
     def accesses(self) -> list[Access]:
         # A folder that stays in the project can be filled by others, and the next run will see
@@ -91,7 +94,7 @@ class AccessSet:
 
         def counts(access: Access) -> bool:
             below = ""
-            for part in lineage(_name(access.path)):
+            for part in lineage(self._name(access.path)):
                 if part in private or (part in shared and below not in around_project):
                     return False
                 below = part
@@ -101,6 +104,8 @@ class AccessSet:
         found += (
             Access("presence", p, False, follow=False) for p in self._claimed if self._stays(p)
         )
+        if self._written:  # Through another link, a path would not have led to its own file.
+            found += (Access("presence", link, follow=False) for link in self._spelling.links)
         return list(filter(counts, found)) if private or shared else found
 
     def _stays(self, path: str) -> bool:
@@ -122,12 +127,13 @@ class AccessSet:
             ):
                 self._use("content", TraceEvent(event.at, "open", f"{m[1]}/{m[2]}.py"))
         elif self._may_write(event, creates=bool(creates), exclusive=bool(exclusive)):
-            names = {_name(event.path), event.other or _name(event.path)}
+            given = self._name(event.path)
+            names = {given, event.other or given}
             is_appending = flags & (os.O_APPEND | os.O_TRUNC) == os.O_APPEND
             for name in names:  # One that the run has emptied or removed first is no log.
                 was_log = self._appended.get(name, name not in self._own)
                 self._appended[name] = is_appending and was_log
-            if exclusive or flags & os.O_TRUNC or (creates and _name(event.path) in self._absent):
+            if exclusive or flags & os.O_TRUNC or (creates and given in self._absent):
                 for name in names:
                     self._replace(name)
             elif access == os.O_WRONLY:
@@ -147,7 +153,7 @@ class AccessSet:
         if not (creates and event.ok):
             self._use("presence", event)
         elif exclusive:
-            self._claimed.add(_name(event.path))
+            self._claimed.add(self._name(event.path))
         return event.ok
 
     def _site(self, event: TraceEvent) -> None:
@@ -157,7 +163,7 @@ class AccessSet:
 
     def _make_folder(self, event: TraceEvent) -> None:
         if self._may_write(_unfollowed(event), creates=True, exclusive=True):
-            name = _name(event.path)
+            name = self._name(event.path)
             self._written.add(name)
             self._aliases.pop(name, None)
             self._own_folders.add(name)
@@ -168,11 +174,11 @@ class AccessSet:
 
     def _remove(self, event: TraceEvent) -> None:
         if self._may_write(_unfollowed(event), creates=False):
-            self._replace(_name(event.path))
+            self._replace(self._name(event.path))
 
     def _alter(self, event: TraceEvent) -> None:
         if self._may_write(event, creates=False):
-            self._written.add(_name(event.path))
+            self._written.add(self._name(event.path))
 
     def _link(self, event: TraceEvent, *, exclusive: bool = True) -> None:
         self._use("content", TraceEvent(event.at, "open", event.other, flags=os.O_NOFOLLOW))
@@ -181,10 +187,10 @@ class AccessSet:
 
     def _rename(self, event: TraceEvent) -> None:
         # A folder cannot take the place of one that has anything in it.
-        self._link(event, exclusive=_name(event.other) in self._own_folders)
+        self._link(event, exclusive=self._name(event.other) in self._own_folders)
         if event.ok:
-            self._written.add(_name(event.other))
-            self._overwritten.add(_name(event.other))
+            self._written.add(self._name(event.other))
+            self._overwritten.add(self._name(event.other))
 
     def _symlink(self, event: TraceEvent) -> None:
         if self._may_write(_unfollowed(event), creates=True, exclusive=True):
@@ -196,7 +202,7 @@ class AccessSet:
     def _use(self, kind: AccessKind | NamedKind, event: TraceEvent) -> None:
         _, _, path, found, _, flags, other, inode, mode = event
         follow = not flags & os.O_NOFOLLOW
-        name = _name(path)
+        name = self._name(path)
         if self._aliases and (origin := self._origin(name)) != name:
             path, name, inode, mode = origin, origin, None, None
         if (kind, path, follow) in self._accesses or name in self._own:
@@ -221,11 +227,12 @@ class AccessSet:
 
     def _alias(self, path: str, origin: str) -> None:
         """The run linked or moved `origin` to `path`, so using one is using the other."""
-        name, origin = _name(path), self._origin(_name(origin))
+        name, origin = self._name(path), self._origin(self._name(origin))
         if origin in self._own:
             self._replace(name)
             return
         self._written.add(name)
+        self._spelling.forget(name)
         self._own.discard(name)
         self._overwritten.add(name)
         self._aliases[name] = origin
@@ -250,20 +257,3 @@ class AccessSet:
 
 def _unfollowed(event: TraceEvent) -> TraceEvent:
     return event._replace(flags=os.O_NOFOLLOW)
-
-
-def _name(path: str) -> str:
-    """One spelling for a path. Only the disk knows where `..` leads after a link."""
-    if "/.." not in path:
-        return os.path.normpath(path)
-    above, dots, below = (path + "/").rpartition("/../")
-    if not dots:
-        return os.path.normpath(path)
-    return os.path.normpath(f"{real_path(above + '/..').rstrip('/')}/{below}")
-
-
-def real_path(path: str) -> str:
-    try:
-        return os.path.realpath(path)
-    except OSError:  # A link was removed between two looks at it.
-        return os.path.normpath(path)

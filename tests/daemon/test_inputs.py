@@ -137,3 +137,39 @@ def test_the_fallback_follows_a_folder_link_out_of_the_project(project, tmp_path
     assert outcome(daemon) == "passed"
     shared.rename(tmp_path / "gone")
     assert outcome(daemon) == "failed"
+
+
+def test_a_path_that_is_resolved_in_a_linked_temporary_folder_is_the_runs_own(
+    project, either_tracer
+):
+    (project.root.parent / "private").mkdir()
+    (project.root.parent / "tmp").symlink_to("private")
+    project.env["TMPDIR"] = str(project.root.parent / "tmp")
+    source = """
+        import pathlib, tempfile
+        print("run", file=open("../runs", "a"))
+        with tempfile.TemporaryDirectory() as folder:
+            (pathlib.Path(folder) / "f").write_text("1")
+            (pathlib.Path(folder) / "f").resolve().read_text()
+        with tempfile.NamedTemporaryFile() as file:
+            pathlib.Path(file.name).resolve().read_text()
+        made = pathlib.Path(tempfile.mkdtemp(dir=pathlib.Path(tempfile.gettempdir()).resolve()))
+        pathlib.Path(tempfile.gettempdir(), made.name).rmdir()
+    """
+    project.script("c", source)
+    verdict = project.start().verdict("c")
+    assert (verdict["state"], verdict["status"]) == ("current", "passed")
+    assert (project.root.parent / "runs").read_text() == "run\n"
+
+
+def test_a_link_through_which_a_script_reads_its_own_write_is_an_input(project):
+    project.write("../other/f", "other")
+    (project.root.parent / "real").mkdir()
+    link = project.root.parent / "link"
+    link.symlink_to("real")
+    project.script("c", "print(end='own', file=open('../real/f', 'w'))\nprint(*open('../link/f'))")
+    daemon = project.start()
+    assert daemon.verdict("c")["reason"] == "own"
+    link.unlink()
+    link.symlink_to("other")
+    assert daemon.verdict("c")["reason"] == "other"

@@ -60,6 +60,7 @@ def named_by(root, line, *, search_path="", started_ns=0):
         ("grep -o x a.log", "searched a.log"),
         ("cat *.log logs/**/*.txt", "matched *.log, matched logs/**/*.txt"),
         ("t logs/*", "matched logs/*, named logs/day, list logs"),
+        ("ls -a logs; ls -R bin; : >build/$$", "list logs, searched bin, open build/*"),
         ("t logs --exclude build; test -d bin", "named logs, exists build, exists bin"),
         ("(cd logs && cat c.log); cat c.log", "exists logs, named logs/c.log, named c.log"),
         ("cat ~/a.log $HOME/b.log $UNKNOWN/c.log", "named home/a.log, named home/b.log"),

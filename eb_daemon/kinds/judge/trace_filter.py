@@ -13,7 +13,7 @@ from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.text import encodable
-from eb_daemon.tracing.access import real_path
+from eb_daemon.tracing.spelling import real_path
 
 # An object never changes, and whether it is there follows from the refs, which do count.
 _GIT_BOOKKEEPING = re.compile(

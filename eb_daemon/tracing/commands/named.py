@@ -23,6 +23,7 @@ _BUILT_IN = frozenset(
 _FLAGS = {"write": os.O_WRONLY | os.O_CREAT | os.O_TRUNC, "append": os.O_WRONLY | os.O_CREAT}
 _FILE_NAME = re.compile(r"[^\n$`:=|\\^]*\.[\w*?{},]{1,12}")
 _PLAIN_NAME = re.compile(r"[\w.*?{},+\[\]-]{0,19}|(?:[^\W\d]|[.*-])+")
+_ANY_NAME = "*"
 _LONGEST_WORD = 1024
 
 
@@ -73,10 +74,14 @@ class NamedPaths:
 
 def _operand(word: str, use: Use, cwd: str) -> Iterator[TraceEvent]:
     seen = _look("searched" if use == "search" else "named", os.path.join(cwd, word))
+    if use in _FLAGS and "$" in os.path.basename(word):  # Only its folder is known.
+        seen = seen._replace(path=f"{os.path.dirname(seen.path)}/{_ANY_NAME}")
     if not (seen.found or _could_be_a_path(seen.path)):
         return
     if use in _FLAGS:
         yield seen._replace(call="open", flags=_FLAGS[use])
+    elif use == "list" and stat.S_ISDIR(seen.mode or 0):
+        yield seen._replace(call="list")
     elif seen.found or not globs.has_wildcards(word):
         yield _without_entries(seen) if use == "look" else seen
     else:
@@ -120,8 +125,10 @@ def _interpreters(program: str) -> list[str]:
 
 
 def _is_written(path: str, started_ns: int) -> bool:
+    changed = path.removesuffix(f"/{_ANY_NAME}")
     try:
-        info = os.stat(path)
+        info = os.stat(changed)
     except OSError:
         return False
-    return stat.S_ISREG(info.st_mode) and latest_change(info, time.time_ns()) >= started_ns
+    is_expected = changed != path or stat.S_ISREG(info.st_mode)
+    return is_expected and latest_change(info, time.time_ns()) >= started_ns

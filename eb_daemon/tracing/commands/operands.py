@@ -8,10 +8,11 @@ from typing import Literal, NamedTuple
 from eb_daemon.tracing.commands.expand import Invocation
 from eb_daemon.tracing.commands.shell import ASSIGNMENT, SHELLS
 
-Use = Literal["read", "search", "look", "write", "append"]
+Use = Literal["read", "search", "list", "look", "write", "append"]
 """
 `read`: a file, or the files in a folder. `search`: the same, by a tool that leaves no file out.
-`look`: a file, or only that a folder is there. `write`, `append`: where its output goes.
+`list`: a file, or a folder's names. `look`: a file, or only that a folder is there.
+`write`, `append`: where its output goes.
 """
 
 
@@ -96,7 +97,9 @@ def _of_arguments(command: Invocation, arguments: Sequence[str]) -> Iterator[Ope
     if name in _NO_PATHS:
         return
     usual: Use = "look" if name in _LOOK else "search" if name in _SEARCH else "read"
-    if name == "tee":
+    if name == "ls" and not any(re.fullmatch(r"-.*[^1aA].*", word) for word in arguments):
+        usual = "list"
+    elif name == "tee":
         usual = "append" if {"-a", "--append"} & set(arguments) else "write"
     awaits_pattern = name in _START_WITH_A_PATTERN and not any(
         map(_GIVES_A_PATTERN.match, arguments)
