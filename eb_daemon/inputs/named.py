@@ -31,7 +31,7 @@ class NamedInputs:
         """Folders and patterns that nothing stands in for."""
         self._index, self._baseline = index, baseline
         self._named = [access for access in trace.accesses if access.kind in NAMED_KINDS]
-        self._may_write = trace.may_write_named
+        self._outputs, self._may_write = trace.named_outputs, trace.may_write_named
         self._paths: set[str] = set()
 
     @property
@@ -67,7 +67,7 @@ class NamedInputs:
         index = self._index
         is_matched = globs.matcher(index.ignore.root, tuple(input_.path for input_ in self.globs))
         return (
-            self._may_write
+            (self._may_write or path in self._outputs)
             and (path in self._paths or is_matched(path))
             and not self._is_in_fallback(path)
             and not index.tracked_by_git([path])

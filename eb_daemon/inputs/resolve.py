@@ -82,7 +82,7 @@ class _Resolver:
             for path in trace.writes
             for follow in (True, False)
         }
-        self._written_folders = frozenset(map(os.path.dirname, self._written))
+        self._written_folders = frozenset(map(os.path.dirname, self._written | trace.named_outputs))
         listed = {self._paths.resolve(a.path).path for a in trace.accesses if a.kind == "listing"}
         self._tool_scratch = {
             folder

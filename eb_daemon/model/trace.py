@@ -64,6 +64,8 @@ class Trace(msgspec.Struct):
     """Those of them that it only added to."""
     rewrites: set[str] = set()
     """Those of `writes` that it had read first, and that it is certain to have changed."""
+    named_outputs: set[str] = set()
+    """Files that changed, and that a command which no tracer followed was told to write."""
     may_write_named: bool = False
     """Something in it that no tracer followed could have written what its commands name."""
     backups: list[tuple[str, bytes]] = []

@@ -30,6 +30,7 @@ _READS: dict[str, AccessKind | NamedKind] = {
 class AccessSet:
     def __init__(self, project: str, scratch: str, started_ns: int) -> None:
         self.programs: dict[Program, None] = {}
+        self.named_outputs: set[str] = set()
         self._project = project.rstrip("/") + "/"
         self._scratch = scratch
         self._started_ns = started_ns
@@ -52,6 +53,7 @@ class AccessSet:
             **dict.fromkeys(_READS, lambda event: self._use(_READS[event.call], event)),
             "open": self._open,
             "update": lambda event: self._updated.add(self._name(event.path)),
+            "output": self._output,
             "site": self._site,
             "mkdir": self._make_folder,
             "rmdir": self._remove_folder,
@@ -155,6 +157,11 @@ class AccessSet:
         elif exclusive:
             self._claimed.add(self._name(event.path))
         return event.ok
+
+    def _output(self, event: TraceEvent) -> None:
+        self.named_outputs.add(name := self._name(event.path))
+        if event.flags & os.O_TRUNC:
+            self._own.add(name)
 
     def _site(self, event: TraceEvent) -> None:
         for suffix in ("pth", "start"):

@@ -23,6 +23,7 @@ class TraceEvent(NamedTuple):
     | `alter` | changed its size, mode, owner or times | |
     | `link`, `rename`, `symlink` | made `path` another name for `other` | the origin |
     | `named`, `searched`, `matched` | gave it to a command: see `NamedKind` | |
+    | `output` | gave it to a command to write; with `O_TRUNC`, from its start | |
     | `program` | started it; `ok` if it is a Python that reports for itself | its folder |
 
     The interpreter's report also has entries that name no file: see `audit.Report`.

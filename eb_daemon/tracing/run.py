@@ -174,6 +174,7 @@ class RunTracer:
             writes=self._accesses.writes(),
             appends=self._accesses.appends(),
             rewrites=self._accesses.rewrites(),
+            named_outputs=self._accesses.named_outputs,
             may_write_named=self._named.may_write_unnamed
             or not all(reason.startswith("it started ") for reason in self._blind),
             backups=self._backups,

@@ -69,18 +69,30 @@ def test_a_database_outside_the_project_is_followed_by_a_cached_run(project):
         assert project.cli("eb", "run", "--cached").returncode == 1
 
 
-def test_a_named_file_that_the_command_writes_does_not_keep_it_running(project):
+@pytest.mark.parametrize("fields", [{}, {"inputs": ["eval_checks/told.yaml"]}])
+def test_a_named_file_that_the_command_writes_does_not_keep_it_running(project, fields):
     # The target is worked out as it runs, so the script's text does not give it away.
     project.write("../writer", '#!/bin/sh\neval "echo $$ >${1#*=}"\n').chmod(0o755)
-    most_runs = {"date +%s%N > out.txt; echo $$ >> out.log": 1, "../writer --junitxml=x.xml": 1}
-    most_runs["../writer made.log; cat made.log"] = 2
+    shell(project, "told", "echo $$ >> out.log; ../writer --junitxml=x.xml > out.txt", **fields)
+    shell(project, "unknown", "../writer made.log; cat made.log", inputs=["eval_checks/unknown.yaml"])
     daemon = project.start()
-    for number, (line, most) in enumerate(most_runs.items()):
-        shell(project, f"c{number}", line, inputs=["eval_checks/c0.yaml"])
-        assert not failing(daemon)
-        assert runs(project).count(f"c{number}") <= most
+    assert not failing(daemon)
     before = runs(project)
+    assert before.count("told") <= (1 if fields else 4) and before.count("unknown") == 2
     assert not failing(daemon) and runs(project) == before
+
+
+def test_a_check_that_names_the_whole_disk_runs_on_changes_and_is_never_current(project):
+    shell(project, "c", "cat f / 2>/dev/null | grep -q second")
+    daemon = project.start()
+    for text, status in ("first", "failed"), ("second", "passed"):
+        project.write("f", text)
+        verdict = daemon.verdict("c")
+        assert (verdict["state"], verdict["status"]) == ("stale", status)
+    before = runs(project)
+    assert "too many files" in str(daemon.status()) and runs(project) == before
+    shell(project, "c", "cat f / 2>/dev/null | grep -q second", inputs=["f"])
+    assert not failing(daemon)
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ _BUILT_IN = frozenset(
     function local popd printf pushd pwd read readonly return set shift source test trap true type
     umask unset wait""".split()  # noqa: SIM905
 )
-_FLAGS = {"write": os.O_WRONLY | os.O_CREAT | os.O_TRUNC, "append": os.O_WRONLY | os.O_CREAT}
+_FLAGS = {"write": os.O_TRUNC, "append": os.O_APPEND}
 _FILE_NAME = re.compile(r"[^\n$`:=|\\^]*\.[\w*?{},]{1,12}")
 _PLAIN_NAME = re.compile(r"[\w.*?{},+\[\]-]{0,19}|(?:[^\W\d]|[.*-])+")
 _ANY_NAME = "*"
@@ -50,7 +50,7 @@ class NamedPaths:
     def events(self, question: TraceEvent, started_ns: int) -> Iterator[TraceEvent]:
         """Call after the run. What was named as output, and was not written, may have been read."""
         for event in self._events.pop(question.path, ()):
-            if event.call != "open" or _is_written(event.path, started_ns):
+            if event.call != "output" or _is_written(event.path, started_ns):
                 yield event
             else:
                 yield _without_entries(event._replace(call="named", flags=0))
@@ -79,7 +79,7 @@ def _operand(word: str, use: Use, cwd: str) -> Iterator[TraceEvent]:
     if not (seen.found or _could_be_a_path(seen.path)):
         return
     if use in _FLAGS:
-        yield seen._replace(call="open", flags=_FLAGS[use])
+        yield seen._replace(call="output", flags=_FLAGS[use])
     elif use == "list" and stat.S_ISDIR(seen.mode or 0):
         yield seen._replace(call="list")
     elif seen.found or not globs.has_wildcards(word):
