@@ -136,6 +136,8 @@ class CheckState:
     @property
     def renews(self) -> bool:
         """Whether it runs by itself when its verdict expires. Time alone must not spend money."""
+        if self.record and self.record.unfollowed:
+            return False
         is_polling = self.follows_all and self.check.definition.max_age_seconds is not None
         return is_polling or not self.side_effects.servers
 

@@ -84,6 +84,8 @@ def _next_midnight(moment: float, zone: tzinfo | None) -> float:
 
 def is_expired(record: Record, max_age: float | None, now: float) -> bool:
     """Also when the clock has been set back, since the age is then unknown."""
+    if record.unfollowed:
+        return True
     expires = expiry(record, max_age)
     return expires is not None and not record.outcome.started <= now < expires
 

@@ -20,6 +20,15 @@ def unmatched_globs(index: InputIndex, check: Check) -> Iterator[str]:
             )
 
 
+def too_large(check: Check, named: Collection[str], root: str) -> Iterator[str]:
+    if named:
+        names = first_few(sorted(display_path(path, root) for path in named))
+        yield (
+            f"'{check.id}' is never current: a command of it names {names}, where there are too "
+            "many files to follow. List the files that it reads under `inputs`."
+        )
+
+
 def unfollowed_outputs(
     index: InputIndex, check: Check, inputs: Collection[Input], own: frozenset[str]
 ) -> Iterator[str]:

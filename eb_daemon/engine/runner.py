@@ -19,7 +19,7 @@ from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, 
 from eb_daemon.engine.events import CheckSpec, RunReport
 from eb_daemon.engine.execution import ExecutionContext, execute
 from eb_daemon.engine.generated import GeneratedFiles, is_file, undone_writes, written_signature
-from eb_daemon.engine.input_warnings import unfollowed_outputs, unmatched_globs
+from eb_daemon.engine.input_warnings import too_large, unfollowed_outputs, unmatched_globs
 from eb_daemon.engine.retry import Evidence, RetryState, conclude
 from eb_daemon.engine.rewrites import fixer_of, read_saved
 from eb_daemon.fs.exclusions import is_noise
@@ -227,7 +227,8 @@ class Runner:
             overwritten=frozenset(filterfalse(index.ignore.covers, races.own & read_and_written)),
             known_rewrites=run.last.rewrites if run.last else frozenset(),
             by_others=frozenset(p for p in touched if any(p in other.paths for other in others)),
-            artifacts=artifacts_among(races.changed - tracked if run.untraced else (), root),
+            artifacts=artifacts_among(races.changed - tracked if run.untraced else (), root)
+            | (trace.named_outputs - tracked),
             untraced=run.untraced,
             alone=not any(other.untraced for other in others),
         )
@@ -248,6 +249,7 @@ class Runner:
         appended = files.intersection(map(os.path.realpath, trace.appends))
         warnings = [
             *unmatched_globs(index, check),
+            *too_large(check, found.named.too_large, root),
             *unfollowed_outputs(index, check, inputs, outputs),
         ]
         record = Record(
@@ -269,6 +271,7 @@ class Runner:
             side_effects=self._side_effects(run, trace),
             passive=passive,
             is_overtaken=is_overtaken,
+            unfollowed=tuple(sorted(found.named.too_large)),
             volatile=trace.volatile,
             mentioned=trace.mentioned if Input("environment", "*") in inputs else frozenset(),
         )

@@ -73,6 +73,8 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """As in `Trace`. Such a record expires, and is never taken from a store."""
     mentioned: frozenset[str] = frozenset()
     """As in `Trace`, if it depends on the environment as a whole."""
+    unfollowed: tuple[str, ...] = ()
+    """Folders that it may have read and that are too large to follow. Then it never holds."""
     entry: str = ""
     """Its name in the stores, if it is in one."""
     recalled: bool = False

@@ -74,7 +74,7 @@ def test_a_named_file_that_the_command_writes_does_not_keep_it_running(project, 
     # The target is worked out as it runs, so the script's text does not give it away.
     project.write("../writer", '#!/bin/sh\neval "echo $$ >${1#*=}"\n').chmod(0o755)
     shell(project, "told", "echo $$ >> out.log; ../writer --junitxml=x.xml > out.txt", **fields)
-    shell(project, "unknown", "../writer made.log; cat made.log", inputs=["eval_checks/unknown.yaml"])
+    shell(project, "unknown", "../writer made.log; cat made.log", inputs=["*/unknown.yaml"])
     daemon = project.start()
     assert not failing(daemon)
     before = runs(project)
