@@ -47,6 +47,7 @@ async def run_daemon(
                 scratch=scratch.choose,
                 traced=True,
                 default_timeout=DEFAULT_TIMEOUT_SECONDS,
+                is_watched=True,
             )
             engine = Engine(Path(root), context)
             mask_logs(lambda: Secrets.of(engine.project, context.environment))

@@ -34,6 +34,7 @@ class ExecutionContext:
     """Where the next run may keep files. Free of links, so that traced paths are recognised."""
     traced: bool
     default_timeout: float | None
+    is_watched: bool = False
 
     def job(self, check: Check, project: Project, output_dir: Path, last: Record | None) -> Job:
         return Job(
@@ -46,6 +47,7 @@ class ExecutionContext:
             project.config.daemon.timeout_seconds or self.default_timeout,
             self.traced,
             tracer_notes=last.tracer_notes if last else (),
+            is_watched=self.is_watched,
         )
 
 

@@ -71,6 +71,8 @@ def expiry(record: Record, max_age: float | None) -> float | None:
     if max_age is None and "servers" in record.volatile:
         max_age = SERVERS_MAX_AGE
     times = [] if max_age is None else [ended + max_age]
+    if record.outcome.provisional_until is not None:
+        times.append(record.outcome.provisional_until)
     if "clock" in record.volatile:
         # The date that it read may have been the local one, or UTC's.
         times += (ended + CLOCK_MAX_AGE, *(_next_midnight(started, zone) for zone in (None, UTC)))
@@ -98,6 +100,6 @@ def is_result(record: Record) -> bool:
 
 def as_loaded(record: Record) -> Record:
     """A stored record as another process may use it. Some are only the last known outcome."""
-    if record.volatile or not is_result(record):
+    if record.volatile or record.outcome.provisional_until or not is_result(record):
         return msgspec.structs.replace(record, reusable=False)
     return record

@@ -45,6 +45,8 @@ class Job:
     """Neither a person nor `trigger: change` asked for the run, so it must fix no file."""
     known_servers: Collection[Server] = ()
     """Those that the check's last run called."""
+    is_watched: bool = False
+    """A daemon follows the check, so its outcome may be provisional."""
 
 
 class Kind:

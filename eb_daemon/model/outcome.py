@@ -37,6 +37,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     """The error lies with a judge's agent, so the next judge would probably meet it too."""
     warnings: tuple[str, ...] = ()
     """Shown as problems of severity `warning` for as long as the outcome stands."""
+    provisional_until: float | None = None
+    """The outcome waits for a write in progress, and holds no longer than until this time."""
     started: float = 0.0
     """Seconds since the epoch. The engine fills in this and the duration."""
     duration_ms: int = 0
