@@ -34,6 +34,12 @@ def test_flags_select_checks(three, flags, ids):
     assert only_run(three).ids == ids
 
 
+@pytest.mark.parametrize("flag", ["--cwd", "--check-dir"])
+def test_an_empty_folder_is_not_taken_for_the_root(project, flag):
+    ended = project.cli("eb", "list", flag, "")
+    assert ended.returncode and f"{flag} must not be empty" in ended.stderr
+
+
 def test_the_report_scores_against_the_threshold(three):
     assert three.cli("eb", "run", "--pass-threshold", "0.66").returncode == 0
     run = only_run(three)

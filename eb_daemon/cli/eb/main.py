@@ -80,6 +80,9 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     options, strangers = parser.parse_known_args(_attach_dashed_values(argv))
     if strangers:
         commands.choices[options.command].error(f"unrecognized arguments: {' '.join(strangers)}")
+    for name in ("cwd", "check_dir"):  # As an unset variable leaves them.
+        if vars(options).get(name) == "":
+            commands.choices[options.command].error(f"--{name.replace('_', '-')} must not be empty")
     if options.command == "run":
         if options.flat_output and options.output_dir is None:
             run.error("--flat-output needs --output-dir")
