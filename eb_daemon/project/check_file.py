@@ -128,7 +128,7 @@ def _review_common(definition: Definition, nodes: dict[str, Node]) -> Iterator[F
     tags = nodes.get("tags")
     if tags and tags.plain and "," in tags.value:
         message = f"This is one tag with a comma in it. For several, write `[{tags.value}]`."
-        yield FieldError(("tags",), message, "warning")
+        yield FieldError(("tags",), message)
 
 
 def _position(fault: FieldError, top: Node, source_path: str) -> Problem:

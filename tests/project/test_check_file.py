@@ -73,9 +73,9 @@ def test_one_tag_needs_no_brackets():
     assert read(f"{GOOD}tags: fast").check.definition.tags == ("fast",)
 
 
-def test_tags_joined_by_a_comma_get_a_warning():
+def test_tags_joined_by_a_comma_are_an_error():
     (problem,) = read(f"{GOOD}tags: fast, docs").problems
-    assert (problem.severity, problem.line) == ("warning", 8)
+    assert (problem.severity, problem.line) == ("error", 8)
     assert "[fast, docs]" in problem.message
 
 
