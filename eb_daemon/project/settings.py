@@ -12,7 +12,7 @@ from msgspec import inspect
 
 from eb_daemon.extras import THEN_RESTART, how_to_get
 from eb_daemon.model.check import FieldError
-from eb_daemon.model.config import Agent, Alerts, Cache, Config, Core, Harness
+from eb_daemon.model.config import Agent, Alerts, Cache, Config, Core, Daemon, Harness
 from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.paths import CONFIG
 from eb_daemon.project.shapes import Place, expected, field_errors, fields_of, shown, suggestion
@@ -27,6 +27,7 @@ _VARIABLE_PREFIXES = (
     ("cache", Cache, "EVAL_BANANA_CACHE_"),
 )
 # eval-banana overlooks unknown keys here, so refusing them would break configs that work.
+# A slip of one of our own keys is still refused, since its setting would be lost.
 _LENIENT: set[Place] = {(), ("core",), ("discovery",)}
 _REMOVED: dict[Place, str] = {
     ("llm",): "The [llm] table was removed. Delete it, and set up judges under [harness] and "
@@ -35,6 +36,8 @@ _REMOVED: dict[Place, str] = {
 }
 # A message about one of these never quotes its value.
 _SECRET_KEYS = {(Harness, "env"), (Agent, "provider_env"), (Alerts, "urls"), (Alerts, "command")}
+# Empty, these would stand for the project's root, or for no program.
+_PATH_KEYS = {(Core, "output_dir"), (Daemon, "python"), (Agent, "command"), (Alerts, "command")}
 _NO_APPRISE = f"Alerts to URLs need {how_to_get('alerts')}. {THEN_RESTART}"
 _STORE_URL = re.compile(r"file:///.*|(?:s3|gs|az)://[\w.@-]+(?:/[^?#]*)?")
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
@@ -53,7 +56,8 @@ def read_config(
 
     problems: list[Problem] = []
     for (table, key), (origin, value) in _outside_values(environment, overrides).items():
-        field = fields_of(fields_of(Config)[table].annotation)[key]
+        struct = fields_of(Config)[table].annotation
+        field = fields_of(struct)[key]
         try:
             msgspec.convert(value, field.annotation)
             str(value).encode()
@@ -63,6 +67,8 @@ def read_config(
             continue
         if (table, key) == ("cache", "url") and (why := _url_fault(value)):
             problems.append(Problem("error", f"{origin} {why}"))
+        elif _names_nothing(struct, key, value):
+            problems.append(Problem("error", f"{origin} must not be empty."))
         elif isinstance(data.setdefault(table, {}), dict):
             data[table][key] = value
 
@@ -169,11 +175,19 @@ def _review_table(
             yield _unknown(place, key, struct)
         elif fault := _unusable_text(value):
             yield FieldError((*place, key), f"{title} `{key}` must not hold {fault}.")
+        elif _names_nothing(struct, key, value):
+            message = f"{title} `{key}` must not be empty. Name a path, or delete the key."
+            yield FieldError((*place, key), message)
     for found in field_errors(table, struct):
         message = found.message
         if (struct, name := str(found.field[0])) in _SECRET_KEYS:
             message = f"`{name}` must be {expected(fields_of(struct)[name].options)}."
         yield FieldError((*place, *found.field), f"{title} {message}")
+
+
+def _names_nothing(struct: type[msgspec.Struct], key: str, value: object) -> bool:
+    path = value[0] if isinstance(value, list) and value else value
+    return (struct, key) in _PATH_KEYS and isinstance(path, str) and not path.strip()
 
 
 def _unusable_text(value: object) -> str | None:
@@ -189,14 +203,17 @@ def _unusable_text(value: object) -> str | None:
 
 
 def _unknown(place: Place, key: str, struct: type[msgspec.Struct]) -> FieldError:
+    import difflib
+
     if removed := _REMOVED.get((*place, key)):
         return FieldError((*place, key), removed)
-    severity: Severity = "warning" if place in _LENIENT else "error"
     homes = [
         name
         for name, field in fields_of(Config).items()
         if name != "agents" and key in fields_of(field.annotation)
     ]
+    is_slip = homes or difflib.get_close_matches(key[:60].lower(), fields_of(struct), cutoff=0.8)
+    severity: Severity = "warning" if place in _LENIENT and not is_slip else "error"
     advice = f"It belongs under [{homes[0]}]." if homes else suggestion(key, fields_of(struct))
     where = f" in [{'.'.join(map(str, place))}]" if place else ""
     ignored = " is ignored" if severity == "warning" else ""

@@ -237,6 +237,8 @@ DIFFERENCES = [
     _differs("A `--cwd` that is no folder", (0, 1), {**ONE, CONFIG: ""}, command="run --cwd gone"),
     _differs("An ill-typed setting", (0, 1), {**ONE, CONFIG: "[core]\npass_threshold = '0.5'\n"}),
     _differs("A threshold outside 0 to 1", (0, 1), ONE, command="run --pass-threshold=-1"),
+    _differs("A mistyped key", (0, 1), {**ONE, CONFIG: "[core]\npass_treshold = 0.5\n"}),
+    _differs("An empty path", (0, 1), {**ONE, CONFIG: "[core]\noutput_dir = ''\n"}),
     _differs("An unknown agent", (0, 1), judge(YES), command="validate --harness-agent nobody"),
     _differs("grok and openhands", (0, 1), judge(YES), command="run --harness-agent grok"),
     _differs(

@@ -96,6 +96,15 @@ def test_a_bad_variable_or_flag_is_named():
             "a list of strings",
         ),
         ('[daemon]\npython = "a\\u0000"', 2, "zero character"),
+        ("[core]\npass_treshold = 0.5", 2, "Did you mean `pass_threshold`?"),
+        ("\n[deamon]", 2, "Did you mean `daemon`?"),
+        ("\npass_threshold = 0.5", 2, "belongs under [core]"),
+        ("[core]\npass_threshold = nan", 2, "`pass_threshold` must be"),
+        ("[daemon]\ntimeout_seconds = inf", 2, "`timeout_seconds` must be"),
+        ("[core]\noutput_dir = ''", 2, "`output_dir` must not be empty"),
+        ("[daemon]\npython = ' '", 2, "`python` must not be empty"),
+        ("[alerts]\ncommand = ['']", 2, "`command` must not be empty"),
+        ("[agents.x]\ncommand = ['', 'a']", 2, "`command` must not be empty"),
         ("a = " + "[" * 5000, 1, "nested"),
     ],
     ids=lambda value: str(value)[:30],
@@ -108,8 +117,13 @@ def test_a_fault_is_an_error_with_its_line(text, line, cause):
     assert cause in problem.message
 
 
+def test_an_empty_path_from_a_flag_is_an_error():
+    config, (problem,) = read("", overrides={("core", "output_dir"): ""})
+    assert (config, problem.message) == (None, "--output-dir must not be empty.")
+
+
 def test_keys_that_eval_banana_overlooks_are_warnings():
-    config, problems = read("[core]\npass_treshold = 0.5\n[mine]\n[harness]\nskills_dir = 'x'")
+    config, problems = read("[core]\ncolour = 1\n[mine]\n[harness]\nskills_dir = 'x'")
     assert config == Config()
     assert [(problem.severity, problem.line) for problem in problems] == [
         ("warning", 2),
