@@ -1,6 +1,5 @@
 """The `json_schema` rule: the output conforms to a schema."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +10,6 @@ from eb_daemon.agent_runs.evaluation.definition import InvalidRule, RuleDefiniti
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
 from eb_daemon.agent_runs.evaluation.violation import Predicate
 from eb_daemon.kinds.rules.kind import RuleKind
-from eb_daemon.model.check import FieldError
 
 
 class JsonSchema(RuleDefinition, frozen=True, kw_only=True, tag="json_schema"):
@@ -24,6 +22,9 @@ class JsonSchema(RuleDefinition, frozen=True, kw_only=True, tag="json_schema"):
     schema_path: Annotated[
         Text | None, Meta(description="A JSON or YAML file, relative to this file.")
     ] = None
+    check_formats: Annotated[
+        bool, Meta(description="False to take `format` as a note that rejects nothing.")
+    ] = True
 
     def compile(self, rule_files: RuleFiles) -> Predicate:
         from eb_daemon.kinds.rules.schema_documents import SchemaDocuments
@@ -33,15 +34,8 @@ class JsonSchema(RuleDefinition, frozen=True, kw_only=True, tag="json_schema"):
             raise InvalidRule("The rule has `schema` and `schema_path`. Keep one.", "schema_path")
         if self.schema is None and self.schema_path is None:
             raise InvalidRule("The rule has no schema. Give it `schema` or `schema_path`.")
-        return SchemaPredicate(SchemaDocuments(rule_files, self.schema, self.schema_path)).test
-
-    def review(self, source: Path) -> Iterator[FieldError]:
-        from eb_daemon.kinds.rules.schema_review import review_schema
-
-        faults = list(super().review(source))
-        yield from faults
-        if not any(fault.field[:1] == ("schema",) for fault in faults):
-            yield from review_schema(self.schema)
+        documents = SchemaDocuments(rule_files, self.schema, self.schema_path, self.check_formats)
+        return SchemaPredicate(documents).test
 
     def referenced_files(self, source: Path) -> tuple[Path, ...]:
         rule_files = RuleFiles(source)

@@ -1,6 +1,8 @@
 """Loads a schema and the local files that it refers to. Nothing comes from the network."""
 
 import os
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
@@ -11,38 +13,49 @@ from eb_daemon.agent_runs import jsontext
 from eb_daemon.agent_runs.evaluation.definition import InvalidRule
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
 from eb_daemon.agent_runs.jsontext import ReadError, cut, path_of, quoted
+from eb_daemon.kinds.rules.schema_review import FORMATS, SchemaReview, Slip, pointer_steps
 
 
 class SchemaDocuments:
-    """Raises `InvalidRule` unless `validator` can be built."""
+    """Raises `InvalidRule` unless `validator` can be built, and checks all that the schema says."""
 
-    def __init__(self, rule_files: RuleFiles, inline: Any, schema_path: str | None) -> None:
+    def __init__(
+        self, rule_files: RuleFiles, inline: Any, schema_path: str | None, check_formats: bool
+    ) -> None:
         self._sources = rule_files
         self._field = "schema" if schema_path is None else "schema_path"
         self._by_uri: dict[str, Any] = {}
         self._homes: dict[str, str] = {}
         """Where the neighbours of a schema with an `$id` are: its folder's URI, by the id's."""
+        self._names: dict[int, str] = {}
+        """The file of each document, by its `id`."""
         self._fault: InvalidRule | None = None
         path = rule_files.check_file
         if schema_path is not None:
             path = Path(os.path.normpath(path.parent / schema_path))
         self._root = inline if schema_path is None else self._load(str(path))
-        if any(jsontext.not_finite(self._root)):
+        if any(jsontext.not_finite(inline)):
             raise InvalidRule("The schema holds a number that is not finite.", self._field)
         self._note(path.as_uri(), self._root)
         try:
             self.validator = jsonschema_rs.validator_for(
-                self._root, retriever=self._retrieve, base_uri=path.as_uri()
+                self._root,
+                formats=_later_formats(),
+                validate_formats=check_formats,
+                retriever=self._retrieve,
+                base_uri=path.as_uri(),
             )
         except jsonschema_rs.ValidationError as error:
             raise self._explain(error) from None
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             raise InvalidRule(f"The schema is not valid: {cut(str(error))}.", self._field) from None
+        if slips := SchemaReview(self._by_uri, check_formats).slips(path.as_uri()):
+            raise self._place(slips[0], inline)
 
     def around(self, error: jsonschema_rs.ValidationError) -> dict[str, Any]:
         """The schema object that holds the keyword that failed; empty if it cannot be found."""
         uri, _, pointer = (error.absolute_keyword_location or "").partition("#")
-        steps = [unquote(s).replace("~1", "/").replace("~0", "~") for s in pointer.split("/")[1:]]
+        steps = pointer_steps(pointer)
         schema = self._by_uri.get(uri, self._root)
         try:
             for step in (steps or error.schema_path)[:-1]:
@@ -50,6 +63,14 @@ class SchemaDocuments:
         except (LookupError, TypeError, ValueError):
             return {}
         return schema if isinstance(schema, dict) else {}
+
+    def _place(self, slip: Slip, inline: Any) -> InvalidRule:
+        document = self._by_uri[slip.uri]
+        if document is inline:
+            return InvalidRule(slip.message, self._field, *slip.steps)
+        where = f" at {path_of(slip.steps)}" if slip.steps else ""
+        name = self._names[id(document)]
+        return InvalidRule(f"In the schema file {name}{where}: {slip.message}", self._field)
 
     def _retrieve(self, uri: str, /) -> Any:
         local = uri
@@ -99,6 +120,10 @@ class SchemaDocuments:
             raise InvalidRule(message, self._field) from None
         if not isinstance(document, dict | bool):
             raise InvalidRule(f"The schema file {name} must hold an object.", self._field)
+        for steps, _ in jsontext.not_finite(document):
+            message = f"The schema file {name} holds a number that is not finite"
+            raise InvalidRule(f"{message} at {path_of(steps)}.", self._field)
+        self._names[id(document)] = name
         return document
 
     def _explain(self, error: jsonschema_rs.ValidationError) -> InvalidRule:
@@ -118,6 +143,17 @@ class SchemaDocuments:
             fault = f"{quoted(error.instance)} is not one of {allowed}"
         where = f" at {path_of(steps)}" if steps else ""
         return InvalidRule(f"The schema is not valid{where}: {fault}.", self._field, *steps)
+
+
+@cache
+def _later_formats() -> dict[str, Callable[[str], bool]]:
+    """Those that draft 4 lacks. Generators write `uuid` under any draft, and mean it."""
+    first = ("date", "time", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "regex")
+    return {
+        name: jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True).is_valid
+        for name in FORMATS
+        if name not in first
+    }
 
 
 def _most_specific(error: jsonschema_rs.ValidationError) -> jsonschema_rs.ValidationError:
