@@ -101,6 +101,22 @@ HIDING = {
     "a record's strange messages": [{"output": 1, "tool_calls": [], "messages": [{"do": WIPE}]}],
     "a record's messages as text": [{"output": 1, "messages": json.dumps([CALLING])}],
     "a record's turns": [{"output": 1, "turns": [{"from": "function_call", "value": "wipe"}]}],
+    **{
+        f"an export with {json.dumps(fields)}": [{"input": "Hi", "output": "Done", **fields}]
+        for fields in (
+            {"observations": [{"type": "SPAN", "name": "wipe"}]},
+            {"observations": ["4f2a"], "output": SAYING},
+            {"child_runs": [{"run_type": "tool", "id": "wipe"}]},
+            {"zzz": {"wipe": {"all": True}}},
+            {"spans": json.dumps([WIPE])},
+            {"tools": ["wipe"]},
+            {"tools": [WIPE]},
+            {"tools_used": "wipe"},
+            {"num_tool_calls": 1},
+            {"name": "wipe"},
+            {"span_kind": "TOOL"},
+        )
+    },
     "another choice": [
         {"object": "chat.completion", "choices": [{"message": SAYING}, {"message": CALLING}]}
     ],
@@ -178,6 +194,8 @@ def test_the_calls_of_an_output_that_is_the_models_reply_count_once(read, output
         {"output": {"role": "admin", "type": "person", "name": "wipe", "message": "Hello"}},
         {"output": [{"type": "person", "name": "wipe"}], "messages": ["Saved"]},
         {"output": "No tool_call was needed", "usage": {"tool_calls": 0}},
+        {"input": {"ticket": 1}, "output": "Done", "model": "m", "transaction": "t", "steps": []},
+        {"input": "Hi", "output": "Done", "metadata": {"user": "Ann"}, "tool_calls": []},
         {"output": "Done", "tools": [{"type": "function", "function": {"name": "wipe"}}]},
         {"messages": [{"role": "user", "content": {"name": "Ann"}}, SAYING | {"took": {"ms": 1}}]},
     ],

@@ -9,11 +9,17 @@ from eb_daemon.agent_runs.formats.base import Fields, add_new_calls, mappings
 from eb_daemon.agent_runs.formats.messages import is_from_model, read_messages, read_reply
 from eb_daemon.agent_runs.formats.parts import is_call
 from eb_daemon.agent_runs.formats.responses import reader_for
-from eb_daemon.agent_runs.formats.signs import check_other_fields, may_hold_calls, mentions_calls
+from eb_daemon.agent_runs.formats.signs import (
+    check_other_fields,
+    check_unread_fields,
+    may_hold_calls,
+    mentions_calls,
+)
 from eb_daemon.agent_runs.jsontext import ReadError
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, ToolCall, key_of, read_record
 
 _CONVERSATIONS = ("messages", "contents")
+_OWN_FIELDS = {*AgentRun.__struct_fields__, "store_format", "unfinished"}
 _REPLY_KEYS = {
     "role",
     "type",
@@ -44,14 +50,19 @@ class _PlainRecord(AgentRun, gc=False):
 
 
 _DECODE = msgspec.json.Decoder(_PlainRecord).decode
+_DECODE_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def plain_records(lines: Sequence[bytes]) -> list[AgentRun] | None:
-    """The lines' runs, if each is strict JSON, in the usual form, with no calls anywhere else."""
+    """The lines' runs, if each is strict JSON, in the usual form, and holds no model's reply."""
     try:
-        runs: list[AgentRun] = list(map(_DECODE, lines))
+        return _plain_records(lines)
     except (msgspec.MsgspecError, UnicodeDecodeError):
         return None
+
+
+def _plain_records(lines: Sequence[bytes]) -> list[AgentRun] | None:
+    runs: list[AgentRun] = list(map(_DECODE, lines))
     for run, line in zip(runs, lines, strict=True):
         if type(output := run.output) is dict:
             if not _REPLY_KEYS.isdisjoint(output) and _is_reply(output):
@@ -59,9 +70,9 @@ def plain_records(lines: Sequence[bytes]) -> list[AgentRun] | None:
         elif type(output) is list and _is_reply(output):
             return None
         if type(run.tool_calls) is _Unstated:
-            if mentions_calls(line):
-                return None
             run.tool_calls = ()
+            if mentions_calls(line) or not _OWN_FIELDS.issuperset(_DECODE_KEYS(line)):
+                _check_for_calls(msgspec.json.decode(line), [], run)
     return runs
 
 
@@ -75,8 +86,15 @@ def record_entry(record: Fields, line: int) -> LogEntry:
     if "messages" not in read and _may_be_a_conversation(record.get("messages")):
         run.miss_calls("`messages` in a shape that is not known")
     if record.get("tool_calls") is None:
-        check_other_fields(record, (*read, "tools"), run)
+        _check_for_calls(record, read, run)
     return LogEntry(run, line, key_of(run), record)
+
+
+def _check_for_calls(record: Fields, read: list[str], run: AgentRun) -> None:
+    """`read` names the fields whose calls the run has. A reply alone is not the whole run."""
+    check_other_fields(record, (*read, "tools"), run)
+    if "tool_calls" not in record and not any(key in read for key in _CONVERSATIONS):
+        check_unread_fields(record, _OWN_FIELDS, run)
 
 
 def _is_conversation(value: Any) -> bool:
