@@ -16,6 +16,7 @@ from eb_daemon.model.outcome import timestamp
 
 Name = Annotated[str, Meta(min_length=1)]
 MAX_COST = 1e15
+TIMES = ("started_at", "finished_at", "submitted_at")
 _LAST_SECOND = 253_402_214_400
 _KEY_BITS = (1 << 63) - 1
 _SERIALS = count()
@@ -177,10 +178,10 @@ def read_cost(fields: dict[str, Any], key: str, run: AgentRun) -> float | None:
         cost = float(value) if type(value) in (int, float, str) else math.inf
     except (ValueError, OverflowError):
         cost = math.inf
-    if abs(cost) > MAX_COST:
+    if not abs(cost) <= MAX_COST:  # Which NaN is not.
         note_unread(run, key)
         return None
-    return None if math.isnan(cost) else cost  # Data frames write NaN for "unknown".
+    return cost
 
 
 def read_time(fields: dict[str, Any], key: str, run: AgentRun) -> str | None:

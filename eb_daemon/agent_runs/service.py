@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from eb_daemon import paths
+from eb_daemon.agent_runs.agent_names import is_among
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
 from eb_daemon.agent_runs.host import ServiceHost
 from eb_daemon.model.check import Definition
@@ -121,7 +122,7 @@ class AgentRunsService:
         incidents = [
             incident
             for incident in await self._monitor.current()
-            if request.agent in (None, incident.agent) and request.state in (None, incident.state)
+            if is_among(incident.agent, request.agent) and request.state in (None, incident.state)
         ]
         incidents.sort(key=lambda found: (found.state == "open", found.last_seen), reverse=True)
         return IncidentList(incidents)

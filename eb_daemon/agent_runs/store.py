@@ -9,25 +9,29 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
 from eb_daemon import paths
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.jsontext import MAX_BYTES, ReadError, decode_text, parse
 
 FORMAT = 1
 EVERY_FILE = f"{paths.RUNS}/*.jsonl"
+_READABLE = 40
 
 
 def file_of(agent: str | None) -> str:
     """From the root. The hash tells apart names that differ only in case or punctuation."""
     if agent is None:
         return f"{paths.RUNS}/unnamed.jsonl"
-    readable = "-".join(re.findall(r"[a-z0-9]+", agent.lower()))[:40] or "agent"
+    readable = "-".join(re.findall(r"[a-z0-9]+", agent.lower()))[:_READABLE] or "agent"
     digest = hashlib.sha256(agent.encode("utf-8", "surrogatepass")).hexdigest()[:12]
     return f"{paths.RUNS}/{readable}-{digest}.jsonl"
 
 
 def files_like(agent: str | None) -> str:
-    """A glob for the agent's file, and for those of agents whose names are spelt much the same."""
-    own = file_of(agent)
-    return own if agent is None else f"{own.rpartition('-')[0]}-{'?' * 12}.jsonl"
+    """A glob for the files of every spelling of the agent's name. It may match others too."""
+    key = agent_key(agent) or ""
+    # Hyphens may stand anywhere, so only this many characters are sure to be in a file's name.
+    start = re.findall(r"[a-z0-9]", key)[: _READABLE // 2]
+    return f"{paths.RUNS}/{'*'.join(start)}*.jsonl" if start and key.isascii() else EVERY_FILE
 
 
 def append(root: str, lines: Mapping[str | None, bytes]) -> None:

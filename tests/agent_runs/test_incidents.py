@@ -129,7 +129,7 @@ def test_alerts_go_out_on_opening_and_resolving_and_not_again_after_a_restart(pr
 def test_a_route_that_is_down_is_retried_in_order_even_across_a_restart(project, webhook):
     webhook.up = False
     project.config(f"[alerts]\nurls = [{webhook.url!r}]\nresolve_after = 1")
-    project.check("shape", type="json_schema", agent="desk", schema=SCHEMA)
+    project.check("shape", type="json_schema", agent="desk", schema=SCHEMA, last=1)
     daemon = project.start()
     daemon.call("submit", run=run(9))
     daemon.call("submit", run=run())

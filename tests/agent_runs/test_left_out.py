@@ -1,4 +1,9 @@
-"""Whatever a verdict does not cover is counted in its details, and warned of once."""
+"""What a verdict covers by default, and how it accounts for the rest."""
+
+import gzip
+import json
+import os
+import time
 
 import pytest
 
@@ -14,19 +19,16 @@ def judged(outcome):
     return outcome.details["subjects"], outcome.details.get("left_out"), len(outcome.warnings)
 
 
-def test_a_finished_run_that_is_replaced_is_warned_of_or_kept(bench):
+def test_finished_runs_with_one_id_are_all_judged_unless_the_rule_says_otherwise(bench):
     started = {"id": "a", "status": "running"}
     bench.write("logs/a.jsonl", jsonl(started, {"id": "a", "output": 9}, {"id": "b", "output": 9}))
     assert judged(bench.judge("numeric_range", **SMALL)) == (2, None, 0)
     bench.append("logs/a.jsonl", jsonl({"id": "a", "output": 1}))
-    first = bench.outcome()
-    assert 'logs/a.jsonl:2 ("a"). Set `keep_duplicates: true`' in first.warnings[0]
-    bench.write("logs/b.jsonl", jsonl({"id": "b", "output": 1}))
+    bench.write("logs/b.csv", "id,output\nb,1\n")
     outcome = bench.outcome()
-    assert (outcome.status, judged(outcome)) == ("passed", (2, {"replaced": 2}, 1))
-    assert outcome.warnings == first.warnings
-    outcome = bench.judge("numeric_range", keep_duplicates=True, **SMALL)
     assert (outcome.details["failed"], judged(outcome)) == (2, (4, None, 0))
+    outcome = bench.judge("numeric_range", keep_duplicates=False, **SMALL)
+    assert (outcome.status, judged(outcome)) == ("passed", (2, {"replaced": 2}, 0))
 
 
 @pytest.mark.parametrize("name", TRANSCRIPTS)
@@ -44,35 +46,95 @@ def test_a_transcript_that_has_not_ended_is_counted(bench, name, encoding):
     assert judged(bench.judge("numeric_range", **SMALL)) == (1, {"unfinished": 1}, 1)
 
 
-def test_another_spelling_of_the_agent_is_named_and_another_agent_is_not(bench):
-    others = [{"output": 9, "agent": name, "id": "x"} for name in ("Triage", "billing", "billing")]
-    bench.write("logs/a.jsonl", jsonl(GOOD, *others))
-    outcome = bench.judge("numeric_range", agent="triage", **SMALL)
-    assert judged(outcome) == (1, {"other_spelling": 1}, 1)
-    assert 'logs/a.jsonl:2: "Triage", where the rule has "triage"' in outcome.warnings[0]
+@pytest.mark.parametrize(
+    ("wanted", "same", "others"),
+    [
+        ("support_triage", ["Support-Triage", "SupportTriage", "support triage"], ["support"]),
+        ("v1.1", ["V1-1", "v_1_1"], ["v11"]),
+        ("c++", ["C++"], ["c", "c#"]),
+        ("équipe", ["Équipe", "E\u0301quipe"], ["quipe"]),
+        ("支援", ["支 援"], ["支"]),
+        ("a" * 60, ["-".join("A" * 60)], ["a" * 59]),
+    ],
+)
+def test_every_spelling_of_the_agent_is_judged_and_no_other_agent(bench, wanted, same, others):
+    for name in (*same, *others):
+        line = jsonl({"output": 9, "agent": name, "id": "x"})
+        bench.append("logs/a.jsonl", line)
+        bench.write(store.file_of(name), line + ("damaged\n" if name in others else ""))
+    for where in ({"runs": "logs/*"}, {}):
+        outcome = bench.judge("numeric_range", agent=wanted, max=5, **where)
+        assert (outcome.details["failed"], judged(outcome)) == (len(same), (len(same), None, 0))
+
+
+def test_runs_that_name_no_agent_are_warned_of(bench):
     bench.write("logs/a.jsonl", jsonl(GOOD, {"output": 9}, {"output": 9}))
-    assert judged(bench.outcome()) == (1, {"without_agent": 2}, 1)
+    outcome = bench.judge("numeric_range", agent="triage", **SMALL)
+    assert judged(outcome) == (1, {"without_agent": 2}, 1)
 
 
-def test_submitted_runs_are_warned_of_for_their_spelling_and_not_for_being_replaced(bench):
+def test_a_submitted_run_replaces_the_one_with_its_id(bench):
     bench.write(store.file_of("triage"), jsonl(*[GOOD | {"id": "a"}] * 2))
-    bench.write(store.file_of("Triage"), jsonl({"output": 9, "agent": "Triage"}) + "torn\n")
-    outcome = bench.judge("numeric_range", agent="triage", max=5)
-    assert judged(outcome) == (1, {"replaced": 1, "other_spelling": 1}, 1)
-    assert '"Triage"' in outcome.warnings[0]
+    assert judged(bench.judge("numeric_range", agent="triage", max=5)) == (1, {"replaced": 1}, 0)
 
 
-@pytest.mark.parametrize("field", ["runs", "files"])
-def test_a_last_line_that_is_cut_short_is_warned_of_until_it_is_whole(bench, field):
-    bench.write("a.jsonl", jsonl(GOOD) + '{"output": ')
-    outcome = bench.judge("length", min=1, **{field: "a.jsonl"})
-    assert judged(outcome) == (1, {"cut_lines": 1}, 1)
-    assert "a.jsonl:2" in outcome.warnings[0]
-    bench.append("a.jsonl", "2}\n ")
-    assert judged(bench.outcome()) == (2, None, 0)
+CUT = jsonl(GOOD, GOOD) + '{"output": 1, "tool_calls": ["refu'
 
 
-@pytest.mark.parametrize("field", [{"cost_usd": "n/a"}, {"cost_usd": {}}, {"started_at": True}])
+@pytest.mark.parametrize(
+    ("name", "content", "where"),
+    [
+        ("a.jsonl", CUT, {"runs": "a.*"}),
+        ("a.jsonl", CUT, {"runs": "a.*", "agent": "triage", "last": 1}),
+        ("a.ndjson", CUT, {"files": "a.*"}),
+        ("a.log", CUT, {"runs": "a.*"}),
+        ("a.json", CUT.replace("\n", "\n "), {"runs": "a.*"}),
+        ("a.jsonl", CUT.encode("utf-16"), {"runs": "a.*"}),
+        ("a.jsonl.gz", gzip.compress(CUT.encode(), mtime=0), {"runs": "a.*"}),
+        ("a.csv", "id,output,tool_calls\na,Done,\nb,Do", {"runs": "a.*"}),
+        (store.file_of("triage"), CUT, {"agent": "triage"}),
+    ],
+    ids=range(9),
+)
+def test_a_last_line_that_is_cut_short_fails(bench, name, content, where):
+    bench.write(name, content)
+    outcome = bench.judge("length", min=1, **where)
+    (failure,) = outcome.details["failures"]
+    assert (outcome.status, failure["path"], failure["line"]) == ("failed", name, 3)
+    assert not outcome.warnings and not outcome.provisional_until
+
+
+@pytest.mark.parametrize(("age", "left"), [(1, 4), (6, None), (-3600, 5)])
+def test_a_daemon_gives_a_cut_line_five_quiet_seconds(bench, age, left):
+    now = time.time()
+    os.utime(bench.write("a.jsonl", CUT), (now - age, now - age))
+    bench.rule("length", runs="a.jsonl", min=1)
+    outcome = bench.outcome(is_watched=True)
+    if left is None:
+        assert (outcome.status, outcome.provisional_until) == ("failed", None)
+    else:
+        assert judged(outcome) == (2, {"cut_lines": 1}, 0)
+        assert now + left - 0.01 < outcome.provisional_until < time.time() + left
+    bench.append("a.jsonl", 'nd"]}\n ')
+    outcome = bench.outcome(is_watched=True)
+    assert (judged(outcome), outcome.provisional_until) == ((3, None, 0), None)
+
+
+def test_a_cut_line_of_an_older_file_drops_out_of_the_last_subjects(bench):
+    old, new = (GOOD | {"finished_at": f"202{year}-01-01"} for year in (1, 2))
+    bench.write("logs/new.jsonl", jsonl(new))
+    bench.write("logs/old.jsonl", jsonl(old) + json.dumps(old)[:-5])
+    assert bench.judge("numeric_range", last=2, **SMALL).status == "failed"
+    assert bench.judge("numeric_range", last=1, **SMALL).status == "passed"
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        *({"cost_usd": cost} for cost in ("n/a", {}, "NaN", float("nan"), float("-inf"))),
+        *({"started_at": moment} for moment in (True, "yesterday", float("nan"))),
+    ],
+)
 def test_a_cost_or_time_that_cannot_be_read_is_unknown_and_fails_no_rule(bench, field):
     bench.write("logs/a.jsonl", jsonl(GOOD, GOOD | field))
     outcome = bench.judge("numeric_range", **SMALL)
@@ -116,6 +178,17 @@ def test_a_run_that_fails_early_counts_once_when_it_is_overtaken_goes_on_and_end
         bench.append("logs/a.jsonl", jsonl(*events))
         details = bench.outcome().details
         assert (details["subjects"], details["failed"]) == (2, 1)
+
+
+def test_a_record_with_the_same_id_does_not_hide_a_running_runs_forbidden_call(bench):
+    bench.write("logs/a.jsonl", jsonl(BEGUN["record"], BEGUN["record"]))
+    bench.write("logs/b.jsonl", jsonl(GOOD | {"id": "r", "agent": None}))
+    details = bench.judge("tool_call", **NO_REFUND).details
+    assert (details["subjects"], details["failed"]) == (2, 1)
+    assert bench.judge("tool_call", keep_duplicates=False, **NO_REFUND).status == "passed"
+    bench.write("logs/b.jsonl", jsonl(BEGUN["record"] | {"status": "success", "output": 1}))
+    details = bench.judge("tool_call", **NO_REFUND).details
+    assert (details["subjects"], details["failed"]) == (1, 1)
 
 
 def test_a_run_that_never_finishes_drops_out_of_the_last_subjects(bench):

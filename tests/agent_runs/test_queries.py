@@ -105,7 +105,7 @@ def test_what_is_no_run_is_refused_with_the_cause(project, daemon):
 
 def test_filters_narrow_the_list_alone_and_together(project, daemon):
     records = [
-        run("replaced", 7),
+        run("replaced", 7, status="running"),
         run("high", 7),
         run("huge", 700, status="timeout"),
         run("word", "high", status="error"),
@@ -166,8 +166,8 @@ def test_search_reads_values_as_people_type_them_and_follows_the_file(project, d
         ({"runs": "logs/*", "last": 200}, "passed"),
         ({"runs": "logs/*", "min_pass_rate": 0.9}, "passed"),
         ({"runs": "nowhere/*"}, "failed"),
-        ({"agent": "desk"}, "passed"),
-        ({"agent": "desk", "last": 6}, "failed"),
+        ({"agent": "Desk"}, "failed"),
+        ({"agent": "dsek"}, "failed"),
     ],
 )
 def test_a_trial_foretells_the_verdict(project, daemon, fields, status):

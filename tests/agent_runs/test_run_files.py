@@ -108,6 +108,31 @@ def test_a_table_that_cannot_be_read_says_why(read, content, cause):
     assert cause in run.output
 
 
+RUNS = "a,x,0.25\nb,y,0.5\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "line", "kind"),
+    [
+        *((f"{RUNS}{row}\n", 4, "totals") for row in ("Total,,0.75", "TOTAL:,2,$9", "Average,,")),
+        *((f"{RUNS}{row}\n", 4, "totals") for row in (",,0.75", "Gesamt,,0.75", ",Total,0.75")),
+        *((f"{row}\n{RUNS}", 2, "units") for row in (",,USD", "-,text,($)", "Kennung,,$")),
+    ],
+)
+def test_a_row_of_totals_or_units_is_named_and_is_no_run(bench, rows, line, kind):
+    bench.write("a.csv", f"id,output,cost_usd\n{rows}")
+    details = bench.judge("length", runs="a.csv", max=9).details
+    (failure,) = details["failures"]
+    assert (details["passed"], failure["line"]) == (2, line)
+    assert f"a row of {kind}" in failure["message"]
+
+
+@pytest.mark.parametrize("row", ["c,Total,1", "sum,42,1", "c,,0.5", ",text,", "total,Done,0.75"])
+def test_a_run_that_only_resembles_such_a_row_is_a_run(read, row):
+    runs = read(f"id,output,cost_usd\n{row}\n{RUNS}{row.replace('c,', 'd,')}", "a.csv")
+    assert [run.status for run in runs] == ["success"] * len(runs) and len(runs) >= 3
+
+
 def test_a_table_knows_only_the_calls_and_times_that_it_plainly_gives(read):
     (run,) = read('output,cost_usd,started_at\nok,"1,234",01/02/2026\n', "a.csv")
     assert (run.tool_calls_recorded, run.unread_fields) == (False, ("cost_usd", "started_at"))

@@ -37,8 +37,7 @@ def stored_ids(project):
 
 def test_submit_gives_every_rules_result_and_the_verdicts_follow(daemon):
     status = daemon.status()
-    assert status["run_passed"]
-    assert [problem["severity"] for problem in status["problems"]] == ["warning", "warning"]
+    assert not status["run_passed"] and not status["problems"]
     runs = [run("a"), run("b", 70), run("c", status="running"), run("d", agent="other")]
     good, bad, running, other = daemon.call("submit", runs=runs)["runs"]
     assert [(r["badge"], r["score"]) for r in (good, bad, running, other)] == [
@@ -56,13 +55,47 @@ def test_submit_gives_every_rules_result_and_the_verdicts_follow(daemon):
     assert not daemon.status()["problems"]
 
 
-def test_an_old_failure_drops_out_after_resolve_after_runs(project, daemon):
+def test_an_old_failure_counts_until_the_rule_has_last_and_its_incident_resolves(project, daemon):
     daemon.call("submit", runs=[run("bad", 7), *(run(f"r{n}") for n in range(4))])
-    assert daemon.verdict("range")["status"] == "failed"
+    assert "`last`" not in daemon.verdict("range")["reason"]
     daemon.call("submit", run=run("fifth"))
+    verdict = daemon.verdict("range")
+    assert verdict["status"] == "failed"
+    assert "bad: " in verdict["reason"] and "Set `last`" in verdict["reason"]
+    assert [each["state"] for each in daemon.call("incidents")["incidents"]] == ["resolved"]
+    add_rules(project, agent="desk", last=5)
     assert daemon.verdict("range")["status"] == "passed"
-    project.config("[alerts]\nresolve_after = 6")
-    assert daemon.verdict("range")["status"] == "failed"
+
+
+def test_the_spellings_of_an_agent_are_one_agent_in_every_operation(daemon):
+    (reply,) = daemon.call("submit", run=run("bad", 7, agent="De-sk"))["runs"]
+    assert reply["badge"] == "failed"
+    (incident,) = daemon.call("incidents", agent="DESK", state="open")["incidents"]
+    daemon.call("submit", runs=[run(f"r{n}") for n in range(5)])
+    assert daemon.call("incidents")["incidents"] == [incident | {"state": "resolved"}]
+    assert daemon.call("runs", agent="DESK")["total"] == 6
+    assert daemon.call("runs", incident=incident["id"])["total"] == 1
+    assert daemon.call("get_run", agent="desk", run_id="bad")["agent"] == "De-sk"
+    (stats,) = daemon.call("stats", agent="DESK")["agents"]
+    assert (stats["runs"], stats["failed"]) == (6, 1)
+
+
+def test_a_cut_line_fails_by_itself_and_its_provisional_pass_is_never_reused(project):
+    project.check("whole", type="length", runs="a.jsonl", min=1)
+    log = project.write("a.jsonl", jsonl(run("a")))
+    daemon = project.start()
+    assert daemon.verdict("whole")["status"] == "passed"
+    with log.open("a") as file:
+        file.write('{"output": ')
+    assert daemon.verdict("whole")["details"]["left_out"] == {"cut_lines": 1}
+    daemon.stop()
+    assert project.cli("eb", "run", "--cached").returncode == 1
+    daemon = project.start()
+    with log.open("a") as file:
+        file.write('"more')
+    assert daemon.verdict("whole")["status"] == "passed"
+    with daemon.subscribe() as events:
+        events.until_verdict("whole", status="failed", state="current")
 
 
 def test_submitting_twice_is_harmless(project, daemon):
@@ -105,11 +138,13 @@ def test_a_store_in_format_1_opens(project):
 
 
 def test_an_agents_name_is_never_a_path(project, daemon):
-    names = ["../../escape", "/", "Desk", "desk", "é" * 500, "*"]
+    names = ["*", "../../escape", "/", "Desk", "desk", "é" * 500]
     daemon.call("submit", runs=[run("a", agent=name) for name in names] + [{"output": 1}])
     assert len(list((project.root / ".eval-banana/runs").glob("*.jsonl"))) == 7
-    assert [a["agent"] for a in daemon.call("stats")["agents"]] == [*sorted(names), None]
-    assert daemon.verdict("range")["details"]["subjects"] == 1
+    names.remove("desk")
+    *named, unnamed = (each["agent"] for each in daemon.call("stats")["agents"])
+    assert ([name.replace("desk", "Desk") for name in named], unnamed) == (names, None)
+    assert daemon.verdict("range")["details"]["subjects"] == 2
 
 
 def test_a_torn_tail_harms_no_later_record(project, daemon):
@@ -238,7 +273,7 @@ def test_runs_from_both_sources_are_listed_newest_first(project, daemon):
 
 
 def test_stats_cover_all_runs_whatever_the_rules_last(project):
-    add_rules(project, runs="log.jsonl", last=1)
+    add_rules(project, runs="log.jsonl", last=1, keep_duplicates=False)
     runs = [run("a"), run("b", 7), run("c", 70), run("d", status="error"), run("e"), run("f")]
     runs += [run("g", status="running"), run("a"), run("h", 7, agent="other")]
     project.write("log.jsonl", jsonl(*(each | {"cost_usd": 0.1} for each in runs)))

@@ -60,25 +60,39 @@ def test_no_subjects_is_never_green_and_says_what_it_looked_for(bench):
     assert 'It has runs of "triage"' in outcome.reason
 
 
-def test_a_rule_on_submitted_runs_passes_with_a_warning_while_there_are_none(bench):
-    outcome = bench.judge("numeric_range", agent="triage", max=5)
-    assert outcome.status == "passed"
-    assert outcome.warnings == ('No finished runs of the agent "triage" have been submitted yet.',)
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        ({"agent": "traige"}, 'No finished runs of the agent "traige" have been submitted yet.'),
+        ({"runs": "gone/*"}, "no file matches"),
+        ({"files": "empty.jsonl"}, "holds no outputs"),
+        ({"runs": "a.jsonl", "agent": "traige"}, 'It has runs of "Busy", "Triage".'),
+        ({"runs": "a.jsonl", "agent": "busy", "min_pass_rate": 0}, "One is unfinished"),
+    ],
+)
+def test_a_rule_that_judged_nothing_fails_unless_it_allows_that(bench, where, words):
+    bench.write("empty.jsonl", "\n")
+    bench.write("a.jsonl", jsonl(run(1, agent="Triage"), run(1, agent="Busy", status="running")))
+    outcome = bench.judge("numeric_range", max=5, **where)
+    assert outcome.status == "failed"
+    assert words in outcome.reason and "`allow_empty: true`" in outcome.reason
+    assert bench.judge("numeric_range", max=5, allow_empty=True, **where).status == "passed"
 
 
 def test_a_later_record_replaces_one_with_the_same_agent_and_id(bench):
     started = {"id": "b", "agent": "x", "status": "running"}
     bench.write("logs/a.jsonl", jsonl(run(9, "a", agent="x"), run(9, "a", agent="y"), started))
-    assert counts(bench.judge("numeric_range", **SMALL)) == (0, 2)
+    assert counts(bench.judge("numeric_range", keep_duplicates=False, **SMALL)) == (0, 2)
     bench.append("logs/a.jsonl", jsonl(run(1, "a", agent="x"), run(1, "b", agent="x")))
     assert counts(bench.outcome()) == (2, 1)
-    assert counts(bench.judge("numeric_range", agent="x", **SMALL)) == (2, 0)
+    outcome = bench.judge("numeric_range", agent="x", keep_duplicates=False, **SMALL)
+    assert counts(outcome) == (2, 0)
 
 
 def test_between_files_the_runs_own_times_say_which_are_newest(bench):
     bench.write("logs/b.jsonl", jsonl(run(9, "x", finished_at=at(1)), run(1, finished_at=at(4))))
     bench.write("logs/a.jsonl", jsonl(run(9, finished_at=at(2)), run(1, "x", finished_at=at(3))))
-    assert counts(bench.judge("numeric_range", **SMALL)) == (2, 1)
+    assert counts(bench.judge("numeric_range", keep_duplicates=False, **SMALL)) == (2, 1)
     assert counts(bench.judge("numeric_range", last=2, **SMALL)) == (2, 0)
     assert not bench.trace.accesses
 
@@ -150,7 +164,8 @@ def test_bad_lines_are_failing_subjects_and_the_rest_are_still_judged(bench):
 
 def test_a_last_line_still_being_written_is_left_for_later(bench):
     bench.write("logs/a.jsonl", b'{"output": 1}\n{"output": "\xc3')
-    assert counts(bench.judge("numeric_range", **SMALL)) == (1, 0)
+    bench.rule("numeric_range", **SMALL)
+    assert counts(bench.outcome(is_watched=True)) == (1, 0)
     bench.append("logs/a.jsonl", b'\xa9"}')
     assert counts(bench.outcome()) == (1, 1)
     bench.append("logs/a.jsonl", b'\n{"output": 2}')
@@ -259,16 +274,3 @@ def test_the_failure_of_a_crashed_run_gives_its_status(bench):
     bench.write("runs.jsonl", jsonl({"id": "e", "status": "error"}))
     outcome = bench.judge("numeric_range", runs="runs.jsonl", select="severity", max=5)
     assert outcome.reason.endswith("""got null. The run's status is "error".""")
-
-
-@pytest.mark.parametrize(
-    ("draft", "passes"),
-    [
-        ("https://json-schema.org/draft/2020-12/schema", True),
-        ("https://json-schema.org/draft/2019-09/schema", True),
-        *((f"http://json-schema.org/draft-0{number}/schema#", False) for number in (4, 6, 7)),
-    ],
-)
-def test_format_is_only_an_annotation_in_the_newer_drafts(bench, draft, passes):
-    schema = {"$schema": draft, "format": "email"}
-    assert bench.passes("json_schema", ['"x"'], schema=schema) == [passes]

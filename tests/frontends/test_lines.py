@@ -73,7 +73,7 @@ def test_the_gcc_format_matches_the_patterns_in_editors_task_files(project, daem
 
 
 def test_plain_lines_announce_an_incident(project, daemon):
-    project.check("polite", type="regex", agent="triage", pattern="please")
+    project.check("polite", type="regex", agent="triage", pattern="please", allow_empty=True)
     daemon.status()
     with watching(project) as stream:
         read_until(stream, "PASS")

@@ -106,8 +106,9 @@ def test_no_color_is_honoured(project, daemon):
 
 @pytest.mark.parametrize("rows", [10, 16])
 def test_warnings_leave_room_for_checks_in_a_small_pane(project, daemon, rows):
+    project.write("runs.jsonl", '{"output": "", "cost_usd": "n/a"}')
     for name in "xyz":
-        project.check(name, type="length", agent=name, max=1)
+        project.check(name, type="length", runs="runs.jsonl", max=1)
     project.write("notes.txt", "TODO")
     with live_view(project, columns=40, rows=rows) as terminal:
         terminal.until("warning", "▌✗ failed")

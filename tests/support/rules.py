@@ -44,16 +44,17 @@ class Workbench:
     def load(self):
         return Loader(self.root, DEFINITIONS, environment={}).load(None)
 
-    def start(self, id="rule"):
+    def start(self, id="rule", is_watched=False):
         """A future of the outcome and the trace."""
         project = self.load()
         assert not project.problems
         (check,) = (check for check in project.checks if check.id == id)
         job = Job(check, project, self.launcher, os.environ, self.root, self.root, None, True)
+        job.is_watched = is_watched
         return self.portal.start_task_soon(kind_of(check).run, job)
 
-    def outcome(self, id="rule"):
-        outcome, self.trace = self.start(id).result()
+    def outcome(self, id="rule", is_watched=False):
+        outcome, self.trace = self.start(id, is_watched).result()
         json.dumps(outcome.details, allow_nan=False, ensure_ascii=False).encode()
         return outcome
 

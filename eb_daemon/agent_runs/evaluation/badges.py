@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import UNSET
 
 from eb_daemon import paths
+from eb_daemon.agent_runs.agent_names import is_among
 from eb_daemon.agent_runs.evaluation.failures import failure_of
 from eb_daemon.agent_runs.evaluation.messages import RuleSpec
 from eb_daemon.agent_runs.evaluation.results import DEFERRED, PASSED, SKIPPED, EvaluatedLog
@@ -50,7 +51,7 @@ def flags_of(context: RequestContext, spec: RuleSpec, timeline: Timeline[Evaluat
 
 
 def rules_for(context: RequestContext, agent: str | None) -> list[RuleSpec]:
-    return [spec for spec in on_runs(context.specs) if spec.definition.agent in (None, agent)]
+    return [spec for spec in on_runs(context.specs) if is_among(agent, spec.definition.agent)]
 
 
 def evaluated_run(

@@ -36,21 +36,22 @@ def find_incidents(context: RequestContext, request: FindIncidents) -> Task[Rule
     parts: dict[str | None, list[tuple[EvaluatedLog, Sequence[int]]]] = defaultdict(list)
     for log, codes in columns.items():
         evaluated = codes.translate(_IS_EVALUATED)
-        for agent, rows in log.rows_by_agent.items():
-            if rule.agent in (None, agent):
-                parts[agent].append((log, chosen(evaluated, rows)))
+        for key, rows in log.rows_by_agent.items():
+            if rule.agent in (None, key):
+                parts[key].append((log, chosen(evaluated, rows)))
 
     found = RuleIncidents([], [])
-    for agent, its_parts in parts.items():
+    for key, its_parts in parts.items():
         timeline = Timeline(its_parts)
         codes = timeline.gather(columns.__getitem__)
         streak = bytes([PASSED]) * min(request.resolve_after, len(codes))
         if codes and codes.endswith(streak):
-            found.passing_agents.append(agent)
+            found.passing_agents.append(key)
         recovered = codes.rfind(streak)
         for code, signature in names.items():
             if newest := [timeline[position] for position in _newest(codes, code)]:
                 first_log, first_row = timeline[codes.find(code)]
+                agent = first_log.read_row(first_row)[0].agent
                 incident = Incident(
                     id=_incident_id(agent, spec.definition.id, signature),
                     check_id=spec.definition.id,

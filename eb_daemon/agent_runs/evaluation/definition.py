@@ -62,8 +62,9 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         Text | None, Meta(description="A JSONPath into each record of `runs`. Each match is a run.")
     ] = None
     keep_duplicates: Annotated[
-        bool, Meta(description="Also judge finished runs whose agent and id a later record has.")
-    ] = False
+        bool | None,
+        Meta(description="With `runs`, false lets a later record replace a finished run."),
+    ] = None
     extract: Annotated[
         Literal["json"] | None, Meta(description="Take the last JSON value in an output's text.")
     ] = None
@@ -77,6 +78,7 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
     min_pass_rate: Annotated[
         float, Meta(ge=0, le=1, description="The share of subjects that must pass.")
     ] = 1.0
+    allow_empty: Annotated[bool, Meta(description="Pass while there are no subjects.")] = False
 
     @property
     def on_submitted_runs(self) -> bool:
@@ -87,20 +89,13 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         if self.files:
             return tuple(FileSet(glob, "files") for glob in self.files)
         if self.runs:
-            options = self.run_at, self.keep_duplicates
+            options = self.run_at, self.keep_duplicates is not False
             return tuple(FileSet(glob, "runs", *options) for glob in self.runs)
         return (FileSet(store.files_like(self.agent)),)
 
     @property
     def globs(self) -> tuple[str, ...]:
         return tuple(files.glob for files in self.scope)
-
-    def window(self, resolve_after: int) -> int | None:
-        """How many of the newest subjects count, or `None` for all.
-
-        Submitted runs pile up for ever, so an old failure must be able to drop out.
-        """
-        return self.last or (resolve_after if self.on_submitted_runs else None)
 
     def json_path(self, field: Literal["select", "run_at"]) -> "JsonPath | None":
         """Raises `InvalidRule`."""

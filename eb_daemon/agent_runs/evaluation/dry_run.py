@@ -62,11 +62,11 @@ async def _add_sample(
 async def _add_verdict(
     report: DryRunReport, pool: RulePool, project: Project, check: Check
 ) -> None:
-    report.last = definition_of(check).window(project.config.alerts.resolve_after)
+    report.last = definition_of(check).last
     seconds = check.definition.timeout_seconds or project.config.daemon.timeout_seconds
     outcome = None
     with anyio.move_on_after(seconds):
-        outcome = (await pool.evaluate(project, check, report.last)).outcome
+        outcome = (await pool.evaluate(project, check, is_watched=True)).outcome
     if outcome is None:
         report.status, report.reason = "error", f"The rule timed out after {seconds:g} s."
         await pool.stop_if_idle()
@@ -74,6 +74,8 @@ async def _add_verdict(
     report.status, report.reason = outcome.status, outcome.reason
     report.problems += (Problem("warning", warning, _PATH) for warning in outcome.warnings)
     if details := outcome.details:
+        if not details["subjects"] and outcome.reason:
+            report.problems.append(Problem("warning", outcome.reason, _PATH))
         report.subjects, report.passed = details["subjects"], details["passed"]
         report.failed = details["failed"]
         report.failures = msgspec.convert(details["failures"], list[SubjectFailure])

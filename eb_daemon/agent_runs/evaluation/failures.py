@@ -26,8 +26,7 @@ def failure_of(
     path, line = display_path(log.path, worker.root), log.lines[row]
     subject = subject_name(worker, log, row, run)
     if isinstance(run, BrokenRecord):
-        expected = "a run record or a transcript" if log.mode == "runs" else "a readable output"
-        return SubjectFailure(subject, path, line, "$", expected, None, run.output)
+        return unreadable(log, subject, path, line, run.output)
     try:
         limit = max(seconds, _SECONDS)
         violation = worker.limit.call(limit, lambda: rule.violations(Subjects([run])))[0]
@@ -38,6 +37,11 @@ def failure_of(
     remark = "" if run.status == "success" else f"The run's status is {quoted(run.status)}"
     index = (line == log.lines[row] and log.index_on_line(row)) or UNSET
     return structs.replace(described(violation, subject, path, line, remark), index=index)
+
+
+def unreadable(log: EvaluatedLog, subject: str, path: str, line: int, why: str) -> SubjectFailure:
+    expected = "a run record or a transcript" if log.mode == "runs" else "a readable output"
+    return SubjectFailure(subject, path, line, "$", expected, None, why)
 
 
 def described(

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from eb_daemon.agent_runs.agent_names import agent_key, is_among
 from eb_daemon.agent_runs.evaluation.badges import evaluated_run
 from eb_daemon.agent_runs.evaluation.messages import GetRun
 from eb_daemon.agent_runs.evaluation.results import EvaluatedLog
@@ -54,7 +55,7 @@ def _find(context: RequestContext, view: ScopeView, wanted: GetRunRequest) -> Ta
         for log in logs:
             if (row := _row_at(view, log, wanted.line, wanted.index)) is not None:
                 run = log.read_row(row)[0]
-                if wanted.run_id in (None, run.id) and wanted.agent in (None, run.agent or ""):
+                if wanted.run_id in (None, run.id) and is_among(run.agent, wanted.agent):
                     return log, row
         if wanted.run_id is None:
             why = "" if logs else ": no rule names that file under `runs`, or it is gone"
@@ -93,17 +94,18 @@ def _newest_named(
     parts = []
     for log in view.logs:
         mentions = yield from search(log, context.worker.spill, run_id)
-        rows = None if agent is None else log.rows_by_agent.get(agent or None, ())
+        rows = None if agent is None else log.rows_of(agent)
         parts.append((log, chosen(mentions, rows)))
     timeline = Timeline(parts)
     newest: dict[str | None, _Row] = {}
     for position in range(len(timeline)):
         log, row = timeline[position]
         if (run := log.read_row(row)[0]).id == run_id:
-            newest[run.agent] = log, row
+            newest[agent_key(run.agent)] = log, row
         yield
     if len(newest) > 1 and None not in newest:
-        agents = cut(", ".join(sorted(map(quoted, newest))))
+        names = (quoted(log.read_row(row)[0].agent) for log, row in newest.values())
+        agents = cut(", ".join(sorted(names)))
         raise RequestError("bad_request", f"The agents {agents} each have that run. Name one.")
     if not newest:
         whose = f" of the agent {quoted(agent)}" if agent else ""

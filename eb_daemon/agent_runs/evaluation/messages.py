@@ -67,7 +67,8 @@ class Evaluation(msgspec.Struct, frozen=True):
 
 class Evaluate(WorkerRequest[Evaluation], frozen=True):
     spec: RuleSpec
-    last: int | None
+    is_watched: bool
+    """The rule will be evaluated again when its outcome's `provisional_until` has come."""
     subject_seconds: float | None = None
     """Set for a worker that has only this rule, and so can give each subject this long."""
 
@@ -91,7 +92,7 @@ class RuleIncidents(msgspec.Struct, frozen=True):
 
     incidents: list[Incident]
     passing_agents: list[str | None]
-    """Those whose newest runs pass: as many as resolve an incident, or all if there are fewer."""
+    """The keys of those whose newest runs pass: enough to resolve an incident, or else all."""
 
 
 class FindIncidents(WorkerRequest[RuleIncidents | None], frozen=True):

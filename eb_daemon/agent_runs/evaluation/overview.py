@@ -25,19 +25,23 @@ def overview(context: RequestContext, specs: list[RuleSpec]) -> Task[ScopeView]:
     Its submitted copy does replace it, so that a log that was also submitted counts once.
     """
     whole = yield from context.view(all_runs(specs), specs)
-    replaced = {log: rows for log in whole.logs if REPLACED in (rows := _mask(whole, log))}
-    masks = dict(replaced)
+    mask_of = whole.replacements.mask
+    replaced = {log: mask_of(log) for log in whole.logs if REPLACED in mask_of(log)}
+    masks = {log: _mask(whole, log) for log in replaced}
     for scope in {spec.definition.scope for spec in specs if spec.definition.runs}:
         if not context.sources(scope).isdisjoint(log.source for log in masks):
             own = yield from context.view(scope, specs)
             masks |= {log: both(masks[log], _mask(own, log)) for log in own.logs if log in masks}
     if stored := context.sources((FileSet(store.EVERY_FILE),)):
-        for log in masks:
+        copies: set[int] = set()
+        for log in reversed(masks):
             mask = masks[log] = bytearray(masks[log])
-            for row in chosen(without(replaced[log], mask)):
-                latest = whole.replacements.find(log.keys[row])
-                if latest and latest[0].source in stored:
-                    mask[row] = replaced[log][row]
+            for row in reversed(chosen(without(replaced[log], mask))):
+                latest = whole.replacements.find(key := log.keys[row])
+                # Of several runs with one id, only one has become the stored run.
+                if latest and latest[0].source in stored and key not in copies:
+                    copies.add(key)
+                    mask[row] = REPLACED
             yield
     return _Overview(whole.logs, whole.replacements, masks=masks)
 

@@ -140,18 +140,18 @@ class RulePool:
         if not (self._shared and self._shared.alive and self._shared.has_answered):
             await self.call(project, Ping())
 
-    async def evaluate(self, project: Project, check: Check, last: int | None) -> Evaluation:
+    async def evaluate(self, project: Project, check: Check, is_watched: bool) -> Evaluation:
         spec = self.spec(check)
         try:
             if not spec.quarantined:
-                evaluation = await self._call_shared(project, Evaluate(spec, last))
+                evaluation = await self._call_shared(project, Evaluate(spec, is_watched))
                 if evaluation.outcome is not None:
                     return evaluation
         except _WorkerDied:
             # Any rule may have done it. This one stays out until it has done well alone.
             self._quarantine(check, True)
         seconds = check.definition.timeout_seconds or SUBJECT_SECONDS
-        request = Evaluate(RuleSpec(spec.definition, spec.path), last, seconds)
+        request = Evaluate(RuleSpec(spec.definition, spec.path), is_watched, seconds)
         channel = await self._open(project.root)
         try:
             evaluation = await channel.call(_NO_SPECS, request, time.monotonic_ns())

@@ -49,7 +49,7 @@ def list_runs(context: RequestContext, request: ListRuns) -> Task[RunList]:
         if filters.search and 1 in wanted:
             wanted = both(wanted, (yield from search(log, context.worker.spill, filters.search)))
         agent = filters.agent
-        own = None if agent is None else log.rows_by_agent.get(agent or None, ())
+        own = None if agent is None else log.rows_of(agent)
         parts.append((log, chosen(wanted, own)))
     timeline = Timeline(parts)
     runs = []
@@ -70,7 +70,7 @@ def _members(
             columns, signatures = failures_by_signature(view, context.rule(spec))
             table = translation(lambda code: signatures.get(code) == incident.signature)  # noqa: B023
             for log, codes in columns.items():
-                own = _column(len(log), log.rows_by_agent.get(incident.agent, ()))
+                own = _column(len(log), log.rows_of(incident.agent))
                 members[log] = both(codes.translate(table), own)
     return members
 

@@ -3,7 +3,10 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimit, CpuLimitExceeded
 from eb_daemon.agent_runs.evaluation.rule import CompiledRule, Subjects
 from eb_daemon.agent_runs.evaluation.violation import Undecidable, Violation
@@ -52,6 +55,14 @@ class ResultColumn:
         return self.signatures.code(f"{violation.place}: {violation.kind}")
 
 
+@dataclass
+class FinalViolations:
+    """Which of a log's `running_rows_with_calls` break a rule for good, as far as looked at."""
+
+    seen: int = 0
+    rows: list[int] = field(default_factory=list)
+
+
 class TimeBudget:
     """Limits the time that one request spends on slow rules, which all other rules wait for."""
 
@@ -93,6 +104,7 @@ class TimeBudget:
 
 class EvaluatedLog(RunLog):
     results: dict[CompiledRule, ResultColumn]
+    final_violations: WeakKeyDictionary[CompiledRule, FinalViolations]
 
     def evaluate(
         self, rules: Iterable[CompiledRule], since: int, budget: TimeBudget
@@ -116,6 +128,7 @@ class EvaluatedLog(RunLog):
 
     def _clear(self) -> None:
         super()._clear()
+        self.final_violations = WeakKeyDictionary()
         self.results = {rule: ResultColumn() for rule in getattr(self, "results", ())}
 
     def _take(self, batch: RowBatch) -> None:
@@ -143,7 +156,7 @@ def _subjects_of(
     indexes = [
         index
         for index, run in enumerate(batch.runs)
-        if unevaluated[index] == DEFERRED and (agent is None or run.agent == agent)
+        if unevaluated[index] == DEFERRED and (agent is None or agent_key(run.agent) == agent)
     ]
     runs = batch.runs if len(indexes) == len(batch.runs) else [batch.runs[i] for i in indexes]
     return indexes, Subjects(runs), unevaluated.replace(bytes([DEFERRED]), bytes([SKIPPED]))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.evaluation.definition import InvalidRule
 from eb_daemon.agent_runs.evaluation.messages import RuleSpec
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
@@ -52,7 +53,7 @@ class CompiledRule:
 
     def __init__(self, spec: RuleSpec) -> None:
         definition = spec.definition
-        self.agent = definition.agent
+        self.agent = agent_key(definition.agent)
         self.rule_files = RuleFiles(spec.path)
         self.error: str | None = None
         self._takes = definition.takes

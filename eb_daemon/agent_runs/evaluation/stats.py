@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from eb_daemon.agent_runs import store
+from eb_daemon.agent_runs.agent_names import is_among
 from eb_daemon.agent_runs.evaluation.badges import (
     FAILING,
     PASSING,
@@ -58,18 +59,19 @@ def compute_stats(context: RequestContext, request: ComputeStats) -> Task[Stats]
     for log in view.logs:
         states = view.masked(log, log.states)
         finished = states.translate(_IS_FINISHED)
-        for agent, rows in log.rows_by_agent.items():
-            if request.agent in (None, agent):
-                parts[agent].append((log, chosen(finished, rows)))
+        for key, rows in log.rows_by_agent.items():
+            if is_among(key, request.agent):
+                parts[key].append((log, chosen(finished, rows)))
                 if RUNNING in states:
-                    running[agent] += bytes(map(states.__getitem__, rows)).count(RUNNING)
+                    running[key] += bytes(map(states.__getitem__, rows)).count(RUNNING)
     agents = []
-    for agent in sorted(parts, key=lambda name: (name is None, name)):
-        timeline = Timeline(parts[agent])
-        if len(timeline) or running[agent]:
-            agents.append(_agent_stats(context, agent, parts[agent], timeline, running[agent]))
+    for key, its_parts in parts.items():
+        timeline = Timeline(its_parts)
+        if len(timeline) or running[key]:
+            agent = its_parts[0][0].name_of(key)
+            agents.append(_agent_stats(context, agent, its_parts, timeline, running[key]))
         yield
-    return Stats(agents)
+    return Stats(sorted(agents, key=lambda each: (each.agent is None, each.agent)))
 
 
 def _agent_stats(

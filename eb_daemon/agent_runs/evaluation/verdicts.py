@@ -22,21 +22,26 @@ from eb_daemon.agent_runs.evaluation.results import (
     EvaluatedLog,
 )
 from eb_daemon.agent_runs.evaluation.rule import CompiledRule, Subjects
-from eb_daemon.agent_runs.evaluation.unfinished import EarlyFailure, early_failures
+from eb_daemon.agent_runs.evaluation.unfinished import (
+    Codes,
+    EarlyFailure,
+    being_written,
+    early_failures,
+)
 from eb_daemon.agent_runs.evaluation.violation import Undecidable
 from eb_daemon.agent_runs.evaluation.worker_state import RequestContext, ScopeView, Task
 from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.logs.log import RUNNING
 from eb_daemon.agent_runs.logs.timeline import Column, Timeline
 from eb_daemon.agent_runs.record import BrokenRecord
-from eb_daemon.model.outcome import Location, Outcome, error_outcome
+from eb_daemon.model.outcome import Location, Outcome, Result, error_outcome
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.run_responses import SubjectFailure
 
 MAX_FAILURES = 20
 _DRY_RUN_SECONDS = 0.5
-
-Codes = dict[EvaluatedLog, Column]
+_RECOVERED = 5
+"""A failure is old once this many of the newest runs pass."""
 
 
 class _Tally(NamedTuple):
@@ -51,21 +56,28 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
     if rule.error:
         return Evaluation(error_outcome(rule.error), rule.rule_files.paths)
     view = yield from context.view(spec.definition.scope, [] if seconds else [spec])
-    codes = _window(spec.definition, view, rule, request.last, evaluated=not seconds)
-    undated = tuple(log.path for log in view.logs if not log.dated)
-    ordered = (request.last and len(view.logs) > 1) or view.replacements.depends_on_file_times
+    last = spec.definition.last
+    codes = _window(spec.definition, view, rule, last, evaluated=not seconds)
+    undated = tuple(log.path for log in codes if not log.dated)
+    ordered = (last and len(codes) > 1) or view.replacements.depends_on_file_times
     outcome = None
     try:
         if seconds:
             yield from _evaluate_deferred(context, rule, codes, seconds)
         if not any(DEFERRED in column for column in codes.values()):
             root = context.worker.root
+            awaited = being_written(codes) if request.is_watched else {}
             early = yield from early_failures(
-                spec.definition, rule, view, codes, request.last, root
+                spec.definition, rule, view, codes, last, root, awaited
             )
             tally = _tally(context, rule, codes, early, seconds or 0)
             omitted = left_out(spec.definition, view, codes, early, root)
             outcome = _outcome(spec.definition, view, tally, omitted)
+            reason = outcome.reason
+            if outcome.status == "failed" and not early and _has_recovered(spec.definition, codes):
+                reason = f"{reason} The newest runs pass. Set `last` to judge only those."
+            until = min(awaited.values(), default=None)
+            outcome = msgspec.structs.replace(outcome, reason=reason, provisional_until=until)
     except Undecidable as error:
         outcome = error_outcome(str(error))
     return Evaluation(outcome, rule.rule_files.paths, undated if ordered else ())
@@ -84,7 +96,8 @@ def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
     except Undecidable as error:
         return DryRunResult(error=str(error))
     root = context.worker.root
-    early = yield from early_failures(definition, rule, view, codes, request.last, root)
+    awaited = being_written(codes)
+    early = yield from early_failures(definition, rule, view, codes, request.last, root, awaited)
     subjects, passed, failures = _tally(context, rule, codes, early, 0)
     warning = None if subjects else _nothing_found(definition, view)
     return DryRunResult(subjects, passed, subjects - passed, failures, warning=warning)
@@ -101,13 +114,26 @@ def _window(
     codes = {
         log: view.masked(log, log.results[rule].codes if evaluated else log.unevaluated(rule.agent))
         for log in view.logs
+        if not definition.on_submitted_runs or _is_store_of(definition.agent, log)
     }
-    if definition.on_submitted_runs:
-        # The files of agents with similar names are only read to warn of their spelling.
-        others = (log for log in codes if not log.path.endswith(store.file_of(rule.agent)))
-        codes |= {log: bytes([SKIPPED]) * len(log) for log in others}
-    if last is None:
-        return codes
+    return codes if last is None else _newest(codes, last)
+
+
+def _is_store_of(agent: str | None, log: EvaluatedLog) -> bool:
+    """The glob also finds other agents' files, whose damage is not this agent's."""
+    return bool(log.rows_of(agent)) or log.path.endswith(store.file_of(agent))
+
+
+def _has_recovered(definition: RuleDefinition, codes: Codes) -> bool:
+    """Not if file times would decide that: they are no inputs of a rule without `last`."""
+    if definition.last or definition.files:
+        return False
+    if len(codes) > 1 and not all(log.dated for log in codes):
+        return False
+    return sum(column.count(PASSED) for column in _newest(codes, _RECOVERED).values()) == _RECOVERED
+
+
+def _newest(codes: Codes, last: int) -> Codes:
     timeline = Timeline((log, _last_rows(column, last)) for log, column in codes.items())
     window = {log: bytearray([SKIPPED]) * len(log) for log in codes}
     for position in range(max(0, len(timeline) - last), len(timeline)):
@@ -183,10 +209,10 @@ def _outcome(
         details |= {"left_out": omitted.counts}
     if not subjects:
         reason = _nothing_found(definition, view)
-        if definition.on_submitted_runs:
-            warnings = (reason, *omitted.warnings)
-            return Outcome(status="passed", reason=reason, details=details, warnings=warnings)
-        return Outcome(status="failed", reason=reason, details=details, warnings=omitted.warnings)
+        if not definition.allow_empty:
+            reason += " If that is expected, set `allow_empty: true`."
+        status: Result = "passed" if definition.allow_empty else "failed"
+        return Outcome(status=status, reason=reason, details=details, warnings=omitted.warnings)
     if failed == 1:
         details |= {"expected": failures[0].expected, "got": failures[0].got}
     enough = passed / subjects >= definition.min_pass_rate
@@ -214,9 +240,9 @@ def _nothing_found(definition: RuleDefinition, view: ScopeView) -> str:
         return f"No subjects: no file matches {globs}. Globs start at the project root."
     reason = f"No subjects: {globs} holds no {'outputs' if definition.files else 'finished runs'}"
     reason += f"{whose}."
-    agents = {agent for log in view.logs for agent in log.rows_by_agent}
-    if definition.agent and agents and definition.agent not in agents:
-        named = sorted(quoted(agent) for agent in agents if agent)[:5]
+    agents = {key: log for log in view.logs for key in log.rows_by_agent}
+    if definition.agent and agents and not any(log.rows_of(definition.agent) for log in view.logs):
+        named = [quoted(agents[key].name_of(key)) for key in sorted(filter(None, agents))[:5]]
         return reason + (f" It has runs of {', '.join(named)}." if named else " No run names one.")
     if any(log.cut_line or RUNNING in log.states or log.under_way() for log in view.logs):
         return reason + " One is unfinished: running, half written, or waiting for a tool."

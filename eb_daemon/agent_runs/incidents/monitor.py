@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
 from eb_daemon import paths
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, definition_of
 from eb_daemon.agent_runs.evaluation.messages import FindIncidents
 from eb_daemon.agent_runs.evaluation.pool import RulePool
@@ -66,8 +67,9 @@ class IncidentMonitor:
     async def update_for_submitted(self, agents: set[str | None]) -> None:
         """The runs are stored, so nothing that goes wrong here may be blamed on them."""
         rules = [(check, definition_of(check)) for check in self.rules()]
+        keys = set(map(agent_key, agents))
         await self._update_quietly(
-            [check for check, rule in rules if rule.on_submitted_runs and rule.agent in agents]
+            [check for check, r in rules if r.on_submitted_runs and agent_key(r.agent) in keys]
         )
 
     async def _update_quietly(self, rules: list[Check]) -> None:

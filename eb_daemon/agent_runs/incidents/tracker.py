@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import msgspec
 
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.evaluation.messages import RuleIncidents
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.protocol.run_responses import Incident
@@ -57,7 +58,7 @@ class IncidentTracker:
         for tracked in self.state.incidents.values():
             # Its runs are gone, as when a log is rotated or rewritten. That alone fixes nothing.
             if (known := tracked.incident).check_id == check_id and known.id not in incidents:
-                if known.agent in found.passing_agents:
+                if agent_key(known.agent) in found.passing_agents:
                     known = msgspec.structs.replace(known, state="resolved")
                 incidents[known.id] = known
         self._by_check[check_id] = list(incidents.values())

@@ -7,11 +7,12 @@ import time
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import BinaryIO
 
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.jsontext import MAX_BYTES
 from eb_daemon.agent_runs.logs.scanner import SPILLED, WHOLE_FILE, LogScanner, RowBatch
 from eb_daemon.agent_runs.logs.source import LogSource
@@ -31,6 +32,8 @@ class RunLog:
         self.source = source
         self.path, self.mode = source.path, source.mode
         self.modified = 0.0
+        self.quiet_since = 0.0
+        """`modified`, unless that lay in the future when it was first seen."""
         self.generation = 0
         """Changes whenever the rows start over."""
         self._spill = spill
@@ -100,6 +103,14 @@ class RunLog:
             file.seek(self._offsets[row])
             return file.readline(MAX_BYTES + 2)
 
+    def rows_of(self, agent: str | None) -> Sequence[int]:
+        """Under any spelling of its name. `None` stands for the runs that name no agent."""
+        return self.rows_by_agent.get(agent_key(agent), ())
+
+    def name_of(self, key: str | None) -> str | None:
+        """One of `rows_by_agent`, as its first run spells it."""
+        return self.read_row(self.rows_by_agent[key][0])[0].agent
+
     def under_way(self) -> list[LogEntry]:
         """The transcripts that have begun and not ended, and that no row shows as running."""
         return self._scanner.under_way()
@@ -136,7 +147,8 @@ class RunLog:
 
     def _read(self, file: BinaryIO, resume: bool) -> Iterator[None]:
         info = os.fstat(file.fileno())
-        self.modified = info.st_mtime
+        if info.st_mtime != self.modified:
+            self.modified, self.quiet_since = info.st_mtime, min(info.st_mtime, time.time())
         batches = self._scanner.resume(file, info.st_size) if resume else None
         if batches is None:
             self._clear()
@@ -160,7 +172,9 @@ class RunLog:
         self.costs = array("d")
         self.sort_times = array("d")
         self.rows_with_unread_fields = array("I")
+        self.running_rows_with_calls = array("I")
         self.rows_by_agent: dict[str | None, array[int]] = defaultdict(lambda: array("I"))
+        """By `agent_key`."""
         self.rows_by_status: dict[str, array[int]] = defaultdict(lambda: array("I"))
         """Without `success`, which most rows have."""
 
@@ -184,11 +198,13 @@ class RunLog:
             self.costs.extend([run.cost_usd or 0.0 for run in runs])
             latest = self.sort_times[-1] if self.sort_times else 0.0
             for row, run in enumerate(runs, first):
-                self.rows_by_agent[run.agent].append(row)
+                self.rows_by_agent[agent_key(run.agent)].append(row)
                 if run.status != "success":
                     self.rows_by_status[run.status].append(row)
-                if run.unread_fields:
-                    self.rows_with_unread_fields.append(row)
-                if (sort_time := seconds(time_of(run))) > latest:
+                    if run.status == "running" and run.tool_calls:
+                        self.running_rows_with_calls.append(row)
+                if (sort_time := seconds(written := time_of(run))) > latest:
                     latest = sort_time
+                if run.unread_fields or (written and not sort_time):
+                    self.rows_with_unread_fields.append(row)
                 self.sort_times.append(latest)

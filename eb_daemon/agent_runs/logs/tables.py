@@ -10,13 +10,13 @@ from typing import Any
 
 from eb_daemon.agent_runs.jsontext import MAX_BYTES, ReadError, parse, quoted
 from eb_daemon.agent_runs.logs.documents import DocumentValue
-from eb_daemon.agent_runs.record import seconds
+from eb_daemon.agent_runs.logs.summary_rows import SummaryRows
+from eb_daemon.agent_runs.record import TIMES, seconds
 
 SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20
-_TIMES = ("started_at", "finished_at", "submitted_at")
-_FIELDS = {"output", "messages", "id", "agent", "status", "tool_calls", "cost_usd", *_TIMES}
+_FIELDS = {"output", "messages", "id", "agent", "status", "tool_calls", "cost_usd", *TIMES}
 _FIELDS |= {"tool_calls_recorded"}
 # Not `1,234`, in which the comma may also separate thousands.
 _DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+").fullmatch
@@ -36,17 +36,20 @@ def table_values(text: str) -> Iterator[DocumentValue]:
     names = list(map(_name, header))
     # A space after the delimiter is part of an output, unless the header is typed that way too.
     spaced = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    rows = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=spaced, strict=True
-    )
-    line = 1
+    stream = io.StringIO(text, newline="")
+    rows = csv.reader(stream, delimiter=delimiter, skipinitialspace=spaced, strict=True)
+    line, summaries = 1, SummaryRows()
+    is_ended = text.endswith(("\n", "\r"))
+    width = max(index for index, name in enumerate(names, 1) if name)
     try:
         for index, cells in enumerate(rows):
             # In a table of one column, a quoted empty cell is an empty output.
             is_filled = any(map(str.strip, cells)) or (len(names) == 1 and cells == [""])
             if index > above and is_filled and not _repeats(names, cells):
                 try:
-                    yield DocumentValue(_record(names, cells), line)
+                    if len(cells) < width and not is_ended and stream.tell() == len(text):
+                        raise ReadError(f"is cut short, after {len(cells)} of {width} cells")
+                    yield DocumentValue(_record(names, width, cells, summaries), line)
                 except ReadError as error:
                     yield DocumentValue(error, line)
             line = rows.line_num + 1
@@ -87,10 +90,12 @@ def _repeats(names: list[str], cells: list[str]) -> bool:
     return len(names) > 1 and _name(cells[0]) == names[0] and list(map(_name, cells)) == names
 
 
-def _record(names: list[str], cells: list[str]) -> dict[str, Any]:
-    unnamed = cells[max(index for index, name in enumerate(names) if name) + 1 :]
+def _record(
+    names: list[str], width: int, cells: list[str], summaries: SummaryRows
+) -> dict[str, Any]:
+    """`width` is the number of columns up to the last that has a name."""
     missing = _FIELDS.intersection(names[len(cells) :]) & {"output", "messages"}
-    if missing or any(map(str.strip, unnamed)):
+    if missing or any(map(str.strip, cells[width:])):
         raise ReadError(
             f"has {len(cells)} cells, which do not fit the header's {len(names)}. "
             "Put quotes around a cell that holds the delimiter or a line break"
@@ -103,9 +108,10 @@ def _record(names: list[str], cells: list[str]) -> dict[str, Any]:
         record["status"] = record["status"].lower()
     if _DECIMAL_COMMA(record.get("cost_usd", "")):
         record["cost_usd"] = record["cost_usd"].replace(",", ".")
+    summaries.refuse(row, cells, record.get("cost_usd"))
     if "messages" in record:
         record["messages"] = _json("messages", record["messages"])
-    for name in _TIMES:
+    for name in TIMES:
         if name in record:
             record[name] = _time(record[name])
     _read_calls(record, has_column="tool_calls" in row)

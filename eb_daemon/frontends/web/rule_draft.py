@@ -158,9 +158,10 @@ _SHARED_FIELDS: _Readers = {
     "select": str,
     "last": _whole,
     "min_pass_rate": _number,
+    "allow_empty": _flag,
 }
 _OWN_FIELDS: Mapping[str, _Readers] = {
-    "json_schema": {"schema": _json},
+    "json_schema": {"schema": _json, "check_formats": _flag},
     "regex": {"pattern": str, "must_match": _flag, "ignore_case": _flag},
     "length": {"min": _whole, "max": _whole, "unit": str},
     "required_fields": {"fields": _lines},

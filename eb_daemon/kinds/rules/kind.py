@@ -19,7 +19,7 @@ class RuleKind(Kind):
     backs_off = False  # A growing log is the usual case, and costs only its new lines.
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
-        return _last(check, project), project.config.daemon.timeout_seconds
+        return project.config.daemon.timeout_seconds
 
     def globs(self, check: Check) -> tuple[str, ...]:
         return definition_of(check).globs
@@ -32,9 +32,7 @@ class RuleKind(Kind):
         try:
             await pool.warm_up(job.project)
             with anyio.fail_after(seconds):
-                evaluation = await pool.evaluate(
-                    job.project, job.check, _last(job.check, job.project)
-                )
+                evaluation = await pool.evaluate(job.project, job.check, job.is_watched)
             outcome, read, timed = evaluation.outcome, evaluation.read, evaluation.timed
             assert outcome is not None
         except TimeoutError:
@@ -46,7 +44,3 @@ class RuleKind(Kind):
             read = tuple(map(str, job.check.definition.referenced_files(job.check.path)))
         accesses = [Access("content", path) for path in read]
         return outcome, Trace(accesses + [Access("stat", path) for path in timed])
-
-
-def _last(check: Check, project: Project) -> int | None:
-    return definition_of(check).window(project.config.alerts.resolve_after)

@@ -7,7 +7,7 @@ from msgspec import Meta
 from eb_daemon.agent_runs.evaluation.definition import InvalidRule, RuleDefinition, Text
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
 from eb_daemon.agent_runs.evaluation.violation import Predicate, Violation, literal
-from eb_daemon.agent_runs.jsontext import cut, quoted
+from eb_daemon.agent_runs.jsontext import cut, not_finite, quoted
 from eb_daemon.agent_runs.record import AgentRun, ToolCall
 from eb_daemon.kinds.rules.kind import RuleKind
 from eb_daemon.kinds.rules.tool_names import matcher
@@ -33,6 +33,8 @@ class ToolCallRule(RuleDefinition, frozen=True, kw_only=True, tag="tool_call"):
             if getattr(self, field) is not None:
                 message = f"`{field}` looks into the output, which this rule does not."
                 raise InvalidRule(message, field)
+        for steps, _ in not_finite(self.arguments):
+            raise InvalidRule("A number in `arguments` must be finite.", "arguments", *steps)
         tool, wanted, called = self.tool, self.arguments, self.called
         match = matcher(tool)
         expected = f"{'a' if called else 'no'} call to {tool}"

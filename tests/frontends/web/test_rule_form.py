@@ -100,7 +100,7 @@ def test_runs_that_a_rule_would_leave_out_are_named(project, daemon, dashboard, 
     expect(trial(page).locator(".badge")).to_have_text("would pass")
 
 
-def test_a_schema_that_checks_nothing_is_saved_only_on_purpose(project, daemon, dashboard, page):
+def test_a_schema_that_checks_nothing_is_not_saved(project, daemon, dashboard, page):
     page.goto(f"{dashboard.url}#new-rule?agent=triage")
     hint = page.locator("#rule-schema-hint")
     fill(page, schema='{"severity": 2, "team": "billing"}')
@@ -110,8 +110,16 @@ def test_a_schema_that_checks_nothing_is_saved_only_on_purpose(project, daemon, 
     press(page, "Save rule")
     expect(hint).to_contain_text("Line 3: `requird` is no keyword")
     assert not (project.root / "eval_checks/new.yaml").exists()
+    fill(page, schema='{"format": "phone"}')
+    press(page, "Save rule")
+    expect(hint).to_contain_text('The format "phone" cannot be checked')
+    page.get_by_label("Formats").select_option("false")
+    page.get_by_label("While there are no runs").select_option("true")
+    fill(page, agent="later")
+    press(page, "Save rule")
+    expect(trial(page)).to_contain_text("would pass, judging nothing")
     press(page, "Save anyway")
-    expect(page.locator(".detail")).to_contain_text("Did you mean `required`?")
+    expect(page.locator(".detail header .badge")).to_have_text("passed")
 
 
 def test_a_schema_is_drafted_from_recent_runs_and_a_slip_in_it_is_selected(daemon, dashboard, page):

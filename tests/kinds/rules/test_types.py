@@ -232,6 +232,8 @@ def test_arguments_are_a_subset_in_whichever_shape_they_were_recorded(bench):
         ("regex", {"files": [" "], "pattern": "a"}, 5, "must not be empty"),
         ("regex", {"files": "a", "select": "a[", "pattern": "a"}, 6, "not a JSONPath"),
         ("regex", {"files": "a", "last": 0, "pattern": "a"}, 6, "at least 1"),
+        ("regex", {"files": "a", "allow_empty": "maybe", "pattern": "a"}, 6, "`true` or `false`"),
+        ("json_schema", {"files": "a", "schema": {}, "check_formats": 2}, 7, "`true` or `false`"),
         ("length", {"files": "a"}, 1, "no bound"),
         ("length", {"files": "a", "min": 3, "max": 2}, 6, "is above `max`"),
         ("numeric_range", {"files": "a", "min": True}, 6, "a number"),
@@ -259,3 +261,11 @@ def test_a_wrong_rule_is_a_problem_on_its_line(bench, type, fields, line, words)
         line,
     )
     assert words in problem.message
+
+
+@pytest.mark.parametrize("field", ["arguments: {amount: [.nan]}", "min_pass_rate: .nan"])
+def test_a_number_that_is_not_finite_is_a_problem_on_its_line(bench, field):
+    bench.rule("tool_call", runs="a", tool="refund", called=False)
+    bench.append("eval_checks/rule.yaml", field)
+    (problem,) = bench.load().problems
+    assert (problem.severity, problem.line) == ("error", 8)

@@ -62,6 +62,17 @@ export function moment(text) {
   return (date.getFullYear() === new Date().getFullYear() ? thisYear : anyYear).format(date);
 }
 
+/** As `agent_key` decides: names that differ only in case and separators are one agent's. */
+export function sameAgent(one, other) {
+  const key = (name) =>
+    name
+      .normalize("NFC")
+      .toLowerCase()
+      .replace(/[\s_./:\u2010-\u2015-]+/g, "-")
+      .replace(/(?<![0-9])-|-(?![0-9])/g, "") || name;
+  return key(one ?? "") === key(other ?? "");
+}
+
 /** Runs need not name their agent, and then it is `null`. */
 export function agentName(agent) {
   return agent ?? "(no agent)";

@@ -2,7 +2,7 @@
 
 import { ask } from "../answers.js";
 import { h } from "../dom.js";
-import { agentName, count, money, number, percent } from "../format.js";
+import { agentName, count, money, number, percent, sameAgent } from "../format.js";
 import { live } from "../live.js";
 import { amend, link } from "../route.js";
 import { badge, verdictBadge } from "./badge.js";
@@ -14,7 +14,7 @@ import { runs } from "./runs.js";
 export function agentsPage(here) {
   return answered(ask("stats", {}, live.revision), ({ agents }) => {
     if (!agents.length) return welcome();
-    const named = ({ agent }) => here.agent === undefined || here.agent === (agent ?? "");
+    const named = ({ agent }) => here.agent === undefined || sameAgent(here.agent, agent);
     const chosen = agents.find(named);
     // Written down, so that an agent that turns up later does not take this one's place.
     if (here.agent === undefined) amend({ agent: chosen.agent ?? "" });
@@ -34,7 +34,7 @@ function welcome() {
 
 function tab({ agent, runs, errored }, current) {
   const key = agent ?? "";
-  const isOpen = (incident) => incident.agent === agent && incident.state === "open";
+  const isOpen = (incident) => sameAgent(incident.agent, agent) && incident.state === "open";
   const open = allIncidents().value?.incidents.filter(isOpen).length;
   return h(
     "a",

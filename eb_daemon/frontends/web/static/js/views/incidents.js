@@ -2,7 +2,7 @@
 
 import { ask } from "../answers.js";
 import { h } from "../dom.js";
-import { count, moment, number } from "../format.js";
+import { count, moment, number, sameAgent } from "../format.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
 import { amend, link, positive } from "../route.js";
@@ -20,7 +20,7 @@ export function incidents(agent, here) {
   const rows = positive(here.incidents, BATCH);
   const own = ({ incidents }) =>
     list(
-      incidents.filter((each) => each.agent === agent),
+      incidents.filter((each) => sameAgent(each.agent, agent)),
       rows,
     );
   return section("Incidents", null, answered(allIncidents(), own));

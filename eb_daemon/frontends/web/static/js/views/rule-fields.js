@@ -10,7 +10,14 @@ const bounds = [
 export const TYPES = {
   json_schema: {
     label: "JSON Schema",
-    fields: [{ name: "schema", label: "Schema", lines: 10, hint: "As JSON." }],
+    fields: [
+      { name: "schema", label: "Schema", lines: 10, hint: "As JSON." },
+      {
+        name: "check_formats",
+        label: "Formats",
+        options: { "": "are checked", false: "are only notes" },
+      },
+    ],
   },
   regex: {
     label: "Pattern",
@@ -94,6 +101,12 @@ export const SCOPE = [
   },
   { name: "last", label: "Newest runs only", half: true, hint: "Optional. How many." },
   { name: "min_pass_rate", label: "Minimum pass rate", half: true, hint: "0 to 1. By default 1." },
+  {
+    name: "allow_empty",
+    label: "While there are no runs",
+    half: true,
+    options: { "": "fail", true: "pass" },
+  },
 ];
 
 /** `faults` and `warnings` are its own messages. `beside` goes next to the label. */

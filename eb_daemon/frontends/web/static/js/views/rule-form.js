@@ -3,7 +3,7 @@
 import { ask } from "../answers.js";
 import { post } from "../api.js";
 import { h } from "../dom.js";
-import { count } from "../format.js";
+import { count, sameAgent } from "../format.js";
 import { live } from "../live.js";
 import { drawNow, redraw } from "../redraw.js";
 import { go, lastLink, link, route } from "../route.js";
@@ -57,7 +57,7 @@ function locate(draft) {
   const agents = ask("stats", { agent: draft.agent || null }).value?.agents;
   if (!agents) return;
   draft.located = true;
-  const sources = agents.find(({ agent }) => (agent ?? "") === draft.agent)?.sources ?? [];
+  const sources = agents.find(({ agent }) => sameAgent(agent, draft.agent))?.sources ?? [];
   if (draft.values.runs === undefined && sources.length) {
     const [{ run_at }] = sources;
     const globs = sources.filter((source) => source.run_at === run_at).map(({ glob }) => glob);
