@@ -21,7 +21,6 @@ id: whole
 type: regex
 description: Every output is whole.
 agent: soaked
-last: 1000000
 pattern: ^<x*>$
 """
 _SUBMITTERS = 3
@@ -72,7 +71,10 @@ def soak(kills: int, chance: random.Random) -> Iterator[Finding]:
             before = usage(served)
         for _ in range(kills):
             with daemon(root) as served:
-                wrong += not served.settle()["run_passed"]
+                # A line that the kill has torn fails the rule, until the next submit removes it.
+                files = root.glob(f"{paths.RUNS}/*.jsonl")
+                is_torn = not all(path.read_bytes().endswith(b"\n") for path in files)
+                wrong += not (served.settle()["run_passed"] or is_torn)
                 served.call("runs", limit=1)  # Starts the worker, which a cached verdict does not.
                 processes = served.process.children(recursive=True)
                 submissions.until_killed(served, chance)
