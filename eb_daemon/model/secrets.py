@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 MASK = "***"
 ENV_REFERENCE = re.compile(r"\{env:([A-Za-z_]\w*)\}", re.ASCII)
-"""In a value of `provider_env`."""
+"""In a value of `[harness] env` or `provider_env`."""
 
 _SHORTEST, _SHORTEST_PASSWORD = 8, 6
 """Masking "1" or "true" would wreck all output, and hide nothing."""
@@ -115,9 +115,8 @@ def _without_start_of(form: str, text: str) -> str:
 
 def _values(config: Config, environment: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Each with the name of its variable, if it has one."""
-    yield from config.harness.env.items()
-    for agent in config.agents.values():
-        for name, value in (agent.provider_env or {}).items():
+    for table in (config.harness.env, *(agent.provider_env for agent in config.agents.values())):
+        for name, value in (table or {}).items():
             yield from ((name, part) for part in ENV_REFERENCE.split(value)[::2])
             for source in ENV_REFERENCE.findall(value):
                 yield f"{name}_{source}", environment.get(source, "")
