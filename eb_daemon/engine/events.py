@@ -26,6 +26,8 @@ class CheckSpec:
     config_errors: tuple[Problem, ...] = ()
     shared_key: str | None = None
     """What the stores know it by, if its results are shared."""
+    command: tuple[str, ...] = ()
+    """See `Kind.command`."""
 
 
 @dataclass(frozen=True)

@@ -348,7 +348,8 @@ def spec_of(
         key = ActionKey(_digest_of(material), _digest_of(settings), behaviour)
     shared = kind.shared_settings(check, project)
     shared_key = None if shared is None else _digest_of((key.definition, shared))
-    return CheckSpec(check, kind, key, tuple(kind.config_errors(check, project)), shared_key)
+    errors = tuple(kind.config_errors(check, project))
+    return CheckSpec(check, kind, key, errors, shared_key, kind.command(project))
 
 
 def taken_up(stored: Record) -> Record:

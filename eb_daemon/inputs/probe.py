@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
-from eb_daemon.model.calls import Git, ListFiles, Search
+from eb_daemon.model.calls import Git, Spacing, Walk
 from eb_daemon.model.record import Input
 
 
@@ -75,4 +75,4 @@ class Probe:
 
 def _is_costly(input_: Input) -> bool:
     call = input_.call and input_.call.call
-    return input_.kind == "project" or isinstance(call, Search | ListFiles | Git)
+    return input_.kind == "project" or isinstance(call, Walk | Git | Spacing)

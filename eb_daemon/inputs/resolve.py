@@ -12,10 +12,10 @@ from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import LINK, list_folder
 from eb_daemon.fs.symlinks import PathResolver, ResolvedPath
 from eb_daemon.inputs.baseline import InputBaseline
+from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.named import NAMED_KINDS, NamedInputs
 from eb_daemon.inputs.node_modules import installation_inputs, packages_around
-from eb_daemon.model.calls import Git, ReadFile, RecordedCall
 from eb_daemon.model.record import HOLDS, Input, InputKind
 from eb_daemon.model.trace import Access, Trace
 
@@ -50,11 +50,6 @@ def resolve(
     An inexact run may have written anywhere, so all of the index must have been refreshed since.
     """
     return _Resolver(index, trace, baseline, scratch, changes).resolve(owner)
-
-
-def call_input(recorded: RecordedCall, root: str, ignore: tuple[str, ...]) -> Input:
-    about = ".git" if isinstance(recorded.call, Git) else getattr(recorded.call, "path", "")
-    return Input("call", os.path.normpath(os.path.join(root, about)), ignore, recorded)
 
 
 class _Resolver:
@@ -101,10 +96,7 @@ class _Resolver:
         self._add_accesses(named.accesses(self._counts))
         self._add_accesses(Access("glob", pattern) for pattern in self._declared.globs)
         self._sources.update(dict.fromkeys(Input("environment", name) for name in trace.variables))
-        for recorded in trace.calls:
-            input_ = call_input(recorded, self._root, self._declared.ignore)
-            if not (isinstance(recorded.call, ReadFile) and self._is_ignored(input_.path)):
-                self._sources[input_] = None
+        self._sources |= dict.fromkeys(call_inputs(trace.calls, self._root, self._declared.ignore))
         traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
             self._add_fallback()

@@ -80,6 +80,10 @@ class Kind:
         """`settings` as other machines and versions of ours have them. `None` shares no result."""
         return None
 
+    def command(self, project: Project) -> tuple[str, ...]:
+        """The words that the config puts on its command line. The files that they name count."""
+        return ()
+
     def globs(self, check: Check) -> tuple[str, ...]:
         """Globs from the root. Which files they match, and those files' contents, are inputs."""
         return ()
