@@ -1,7 +1,8 @@
 """The format in which a judge's verdict is stored for other checkouts and machines.
 
 docs/stores.md describes it. Any change to what an entry means needs a new `FORMAT`, and that
-includes the structs of `model/calls.py` and the way in which digests are made.
+includes the structs of `model/calls.py` and the way in which digests are made. A new kind of call
+does not, since a reader passes over an entry that has one that it does not know.
 """
 
 import os
@@ -13,7 +14,7 @@ import msgspec
 from msgspec import Meta
 
 from eb_daemon.fs.read import digest
-from eb_daemon.model.calls import Call, Instructions, RecordedCall
+from eb_daemon.model.calls import Call, Instructions, RecordedCall, Spacing
 from eb_daemon.model.outcome import Location
 from eb_daemon.model.patterns import glob_fault
 
@@ -162,7 +163,9 @@ def _is_allowed(call: Call) -> bool:
     from eb_daemon.calls.view import View
 
     if isinstance(call, Instructions):
-        return all(map(_is_inside, call.mentions))
+        return call.read is None and all(map(_is_inside, call.mentions))
+    if isinstance(call, Spacing):
+        return False
     try:
         return normalised(View("/\n", ""), call) == call
     except BadArguments:

@@ -9,6 +9,7 @@ from eb_daemon.model.calls import (
     Comparison,
     Instructions,
     ListFiles,
+    ListFolder,
     Move,
     ReadFile,
     RecordedCall,
@@ -19,6 +20,7 @@ _MAX_NAMED = 3
 _WORDS: dict[type, tuple[str, str, str]] = {
     Search: ("now matches in", "no longer matches in", "gives other lines of"),
     ListFiles: ("now lists", "no longer lists", ""),
+    ListFolder: ("now lists", "no longer lists", ""),
     Instructions: ("new:", "removed:", "edited:"),
 }
 
@@ -87,7 +89,10 @@ def _how_span_differs(then: RecordedCall, lines: Lines) -> str:
 
 
 def _phrases(words: Sequence[str], groups: Sequence[list[str]]) -> Iterator[str]:
-    for word, paths in zip(words, groups, strict=True):
-        if paths:
-            more = f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else ""
-            yield f"{word} {', '.join(paths[:_MAX_NAMED])}{more}"
+    pairs = zip(words, groups, strict=True)
+    return (f"{word} {some_paths(paths)}" for word, paths in pairs if paths)
+
+
+def some_paths(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else ""
+    return ", ".join(paths[:_MAX_NAMED]) + more

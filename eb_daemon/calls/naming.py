@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from eb_daemon.model.calls import Call, Instructions, ListFiles, Search
+from eb_daemon.model.calls import Call, Instructions, Walk
 from eb_daemon.model.patterns import alternatives, glob_fault
 
 _WORD = re.compile(r"""[^\s"'`<>()\[\]|,;=“”‘’]+""")
@@ -35,7 +35,7 @@ def named_paths(root: str, text: str, inputs: tuple[str, ...]) -> tuple[str, ...
 
 def named_for(call: Call, named: tuple[str, ...]) -> tuple[str, ...]:
     """A walk from the root takes no ignored file, so all checks can share its answer."""
-    is_whole_walk = isinstance(call, Search | ListFiles) and call.path == "."
+    is_whole_walk = isinstance(call, Walk) and call.path == "."
     return () if is_whole_walk or isinstance(call, Instructions) else named
 
 

@@ -15,7 +15,15 @@ from eb_daemon.calls.read_file import open_lines, read_file
 from eb_daemon.calls.search import Searcher, load
 from eb_daemon.calls.view import View
 from eb_daemon.calls.walk import walk
-from eb_daemon.model.calls import Git, ListFiles, ReadFile, RecordedCall, Search, ToolCall
+from eb_daemon.model.calls import (
+    Git,
+    ListFiles,
+    ListFolder,
+    ReadFile,
+    RecordedCall,
+    Search,
+    ToolCall,
+)
 
 
 class Session:
@@ -24,9 +32,11 @@ class Session:
         self._view, self._environment, self._named = view, environment, named
         self.records: list[RecordedCall] = []
 
-    def ask(self, call: ToolCall) -> Answer:
+    def ask(self, asked: ToolCall) -> Answer:
         """Raises `BadArguments` for a call that no state of the project would make valid."""
-        call = normalised(self._view, call)
+        call = normalised(self._view, asked)
+        if isinstance(call, ListFiles) and not call.glob:
+            call = ListFolder(call.path)
         named = named_for(call, self._named)
         try:
             answer = self._answer(Gate(self._view, self._environment, named), call)
@@ -38,12 +48,12 @@ class Session:
         self.records.append(answer.record)
         return answer
 
-    def _answer(self, gate: Gate, call: ToolCall) -> Answer:
+    def _answer(self, gate: Gate, call: ToolCall | ListFolder) -> Answer:
         view = self._view
         match call:
             case ReadFile():
                 return read_file(call, *open_lines(gate, call.path), self.records)
-            case ListFiles():
+            case ListFiles() | ListFolder():
                 return list_files(view, call, walk(gate, call.path, call.glob))
             case Search():
                 searcher, scope = Searcher(call), walk(gate, call.path, call.glob)
@@ -54,7 +64,7 @@ class Session:
                 return run_git(gate, call)
 
 
-def normalised(view: View, call: ToolCall) -> ToolCall:
+def normalised(view: View, call: ToolCall | ListFolder) -> ToolCall | ListFolder:
     """The call with relative paths only. Raises `BadArguments`."""
     if isinstance(call, Git):
         return Git(git_command(view, call.args).args)

@@ -17,16 +17,23 @@ from eb_daemon.cache.entry import (
     is_portable,
 )
 from eb_daemon.calls.naming import named_for
+from eb_daemon.engine.events import CheckSpec
+from eb_daemon.fs import globs
 from eb_daemon.fs.stat import signature_at
+from eb_daemon.inputs.call_inputs import call_inputs
+from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
-from eb_daemon.inputs.resolve import call_input
+from eb_daemon.kinds.judge.agent_files import named_files
+from eb_daemon.kinds.judge.agents import instruction_files
 from eb_daemon.kinds.judge.definition import judge_of
-from eb_daemon.model.check import Check
+from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, Input, Record
 
 _FILE_KINDS: dict[str, FileKind] = {kind: kind for kind in get_args(FileKind)} | {"stat": "content"}
+_UNKNOWN = "unknown"
+"""No file has this fingerprint."""
 
 
 def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIndex) -> Entry:
@@ -42,12 +49,13 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
 
     details = {k: None if k == "raw_response_path" else v for k, v in outcome.details.items()}
     locations = (replace(at, message=relative(at.message)) for at in outcome.locations)
+    calls = (input_.call for input_ in record.inputs if input_.call)
     return Entry(
         format=FORMAT,
         key=key,
         replaces=replaces,
         files=tuple({_file_input(i, index): None for i in record.inputs if not i.call}),
-        calls=tuple(replace(input_.call, named=()) for input_ in record.inputs if input_.call),
+        calls=tuple(_with_context(c, (), None) for c in calls if not isinstance(c.call, Spacing)),
         inexact_because=record.inexact_because,
         remedy=record.remedy,
         status=outcome.status,
@@ -75,16 +83,32 @@ def _file_input(input_: Input, index: InputIndex) -> FileInput:
     return FileInput(_FILE_KINDS[input_.kind], path, fingerprint)
 
 
-def inputs_of(entry: Entry, root: str, check: Check) -> dict[Input, str]:
-    """As this checkout names them, with their portable fingerprints."""
-    ignore, named = check.definition.ignore, judge_of(check).named_paths(root)
-    calls = (replace(each, named=named_for(each.call, named)) for each in entry.calls)
-    inputs = {call_input(recorded, root, ignore): HOLDS for recorded in calls}
+def inputs_of(entry: Entry, project: Ignore, spec: CheckSpec) -> dict[Input, str]:
+    """As this checkout names them, with their portable fingerprints. Blocks."""
+    root, judge = project.root, judge_of(spec.check)
+    ignore, named = judge.ignore, judge.named_paths(root)
+    read = instruction_files(str(entry.details.get("agent_type")))
+    calls = (_with_context(each, named, read) for each in entry.calls)
+    inputs = dict.fromkeys(call_inputs(calls, root, ignore), HOLDS)
     for file in entry.files:
         path = file.path if file.kind == "glob" else os.path.normpath(os.path.join(root, file.path))
         input_ = Input(file.kind, path, () if file.kind in ("content", "presence") else ignore)
         inputs[input_] = file.fingerprint
+    # An entry that does not say what the agent's script was may be that of any version of it.
+    has_fallback = any(file.kind == "project" for file in entry.files)
+    for path in map(os.path.realpath, named_files(spec.command, root)):
+        if not (globs.matcher(root, ignore)(path) or (has_fallback and not project.covers(path))):
+            inputs.setdefault(Input("content", path), _UNKNOWN)
     return inputs
+
+
+def _with_context(
+    recorded: RecordedCall, named: tuple[str, ...], read: InstructionFiles | None
+) -> RecordedCall:
+    """Sets what the check and the config say about a call, which no entry holds."""
+    call = recorded.call
+    call = replace(call, read=read) if isinstance(call, Instructions) else call
+    return replace(recorded, call=call, named=named_for(call, named))
 
 
 def outcome_of(entry: Entry, origin: OriginKind) -> Outcome:

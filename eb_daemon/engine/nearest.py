@@ -33,6 +33,10 @@ _WORDS = {
     "environment": "has another value",
     "stat": "has another size or time",
 }
+_CALL_WORDS = {
+    "instructions": "was edited",
+    "spacing": "the lines seen have moved by different amounts",
+}
 
 
 class _Result(NamedTuple):
@@ -102,7 +106,7 @@ class OtherResults:
             for name in names:
                 with suppress(OSError, BadEntry):
                     entry = decode(key, name, folder.read(key, name))
-                    inputs = inputs_of(entry, self._root, self._spec.check)
+                    inputs = inputs_of(entry, self._index.ignore, self._spec)
                     outcome = outcome_of(entry, "run" if name in own_entries else origin)
                     yield _Result(self._spec.key, outcome, inputs, True)
         records: list[Record] = []
@@ -147,7 +151,7 @@ class OtherResults:
     ) -> Iterator[Difference]:
         path = display_path(input_.path, self._root)
         if input_.call and (tool := input_.call.call.tool) != "read_file" and comparison.paths:
-            how = "was edited" if tool == "instructions" else f"changes an answer of {tool}"
+            how = _CALL_WORDS.get(tool, f"changes an answer of {tool}")
             yield from (Difference(path, how) for path in comparison.paths)
         elif input_.call:
             yield Difference(path, comparison.difference or "differs")

@@ -72,7 +72,7 @@ class SharedResults:
         listing = self._listings[spec.check.id]
         for newest in listing.candidates[:1]:
             if newest.status is None and (entry := self._read(listing, newest)):
-                return list(inputs_of(entry, self._index.ignore.root, spec.check))
+                return list(inputs_of(entry, self._index.ignore, spec))
         return []
 
     def holding(
@@ -124,7 +124,7 @@ class SharedResults:
         if probe.still_differs(candidate.witness):
             return None
         if entry := entry or self._read(self._listings[spec.check.id], candidate):
-            inputs = inputs_of(entry, self._index.ignore.root, spec.check)
+            inputs = inputs_of(entry, self._index.ignore, spec)
             candidate.witness = probe.difference(inputs, portable=True)
         return None if candidate.witness else entry
 

@@ -9,12 +9,22 @@ from eb_daemon.calls import git
 from eb_daemon.calls.answer import ToolError
 from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import read_instructions
+from eb_daemon.calls.list_files import listed_as
 from eb_daemon.calls.view import View
 from eb_daemon.calls.walk import walk
 from eb_daemon.fs.globs import Lister
 from eb_daemon.fs.listing import FOLDER
 from eb_daemon.inputs.ignore import Ignore
-from eb_daemon.model.calls import Call, Git, Instructions, ListFiles, ReadFile, RecordedCall, Search
+from eb_daemon.model.calls import (
+    Call,
+    Git,
+    Instructions,
+    ListFiles,
+    ListFolder,
+    ReadFile,
+    RecordedCall,
+    Search,
+)
 
 
 class EditedView(View):
@@ -61,13 +71,15 @@ class EditedView(View):
         match call:
             case ReadFile():
                 self.depend_on(self.absolute(gate.resolve(call.path)))
-            case Search() | ListFiles():
+            case Search() | ListFiles() | ListFolder():
                 scope = walk(gate, call.path, call.glob)
-                files = set(map(self.absolute, scope.files))
-                if isinstance(call, ListFiles):
-                    files &= self._created.keys()
-                for path in (*files, *map(self.absolute, scope.folders)):
-                    self.depend_on(path)
+                files = scope.files
+                if not isinstance(call, Search):
+                    old = (p for p in files | scope.links if self.absolute(p) not in self._created)
+                    names = {listed_as(call, scope, path) for path in old}
+                    files = frozenset(p for p in files if listed_as(call, scope, p) not in names)
+                for path in files | scope.folders:
+                    self.depend_on(self.absolute(path))
             case Git() if git.reads_work_tree(call):
                 for path in git.work_tree_files(self, os.environ):
                     self.depend_on(path)

@@ -12,7 +12,7 @@ from eb_daemon.calls import git
 from eb_daemon.calls.answer import Answer, ToolError, error_answer
 from eb_daemon.calls.compare import compare, compare_read
 from eb_daemon.calls.gate import Gate
-from eb_daemon.calls.instructions import read_instructions
+from eb_daemon.calls.instructions import InstructionSearch
 from eb_daemon.calls.list_files import list_files
 from eb_daemon.calls.read_file import open_lines
 from eb_daemon.calls.search import Content, Searcher, may_match, update_all
@@ -26,9 +26,12 @@ from eb_daemon.model.calls import (
     Git,
     Instructions,
     ListFiles,
+    ListFolder,
     ReadFile,
     RecordedCall,
     Search,
+    Spacing,
+    Walk,
 )
 from eb_daemon.model.record import Input
 
@@ -66,18 +69,14 @@ class Group:
     def _gate(self) -> Gate:
         return Gate(self.view, self._surroundings.environment, self._named)
 
-    def _compared(self, now: RecordedCall) -> Results:
-        for input_ in self.inputs[now.call]:
-            assert input_.call is not None
-            is_ignored = globs.matcher(self.view.root, input_.ignore)
-            yield input_, compare(input_.call, now, partial(_at, self.view.root, is_ignored))
-
     def _asked(self, call: Call, ask: Callable[[], Answer]) -> Results:
         try:
             answer = ask()
         except ToolError as error:
             answer = error_answer(call, error)
-        return self._compared(answer.record)
+        for input_ in self.inputs[call]:
+            assert input_.call is not None
+            yield input_, compare(input_.call, answer.record, ignored_by(input_, self.view.root))
 
 
 class _Reads(Group):
@@ -123,7 +122,7 @@ class _Walks(Group):
 
     def _walk(self) -> Scope | ToolError:
         first = next(iter(self.inputs))
-        assert isinstance(first, Search | ListFiles)
+        assert isinstance(first, Walk)
         with self.view.afresh():
             try:
                 return walk(self._gate(), first.path, first.glob)
@@ -162,7 +161,7 @@ class _Walks(Group):
     def _answer(self, call: Call, scope: Scope | ToolError) -> Answer:
         if isinstance(scope, ToolError):
             raise scope.with_traceback(None)
-        if isinstance(call, ListFiles):
+        if isinstance(call, ListFiles | ListFolder):
             return list_files(self.view, call, scope)
         assert isinstance(call, Search)
         return (self._searchers.get(call) or Searcher(call)).answer(self.view, scope, self._load)
@@ -204,8 +203,10 @@ class _Instructions(Group):
         (call,) = self.inputs
         assert isinstance(call, Instructions)
         with self.view.afresh():
-            now = read_instructions(self.view, call)
-        return self._compared(now)
+            search = InstructionSearch(self.view, call)
+            earlier = {i: search.narrowed(i.call) for i in self.inputs[call] if i.call}
+        for input_, then in earlier.items():
+            yield input_, compare(then, search.record, ignored_by(input_, self.view.root))
 
 
 GroupKey = tuple[type[Group], object, tuple[str, ...]]
@@ -219,13 +220,17 @@ def _shared_by(call: Call) -> tuple[type[Group], object]:
     match call:
         case ReadFile():
             return _Reads, call.path
-        case Search() | ListFiles():
+        case Search() | ListFiles() | ListFolder():
             return _Walks, (call.path, call.glob)
         case Git():
             return (_WorkTree if git.reads_work_tree(call) else _History), None
         case Instructions():
             return _Instructions, call
+        case Spacing():
+            raise AssertionError("Only its calls are asked again.")
 
 
-def _at(root: str, is_ignored: Callable[[str], bool], path: str) -> bool:
-    return is_ignored(os.path.join(root, path))
+def ignored_by(input_: Input, root: str) -> Callable[[str], bool]:
+    """Picks out the paths from the root that the input's check says are never its inputs."""
+    is_ignored = globs.matcher(root, input_.ignore)
+    return lambda path: is_ignored(os.path.join(root, path))

@@ -38,7 +38,7 @@ class ReadFile(_Call, frozen=True, tag="read_file"):
 class Search(_Call, frozen=True, tag="search"):
     """Find the lines that match a regular expression, as `path:line:text`.
 
-    It searches one file, or the text files that `list_files` would name.
+    It searches one file, or the text files at any depth that `list_files` does not leave out.
     """
 
     pattern: Annotated[
@@ -56,14 +56,28 @@ class Search(_Call, frozen=True, tag="search"):
 
 
 class ListFiles(_Call, frozen=True, tag="list_files"):
-    """List the files below a folder, at any depth.
+    """List the files and folders directly in a folder. With `glob`, the files at any depth.
 
-    It leaves out what git ignores, untracked .env files, and folders of tools such as .venv and
-    node_modules, unless `path` leads into them.
+    Folders end in a slash. It leaves out what git ignores, untracked .env files, and folders of
+    tools such as .venv and node_modules, unless `path` leads into them.
     """
 
     path: _Path = "."
     glob: _Glob = ""
+
+
+class ListFolder(_Call, frozen=True, tag="list_folder"):
+    """How `list_files` without a glob is recorded. A recorded `ListFiles` is of any depth."""
+
+    path: str = "."
+
+    @property
+    def tool(self) -> str:
+        return "list_files"
+
+    @property
+    def glob(self) -> str:
+        return ""
 
 
 class Git(_Call, frozen=True, tag="git"):
@@ -75,15 +89,43 @@ class Git(_Call, frozen=True, tag="git"):
     ]
 
 
+class InstructionFiles(msgspec.Struct, frozen=True):
+    """What one agent loads unasked, from the project's root and each folder above it."""
+
+    always: tuple[str, ...] = ()
+    first_of: tuple[str, ...] = ()
+    """Of these, it takes only the first in each folder."""
+    folders: tuple[str, ...] = ()
+    """It takes all that is in these, at the root."""
+    imports: bool = False
+    """Whether it follows `@path` in those files."""
+    attaches: bool = False
+    """Whether it follows `@path` in the prompt."""
+    skills: bool = False
+    """Whether it follows `$skill` in the prompt."""
+
+
 class Instructions(_Call, frozen=True, tag="instructions"):
     """No tool: it stands for the files that agents load unasked, such as `AGENTS.md`."""
 
     mentions: tuple[str, ...] = ()
     """Paths that the prompt names in a way that makes an agent attach them."""
+    read: InstructionFiles | None = None
+    """None for an agent that we do not know. Not in entries, whose key names the agent."""
+
+
+class Spacing(_Call, frozen=True, tag="spacing"):
+    """No tool: it stands for the distances between the lines that `calls` showed of each file.
+
+    It follows from those calls, so entries do not hold it.
+    """
+
+    calls: "tuple[RecordedCall, ...]"
 
 
 ToolCall = ReadFile | Search | ListFiles | Git
-Call = ToolCall | Instructions
+Call = ToolCall | ListFolder | Instructions | Spacing
+Walk = Search | ListFiles | ListFolder
 
 
 class LineSpan(msgspec.Struct, frozen=True, array_like=True):

@@ -80,7 +80,7 @@ def test_long_answers_are_cut_and_account_for_the_rest(project, tools):
     found = tools.answer("search", pattern="hit")
     rest = int(re.search(r"\[([\d,]+) more matching lines .* Narrow", found)[1].replace(",", ""))
     assert found.count(":hit") + rest == 2400 and len(found) < MAX_CHARACTERS
-    listed = tools.answer("list_files", path="src")
+    listed = tools.answer("list_files", path="src", glob="**")
     rest = sum(map(int, re.findall(r"src/part\d/ \((\d+)\)", listed)))
     assert listed.count(".py") + rest == 1200 and 0 < len(listed) < MAX_CHARACTERS and rest
 
@@ -102,6 +102,9 @@ def test_a_pattern_that_backtracks_elsewhere_is_answered(project, tools):
         ("src", "!*.py", "src/e.ts"),
         ("ROOT/src/c", "", "src/c/d.py"),
         ("", "ROOT/*.py", "a.py"),
+        (".", "", "a.py src/"),
+        ("src", "", "src/b.py src/c/ src/e.ts"),
+        ("src/b.py", "", "src/b.py"),
     ],
 )
 def test_paths_and_globs_as_models_write_them(project, tools, path, glob, names):
@@ -130,7 +133,7 @@ def test_gitignore_is_read_as_git_reads_it(project, tools, outer, inner):
     project.write("src/.gitignore", inner)
     project.git("init")
     expected = sorted(project.git("ls-files", "--others", "--exclude-standard").split())
-    assert tools.answer("list_files").split() == expected
+    assert tools.answer("list_files", glob="**").split() == expected
 
 
 def test_a_folder_that_is_left_out_is_searched_when_named(project, tools):

@@ -31,7 +31,7 @@ def served(tools, *names):
         for path in ("/".join(parts[:n]) or "." for n in range(len(parts))) if is_error else ():
             lines = tools.respond("search", {"path": path, "pattern": SECRET})[0].split("\n")
             assert not any(line.startswith(f"{name}:") for line in lines), path
-            listed = tools.respond("list_files", {"path": path})[0].split("\n")
+            listed = tools.respond("list_files", {"path": path, "glob": "**"})[0].split("\n")
             assert name not in listed or (tools.root / name).is_symlink(), path
         found += [] if is_error else [name]
     return found
@@ -111,7 +111,7 @@ def test_all_of_gits_ways_to_ignore_count_and_a_tracked_file_is_served(project):
     project.write("app/inner/.git/info/exclude", "*.own\n")
     tools = Tools(project, "app")
     assert served(tools, *kept, *withheld) == kept
-    assert tools.answer("list_files").split() == sorted([*kept, "src/.gitignore"])
+    assert tools.answer("list_files", glob="**").split() == sorted([*kept, "src/.gitignore"])
 
 
 def test_a_project_that_its_repository_ignores_whole_can_be_judged(project):

@@ -184,3 +184,27 @@ def test_explain_lists_the_calls_and_puts_the_one_that_changed_first(project, ag
     ]
     everything = project.cli("eb-client", "explain", "j", "--all").stdout
     assert "src/39.txt" in everything and "instruction files  (none)" in everything
+
+
+@pytest.mark.parametrize("strace", [False, pytest.param(True, marks=needs_strace)])
+def test_swapped_lines_and_an_edited_agent_make_a_judge_stale(project, agent, strace):
+    wrapper = f'exec {agent.program} "$@"\n'
+    project.write("agent.sh", wrapper)
+    config = agent.config("" if strace else NO_STRACE, tools=True)
+    project.config(config.replace(f'"{agent.program}"', '"sh", "agent.sh"'))
+    judge(project, "j", "".join(call("search", pattern=f"e {n}", path="src") for n in (4, 5)))
+    daemon = project.start()
+    assert daemon.call("run", stale=True)["run_passed"]
+    project.write("src/a.py", BODY.replace("4\nline 5", "5\nline 4"))
+    assert daemon.verdict("j")["cause"] == {"kind": "changed", "paths": ["src/a.py"]}
+    explained = project.cli("eb-client", "explain", "j").stdout
+    assert "2 calls, 2 answers changed" in explained and "moved by different amounts" in explained
+    daemon.stop()
+    daemon = project.start()
+    assert stale(daemon) == {"j"}
+    project.write("src/a.py", "\n" + BODY)
+    assert not stale(daemon)
+    project.write("agent.sh", "# Edited.\n" + wrapper)
+    assert stale(daemon) == {"j"}
+    project.write("agent.sh", wrapper)
+    assert not stale(daemon) and len(agent.calls) == 1

@@ -1,4 +1,4 @@
-"""A recorded call holds exactly while it would get the same answer, less its line numbers."""
+"""Recorded calls hold exactly while they would get the same answers, if on other lines."""
 
 import os
 import re
@@ -15,21 +15,25 @@ from eb_daemon.calls.instructions import instructions_for, read_instructions
 from eb_daemon.calls.patterns import line_regex, line_regex_set
 from eb_daemon.calls.view import View
 from eb_daemon.inputs.affected import Edit
+from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.moves import with_moves
+from eb_daemon.kinds.judge.agents import instruction_files
 from eb_daemon.model.outcome import Location, Outcome
-from eb_daemon.model.record import HOLDS, Input
+from eb_daemon.model.record import HOLDS
 from tests.support.project import Sandbox
 from tests.support.tools import Tools
 
 BODY = "".join(f"line {n}\n" for n in range(1, 21))
+SWAPPED = BODY.replace("line 5\nline 6", "line 6\nline 5")
+APART = "the lines seen in a have moved by different amounts"
 
 
 class Judge:
     """Makes calls, and then follows them as the daemon does."""
 
-    def __init__(self, project, *calls, ignore=(), prompt=None, folder="", text=""):
+    def __init__(self, project, *calls, ignore=(), prompt=None, folder="", text="", agent=None):
         self.project, self.tools = project, Tools(project, folder, text)
         self.ignore = Ignore(str(self.tools.root), self.tools.results, ())
         for tool, arguments in calls:
@@ -37,8 +41,10 @@ class Judge:
         records = self.tools.session.records
         if prompt is not None:
             view = View(self.ignore.root, self.ignore.results)
-            records = [read_instructions(view, instructions_for(view, prompt))]
-        self.inputs = [Input("call", self.ignore.root, ignore, record) for record in records]
+            records = [
+                read_instructions(view, instructions_for(view, prompt, instruction_files(agent)))
+            ]
+        self.inputs = call_inputs(records, self.ignore.root, ignore)
         self.index = InputIndex(self.ignore, self.tools.environment)
         self.index.track("j", self.inputs)
         assert self.difference() is None
@@ -86,7 +92,14 @@ def git(line):
         ([read()], BODY + BODY, "at an end of the file"),
         ([read(1, 10), read(11)], BODY.replace("line 11", "new\nline 11"), "lines 1-20"),
         ([read(9, 2), read(3, 2), read(5, 4)], BODY.replace("line 9", "new\nline 9"), "lines 3-10"),
-        ([read(3, 2), read(9, 2)], BODY.replace("line 7", "new\nline 7"), None),
+        ([read(3, 2), read(9, 2)], BODY.replace("line 7", "new\nline 7"), APART),
+        ([read(3, 2), read(9, 2)], "new\n" + BODY.replace("line 7", "edited"), None),
+        ([find("line 5"), find("line 6")], SWAPPED, APART),
+        ([find("line 5"), read(6, 1)], SWAPPED, APART),
+        ([find("line 5"), find("line 6")], "new\n" + BODY, None),
+        ([find("line [57]")], BODY.replace("line 6\n", ""), APART),
+        ([find("line [57]")], "new\n" + BODY.replace("line 9\n", ""), None),
+        ([read(1, 2), find("line 9")], BODY.replace("line 6\n", ""), APART),
         ([read(50)], BODY.replace("line 6", "edited"), None),
         ([read(50)], BODY * 3, "and now gives lines 50-60"),
         ([read()], None, "and now gives an error (a does not exist)"),
@@ -112,6 +125,47 @@ def test_an_edit_counts_only_if_it_changes_an_answer(project, calls, content, wo
     assert judge.changes.by_owner.keys() == ({"j"} if words else set())
     project.write("a", BODY)
     assert judge.difference() is None
+
+
+def test_each_file_may_move_by_its_own_amount_and_an_ignored_one_anyhow(project):
+    for name in "abc":
+        project.write(name, BODY)
+    judge = Judge(project, find("line 5"), find("line 6"), ignore=("c",))
+    for name, content in {"a": "\n" + BODY, "b": "\n\n" + BODY, "c": SWAPPED}.items():
+        project.write(name, content)
+    assert judge.difference() is None
+
+
+def test_the_spacing_of_lines_is_followed_without_its_calls_as_for_a_witness(project):
+    project.write("a", BODY)
+    judge = Judge(project, find("line 5"), read(6, 1))
+    judge.inputs = judge.inputs[-1:]
+    judge.index.track("j", judge.inputs)
+    project.write("a", SWAPPED)
+    assert judge.difference() == APART
+    judge.index.track("j", ())
+    assert judge.index.folders() == set()
+
+
+@pytest.mark.parametrize(
+    ("glob", "new", "words"),
+    [
+        ("", "src/new", None),
+        ("", "src/deep/new", None),
+        ("", "empty/ignored.log", None),
+        ("", "new", "now lists new"),
+        ("", "empty/new", "now lists empty/"),
+        ("**", "src/deep/new", "now lists src/deep/new"),
+    ],
+)
+def test_a_listing_without_a_glob_depends_on_one_level(project, glob, new, words):
+    project.write("src/a", "")
+    project.write(".gitignore", "*.log")
+    (project.root / "empty").mkdir()
+    judge = Judge(project, ("list_files", {"glob": glob}))
+    assert judge.affected_by(new) == bool(words)
+    project.write(new, "")
+    assert judge.difference() == words
 
 
 def test_a_copy_does_not_stand_in_for_a_line_that_was_edited(project):
@@ -164,13 +218,13 @@ def test_locations_and_the_reason_move_with_their_lines(project):
     project.write("src/a", BODY)
     judge = Judge(project, read(5, 3), find("line 1[05]", path="src"))
     project.write("a", "new\n" + BODY)
-    project.write("src/a", BODY.replace("line 12\n", ""))
+    project.write("src/a", BODY.replace("line 2\n", ""))
     assert judge.difference() is None
     places = (Location("a", 6, None, "see a:6"), Location("src/a", 10), Location("src/a", 15))
     outcome = Outcome(status="failed", reason="./a:5-7, src/a:15, b/a:6, a:19", locations=places)
     moved = with_moves(outcome, [m for i in judge.inputs for m in judge.index.comparison(i).moves])
     assert moved.reason == "./a:6-8, src/a:14, b/a:6, a:19"
-    assert [(at.line, at.message) for at in moved.locations] == [(7, "see a:7"), (10, ""), (14, "")]
+    assert [(at.line, at.message) for at in moved.locations] == [(7, "see a:7"), (9, ""), (14, "")]
 
 
 def test_git_is_asked_again_when_the_repository_or_a_file_that_it_sees_changes(project):
@@ -264,6 +318,53 @@ def test_instruction_files_and_what_they_import_are_inputs(project, path, counts
     assert bool(judge.difference()) == counts
 
 
+INSTRUCTIONS = {
+    **dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md"), "See @imported.md"),
+    ".codex/config.toml": 'model_instructions_file = "../base.md"',
+    ".gemini/settings.json": '{"context": {"fileName": "own.md"}}',
+    **dict.fromkeys(("imported.md", "base.md", "own.md", "named.md", ".claude/rules/a"), "Text"),
+    **dict.fromkeys((".pi/SYSTEM.md", "opencode.json", ".agents/skills/a"), "{}"),
+}
+
+
+@pytest.mark.parametrize(
+    ("agent", "counted"),
+    [
+        ("codex", "AGENTS.md .codex/config.toml base.md .agents/skills/a"),
+        ("claude", "AGENTS.md CLAUDE.md imported.md named.md .claude/rules/a"),
+        ("gemini", "GEMINI.md .gemini/settings.json imported.md own.md named.md"),
+        ("opencode", "AGENTS.md named.md opencode.json"),
+        ("pi", "AGENTS.md named.md .pi/SYSTEM.md"),
+    ],
+)
+def test_only_the_instruction_files_that_the_agent_reads_count(project, agent, counted):
+    for name, text in INSTRUCTIONS.items():
+        project.write(name, text)
+    judge, found = Judge(project, prompt="Use $a on @named.md", agent=agent), []
+    for name, text in INSTRUCTIONS.items():
+        (project.root / name).unlink()
+        found += [name] if judge.difference() else []
+        project.write(name, text)
+    assert found == counted.split()
+
+
+def test_an_instruction_file_counts_until_another_takes_its_place(project):
+    project.write("CLAUDE.md", "Be fair.")
+    judge = Judge(project, prompt="", agent="pi")
+    project.write("CLAUDE.md", "Be strict.")
+    assert judge.difference() == "edited: CLAUDE.md"
+    project.write("AGENTS.md", "Be fair.")
+    assert judge.difference() == "new: AGENTS.md"
+
+
+def test_rules_that_a_link_led_to_are_missed_once_it_is_gone(project):
+    project.write("shared/a.md", "Be fair.")
+    (link := project.write(".claude/x", "").with_name("rules")).symlink_to("../shared")
+    judge = Judge(project, prompt="", agent="claude")
+    link.unlink()
+    assert judge.difference() == "removed: shared/a.md"
+
+
 @pytest.mark.parametrize(
     ("call", "reached", "spared"),
     [
@@ -307,6 +408,7 @@ def test_a_call_holds_exactly_when_asking_it_again_gives_the_same_text(files, ca
         for name, text in files.items():
             project.write(name, text)
         judge, before = Judge(project, *calls), answers(project)
+        records = judge.tools.session.records
         for name, text in edits:
             path = project.root / name
             if text is None or name in ("d", "d/e"):
@@ -315,7 +417,8 @@ def test_a_call_holds_exactly_when_asking_it_again_gives_the_same_text(files, ca
                 project.write(name, text)
             judge.difference()
             holds = [judge.index.fingerprint(input_) == HOLDS for input_ in judge.inputs]
-            assert holds == [old == new for old, new in zip(before, answers(project), strict=True)]
+            same = dict(zip(records, map(str.__eq__, before, answers(project)), strict=True))
+            assert holds[: len(same)] == list(same.values())
 
 
 PIECES = st.sampled_from(
@@ -341,7 +444,7 @@ def test_recorded_calls_hold_in_another_checkout(project, tmp_path):
     calls = read(path=absolute), read(path="no"), find("5", path=absolute), ("list_files", {})
     judge = Judge(project, *calls, git("log -p"), git("status"), git("show nothing"))
     inputs = [*judge.inputs, *Judge(project, prompt=f"See @{absolute}").inputs]
-    assert str(tmp_path) not in repr([input_.call for input_ in inputs]) and len(inputs) == 8
+    assert str(tmp_path) not in repr([input_.call for input_ in inputs]) and len(inputs) == 9
     copy = str(shutil.copytree(project.root, tmp_path / "elsewhere"))
     index = InputIndex(Ignore(copy, f"{copy}/results", ()), judge.tools.environment)
     index.track("j", inputs)

@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Mapping
 
 from eb_daemon.kinds.base import Job, Kind
-from eb_daemon.kinds.judge.agents import agent_line, agent_table
+from eb_daemon.kinds.judge.agents import agent_line, agent_table, configured_words
 from eb_daemon.kinds.judge.agents.command_line import BadAgent
 from eb_daemon.kinds.judge.definition import Judge, judge_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
+from eb_daemon.model.secrets import ENV_REFERENCE
 from eb_daemon.model.trace import Trace
 from eb_daemon.paths import CONFIG
 
@@ -31,8 +32,11 @@ class JudgeKind(Kind):
             line = agent_line(project.config, judge_of(check).model)
         except BadAgent as fault:
             return str(fault)
-        votes = judge_of(check).votes or project.config.harness.votes
-        return line.argv("", {}), line.model, line.effort, line.permissions, line.tools, votes
+        harness = project.config.harness
+        votes = judge_of(check).votes or harness.votes
+        variables = _literal({**line.provider_env, **harness.env}), line.model_env_vars
+        chosen = line.model, line.effort, line.permissions, line.tools, votes
+        return harness.agent, line.argv("", {}), *chosen, variables
 
     def shared_settings(self, check: Check, project: Project) -> object:
         # Not the command line, since the flags that we give a built-in agent change with us.
@@ -43,7 +47,12 @@ class JudgeKind(Kind):
             return None
         harness, own = config.harness, agent_table(config)
         tools, votes = line.tools != "none", judge.votes or harness.votes
-        return harness.agent, own, line.model, line.effort, harness.access, tools, votes
+        settings = harness.agent, own, line.model, line.effort, harness.access, tools, votes
+        # Stores know a judge without such variables by the shorter key.
+        return (*settings, variables) if (variables := _literal(harness.env)) else settings
+
+    def command(self, project: Project) -> tuple[str, ...]:
+        return configured_words(project.config)
 
     def config_errors(self, check: Check, project: Project) -> Iterator[Problem]:
         try:
@@ -55,6 +64,11 @@ class JudgeKind(Kind):
         from eb_daemon.kinds.judge.run import run_judge
 
         return await run_judge(job)
+
+
+def _literal(variables: Mapping[str, str]) -> dict[str, str]:
+    """Any of them may choose the model. One that is passed on whole is how a key is given."""
+    return {name: value for name, value in variables.items() if not ENV_REFERENCE.fullmatch(value)}
 
 
 KIND = JudgeKind()

@@ -1,6 +1,7 @@
 """One run of a judge: its agent is started once for each vote."""
 
 import errno
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from eb_daemon.calls.instructions import instructions_for, read_instructions
 from eb_daemon.calls.view import View
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds.base import Job
-from eb_daemon.kinds.judge.agents import agent_line
+from eb_daemon.kinds.judge.agent_files import named_files, with_imports
+from eb_daemon.kinds.judge.agents import agent_line, configured_words, instruction_files
 from eb_daemon.kinds.judge.agents.command_line import BadAgent, CommandLine
 from eb_daemon.kinds.judge.definition import judge_of
 from eb_daemon.kinds.judge.outcome import SEARCH_LIMIT, read_outcome
@@ -21,7 +23,7 @@ from eb_daemon.kinds.judge.tools.connection import ToolServer
 from eb_daemon.kinds.judge.trace_filter import with_calls, within_project
 from eb_daemon.kinds.judge.votes import is_decided, tally
 from eb_daemon.model.outcome import Outcome, error_outcome
-from eb_daemon.model.trace import RESISTS_STRACE, Trace
+from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
 from eb_daemon.process.command import Command, CompletedProcess
 from eb_daemon.text import encodable
 from eb_daemon.tracing.strace.tracer import SystemTracer
@@ -50,7 +52,8 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
         return replace(error_outcome(str(fault)), details=details), Trace()
 
     prompt = encodable(judge.prompt(our_tools=line.tools != "none"))
-    planned, votes, traces = judge.votes or harness.votes, list[Outcome](), list[Trace]()
+    planned, votes = judge.votes or harness.votes, list[Outcome]()
+    traces = [await anyio.to_thread.run_sync(_agents_own_files, job, line)]
     while not is_decided(votes, planned):
         vote, trace = await _vote(job, job.scratch / f"vote-{len(votes)}", line, prompt, timeout)
         votes.append(vote)
@@ -64,6 +67,15 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
     return replace(outcome, details=details, prompt=prompt, warnings=warnings), trace
 
 
+def _agents_own_files(job: Job, line: CommandLine) -> Trace:
+    """Whether or not a tracer will see them read."""
+    root = str(job.project.root)
+    program = shutil.which(line.command[0], path=job.environment.get("PATH"))
+    words = (*configured_words(job.project.config), *filter(None, [program]))
+    files = with_imports(named_files(words, root), root)
+    return Trace(accesses=[Access("content", path, found=True) for path in files])
+
+
 async def _vote(
     job: Job, scratch: Path, line: CommandLine, prompt: str, timeout: float
 ) -> tuple[Outcome, Trace]:
@@ -75,8 +87,9 @@ async def _vote(
     named = judge_of(job.check).named_paths(view.root)
     if line.tools != "none":
         server.write_script(view.root, view.results, named, job.environment)
+    if (read := instruction_files(harness.agent)) or line.tools != "none":
         instructions = await anyio.to_thread.run_sync(
-            read_instructions, view, instructions_for(view, prompt)
+            read_instructions, view, instructions_for(view, prompt, read)
         )
     gate = Gate(view, job.environment, named)
     try:
@@ -103,7 +116,9 @@ async def _vote(
         # Some agents carry on without a server that is down, and the model then guesses.
         kept = {name: getattr(outcome, name) for name in ("details", "stdout", "stderr")}
         outcome = replace(error_outcome(_NO_TOOLS), agent_failed=True, **kept)
-    if instructions is not None:
+    if instructions is not None and line.tools == "none":
+        trace = replace(trace, calls=[instructions])
+    elif instructions is not None:
         trace = with_calls(trace, instructions, server.calls(), line, reply, ended.stderr)
     return outcome, trace
 

@@ -1,5 +1,6 @@
 """The judge kind, with a fake agent under each built-in name."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -256,11 +257,57 @@ def test_a_verdict_depends_on_the_prompt_and_the_line_and_nothing_else(court):
 
     harness = '[harness]\nagent = "codex"\n'
     assert key() == key(tags=("a",), timeout_seconds=5) == key(environment={"A": "b"})
-    assert key() == key(harness + 'timeout_seconds = 5\nenv = {KEY = "rotated"}')
+    assert key() == key(harness + 'timeout_seconds = 5\nenv = {KEY = "{env:A}"}', {"A": "b"})
     others = [key(), key(instructions="x"), key(description="x"), key(model="x")]
     others += [key(harness + line) for line in ('access = "full"', 'reasoning_effort = "low"')]
     others += [key('harness.agent = "claude"'), key(votes=3), key(harness + 'tools = "agent"')]
+    others += [key(harness + f'env.MODEL = "{model}"') for model in ("a", "b", "b-{env:A}")]
+    others += [key(harness + '[agents.codex]\nprovider_env.MODEL = "c"')]
     assert len(set(map(msgspec.json.encode, others))) == len(others)
+
+
+def test_the_stores_key_has_literal_variables_and_none_that_are_passed_on(court):
+    def key(env):
+        return KIND.shared_settings(court.check(), court.project(court.agent.config(env)))
+
+    assert key("") == key('env.KEY = "{env:A}"') != key('env.MODEL = "a"') != key('env.MODEL = "b"')
+    court.environment["A"] = "rotated"
+    assert court.call(court.agent.config('env.KEY = "{env:A}"'))["environment"]["KEY"] == "rotated"
+
+
+@pytest.mark.parametrize(
+    ("words", "files"),
+    [
+        (["ask", "src", "--model", "it's"], ""),
+        (["my prompt.md", "--rules=rules.txt"], "my prompt.md,rules.txt"),
+        (["sh -c", "cat @rules.txt|judge 'my prompt.md'"], "my prompt.md,rules.txt"),
+        (["ROOT/src/agent.py"], "src/agent.py,src/lib/__init__.py,src/lib/a.py,src/lib/b.py"),
+        (["-m", "pkg"], "pkg/__main__.py"),
+        ([".venv/bin/agent", "node_modules/agent", "../bin/fake-agent"], ""),
+    ],
+)
+def test_the_projects_files_that_the_command_names_are_inputs(court, words, files):
+    for name in ("my prompt.md", "rules.txt", "pkg/__main__.py", "src/lib/b.py", "src/unused.py"):
+        court.write(name)
+    for name in (
+        ".venv/pyvenv.cfg",
+        ".venv/bin/agent",
+        "node_modules/agent",
+        "src/lib/__init__.py",
+    ):
+        court.write(name)
+    court.write("src/agent.py", "import os, lib.a")
+    court.write("src/lib/a.py", "from . import b")
+    flags = json.dumps(words).replace("ROOT", str(court.root))
+    court.call(court.agent.config().replace("[harness]", f"shared_flags = {flags}\n[harness]"))
+    assert ",".join(sorted(court.seen())) == files
+
+
+def test_an_agent_with_its_own_tools_depends_on_its_instruction_files_too(court):
+    court.write("GEMINI.md")
+    court.write("CLAUDE.md")
+    court.call('harness.agent = "gemini"', inputs=("src/**",))
+    assert [part.path for call in court.trace.calls for part in call.files] == ["GEMINI.md"]
 
 
 def test_with_strace_turned_off_the_trace_is_inexact_and_says_so(court):

@@ -14,6 +14,7 @@ from eb_daemon.kinds.judge.agents.base import BuiltInAgent
 from eb_daemon.kinds.judge.agents.command_line import BadAgent, CommandLine
 from eb_daemon.kinds.judge.agents.overlay import overlaid
 from eb_daemon.kinds.judge.tools.connection import MCP_CONFIG
+from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.config import Agent, Config, Harness
 
 BUILT_IN: dict[str, BuiltInAgent] = {
@@ -48,6 +49,17 @@ def agent_table(config: Config) -> dict[str, Any]:
     """The keys that the user has set in the configured agent's `[agents.NAME]`."""
     table = msgspec.structs.asdict(config.agents.get(config.harness.agent or "", Agent()))
     return {key: value for key, value in table.items() if value is not None}
+
+
+def configured_words(config: Config) -> tuple[str, ...]:
+    """What the agent's table puts on its command line."""
+    lists = ("command", "shared_flags", "reasoning_effort_flag", "mcp_config_flag")
+    table = agent_table(config)
+    return tuple(word for key in lists for word in table.get(key, ()))
+
+
+def instruction_files(name: str | None) -> InstructionFiles | None:
+    return BUILT_IN[name].instruction_files if name in BUILT_IN else None
 
 
 def _built_in_line(agent: BuiltInAgent, harness: Harness, table: dict[str, Any]) -> CommandLine:

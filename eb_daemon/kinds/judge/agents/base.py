@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
+from eb_daemon.model.calls import InstructionFiles
 
 Event = dict[str, Any]
 
@@ -39,6 +40,8 @@ class BuiltInAgent:
     """Its flags that can undo what `read_only` and `recorded` set."""
     event_types: ClassVar[frozenset[str]] = frozenset()
     """The values of `type` that show an output to be this agent's stream."""
+    instruction_files: ClassVar[InstructionFiles | None] = None
+    """None where we do not know them."""
 
     def full(self) -> CommandLine:
         """It may write files and run commands."""

@@ -12,6 +12,7 @@ from eb_daemon.kinds.judge.agents.base import (
 )
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.kinds.judge.tools.connection import MCP_CONFIG, TOOL_NAMES
+from eb_daemon.model.calls import InstructionFiles
 
 _STREAM = "-p --output-format stream-json --verbose --no-session-persistence"
 _LOCKED = f"{_STREAM} --permission-mode dontAsk --strict-mcp-config --setting-sources user"
@@ -37,6 +38,13 @@ class Claude(BuiltInAgent):
         *("--mcp-config", "--setting-sources", "--plugin-dir", "--add-dir"),
     )
     event_types = frozenset({"system", "assistant", "user", "result"})
+    # It falls back on AGENTS.md, and a setting in the user's home makes it read that in any case.
+    instruction_files = InstructionFiles(
+        ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md", "AGENTS.md", ".claude/AGENTS.md"),
+        folders=(".claude/rules",),
+        imports=True,
+        attaches=True,
+    )
 
     def full(self) -> CommandLine:
         if os.geteuid():

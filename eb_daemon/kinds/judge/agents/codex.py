@@ -9,6 +9,7 @@ from eb_daemon.kinds.judge.agents.base import (
     token_sum,
 )
 from eb_daemon.kinds.judge.agents.command_line import SERVER, CommandLine
+from eb_daemon.model.calls import InstructionFiles
 
 _STREAM = "--json --skip-git-repo-check --ephemeral"
 _READ_ONLY = f"--sandbox read-only {_STREAM}"
@@ -18,6 +19,7 @@ _HELD = (
     *("features.shell_tool=false", "features.view_image=false", "features.multi_agent=false"),
     *("agents.enabled=false", "features.hooks=false", "web_search=disabled"),
     "skills.include_instructions=false",
+    "project_doc_fallback_filenames=[]",  # Or each user's config could add instruction files.
     f'mcp_servers.eb={{command="/bin/sh",args=[{SERVER}],required=true,startup_timeout_sec=60}}',
 )
 _NOT_TOOLS = ("agent_message", "reasoning", "todo_list", "error")
@@ -37,6 +39,9 @@ class Codex(BuiltInAgent):
     )
     event_types = frozenset(
         {"thread.started", "turn.started", "turn.failed", "item.started", "item.completed"}
+    )
+    instruction_files = InstructionFiles(
+        (".codex/config.toml",), first_of=("AGENTS.override.md", "AGENTS.md"), skills=True
     )
 
     def full(self) -> CommandLine:

@@ -94,17 +94,16 @@ class CommandLine:
         added: Mapping[str, str],
         placeholders: Mapping[str, str],
     ) -> dict[str, str]:
-        provider = {
+        configured = {
             name: ENV_REFERENCE.sub(lambda match: inherited.get(match[1], ""), value)
-            for name, value in self.provider_env.items()
+            for name, value in {**self.provider_env, **added}.items()
         }
         model = dict.fromkeys(filter(str.strip, self.model_env_vars), self.default_model)
         variables = {
             **inherited,
             "CI": "1",
             "PYTHONUNBUFFERED": "1",
-            **provider,
-            **added,
+            **configured,
             **(model if self.model else {}),
             **{name: _filled(value, placeholders) for name, value in self.permissions.items()},
         }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from eb_daemon.kinds.judge.agents.base import BuiltInAgent, Event, Reply, complaint, token_sum
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.kinds.judge.tools.connection import TOOL_NAMES
+from eb_daemon.model.calls import InstructionFiles
 
 if TYPE_CHECKING:
     from eb_daemon.calls.gate import Gate
@@ -32,6 +33,9 @@ class Gemini(BuiltInAgent):
         "--include-directories",
     )
     event_types = frozenset({"init", "message", "tool_use", "tool_result"})
+    instruction_files = InstructionFiles(
+        ("GEMINI.md", ".gemini/settings.json"), imports=True, attaches=True
+    )
 
     def full(self) -> CommandLine:
         return self.line(f"{_STREAM} --approval-mode yolo")

@@ -14,6 +14,7 @@ from eb_daemon.kinds.judge.agents.base import (
 )
 from eb_daemon.kinds.judge.agents.command_line import SERVER, CommandLine
 from eb_daemon.kinds.judge.tools.connection import TOOL_NAMES
+from eb_daemon.model.calls import InstructionFiles
 
 _STREAM = "run --format json"
 _OUR_TOOLS = [f"eb_{name}" for name in TOOL_NAMES]
@@ -26,6 +27,11 @@ class OpenCode(BuiltInAgent):
     base = CommandLine(("opencode",), reasoning_effort_flag=("--variant", "{effort}"))
     widening = ("--dangerously-skip-permissions", "--agent", "--attach")
     event_types = frozenset({"step_start", "step_finish", "text", "error"})
+    instruction_files = InstructionFiles(
+        ("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
+        first_of=("AGENTS.md", "CLAUDE.md", "CONTEXT.md"),
+        attaches=True,
+    )
 
     def full(self) -> CommandLine:
         return self.line(_STREAM, permissions={"OPENCODE_PERMISSION": '{"*":"allow"}'})

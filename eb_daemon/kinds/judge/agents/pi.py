@@ -12,6 +12,7 @@ from eb_daemon.kinds.judge.agents.base import (
 )
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.kinds.judge.tools.connection import TOOL_NAMES
+from eb_daemon.model.calls import InstructionFiles
 
 _STREAM = "--mode json"
 _OUR_TOOLS = [f"eb_{name}" for name in TOOL_NAMES]
@@ -25,6 +26,12 @@ class Pi(BuiltInAgent):
     widening = ("--tools", "-t")
     event_types = frozenset(
         {"session", "message_start", "message_end", "tool_execution_start", "tool_execution_end"}
+    )
+    # Only later versions let the override take the place of the others.
+    instruction_files = InstructionFiles(
+        ("AGENTS.override.md", ".pi/SYSTEM.md", ".pi/APPEND_SYSTEM.md"),
+        first_of=("AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD"),
+        attaches=True,
     )
 
     def full(self) -> CommandLine:
