@@ -10,6 +10,7 @@ TOPICS = (
     "hooks",
     "everyday",
     "judges",
+    "commits",
     "memory",
     "rules",
     "tracing",

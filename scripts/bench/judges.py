@@ -52,22 +52,28 @@ def write_project(root: Path, chance: random.Random) -> tuple[Sources, dict[str,
     defined = set(re.findall(r"(?:def|class) ([a-zA-Z]\w{5,})", "\n".join(sources.values())))
     names = sorted(name for name in defined if spread[name] > 1)
     judges = {f"j{number}": chance.sample(names, WORDS) for number in range(JUDGES)}
+    write_stand_ins(root, "stand_in_judge", judges)
+    return sources, judges
+
+
+def write_stand_ins(root: Path, agent: str, judges: dict[str, list[str]], more: str = "") -> None:
+    """`agent` is a module beside this one. Each judge's prompt gives it the judge's words."""
     for name, words in judges.items():
         check = {"schema_version": 1, "id": name, "type": "harness_judge", "description": name}
         check["instructions"] = " ".join(f"<<{word}>>" for word in words)
         write(root / f"eval_checks/{name}.yaml", json.dumps(check))
     config = f"""
+        {more}
         [daemon]
         strace = false
         [harness]
         agent = "stand-in"
         env = {{ PYTHONPATH = {json.dumps(str(REPOSITORY))} }}
         [agents.stand-in]
-        command = {json.dumps([sys.executable, "-m", "scripts.bench.stand_in_judge"])}
+        command = {json.dumps([sys.executable, "-P", "-m", f"scripts.bench.{agent}"])}
         mcp_config_flag = ["--mcp-config", "{{mcp_config}}"]
     """
     write(root / ".eval-banana/config.toml", config)
-    return sources, judges
 
 
 def small_edits(sources: Sources, chance: random.Random) -> Iterator[tuple[str, str]]:
