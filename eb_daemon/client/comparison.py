@@ -26,6 +26,7 @@ _EDITS = {
     "deselected": "lost the tag that selected it",
     "now_passes": "was failing, and passes after a change to its definition or the config",
     "changed": "has a changed definition",
+    "reconfigured": "runs with other settings from the config",
 }
 
 

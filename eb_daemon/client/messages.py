@@ -99,7 +99,7 @@ class Regression(TypedDict):
 
 class CheckEdit(TypedDict):
     check_id: str
-    kind: Literal["changed", "deleted", "deselected", "now_passes"]
+    kind: Literal["changed", "deleted", "deselected", "now_passes", "reconfigured"]
     source_path: str
     acknowledged: bool
 

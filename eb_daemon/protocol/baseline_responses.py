@@ -8,7 +8,7 @@ from eb_daemon.model.outcome import Location
 from eb_daemon.model.problem import Problem
 
 RegressionKind = Literal["new_check", "began_to_fail", "new_findings"]
-EditKind = Literal["deleted", "deselected", "now_passes", "changed"]
+EditKind = Literal["deleted", "deselected", "now_passes", "changed", "reconfigured"]
 
 
 class BaselineInfo(msgspec.Struct, frozen=True):
