@@ -15,7 +15,7 @@ from eb_daemon.calls.view import View
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.judge.agent_files import named_files, with_imports
-from eb_daemon.kinds.judge.agents import agent_line, configured_words, instruction_files
+from eb_daemon.kinds.judge.agents import BUILT_IN, agent_line, configured_words, instruction_files
 from eb_daemon.kinds.judge.agents.command_line import BadAgent, CommandLine
 from eb_daemon.kinds.judge.definition import judge_of
 from eb_daemon.kinds.judge.outcome import SEARCH_LIMIT, read_outcome
@@ -147,7 +147,9 @@ async def _start(
     job.writes_so_far = lambda: tracer.writes_so_far(scratch, command.cwd)
     ended, trace = await tracer.run(command, scratch, agent=True, own_programs=line.own_programs)
     # An agent with `own_programs` keeps a shell when read-only, and its own git is told apart.
-    has_shell = job.project.config.harness.access == "full" or bool(line.own_programs)
+    # What an agent of the user's own does with git is unknown.
+    harness = job.project.config.harness
+    has_shell = harness.access == "full" or bool(line.own_programs) or harness.agent not in BUILT_IN
     narrowed = await anyio.to_thread.run_sync(
         within_project, trace, job.project.root, command.environment, line.unseen, has_shell
     )

@@ -329,8 +329,11 @@ def test_inputs_are_the_project_files_that_the_agent_saw(court):
         court.write(name)
     (court.root / "link").symlink_to("../target")
     orders = "@read read\n@stat sized\n@list d\n@read absent\n@read link\n@read ../outside\n"
-    court.run(orders + "@shell cat .git/index .git/HEAD", traced=True)
+    orders += "@shell cat .git/index .git/HEAD"
+    court.run(orders, 'harness = {agent = "pi", tools = "agent"}', traced=True)
     assert court.seen() == {"read", "sized", "d", "absent", "link", ".git/HEAD"}
+    court.run(orders, traced=True)  # An agent of the user's own may judge by what git says.
+    assert ".git/index" in court.seen()
     assert not (court.trace.inexact_because or court.trace.variables or court.trace.writes)
 
 
