@@ -1,6 +1,7 @@
 """Digests of the checks' definitions and of the config, as they are on disk now. Blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,9 @@ from msgspec.structs import asdict
 from eb_daemon.fs.read import digest, read_bytes
 from eb_daemon.model.check import Check
 from eb_daemon.model.project import Project
-from eb_daemon.paths import CONFIG
+from eb_daemon.model.record import Record
+from eb_daemon.paths import CONFIG, display_path
+from eb_daemon.project.discovery import CHECKS_FOLDER
 
 _LARGEST_FILE = 16 * 1024 * 1024
 
@@ -25,12 +28,34 @@ class DefinitionDigests:
 
     def __init__(self) -> None:
         self._parsed: dict[str, _Parsed] = {}
+        self._read: dict[str, tuple[Record, list[str]]] = {}
 
     def of_checks(self, project: Project) -> dict[str, str]:
         parsed = self._parsed = {check.id: self._parse(check) for check in project.checks}
         return {
             check_id: each.digest + "".join(map(_file_digest, each.files))
             for check_id, each in parsed.items()
+        }
+
+    def of_helpers(
+        self, project: Project, records: Mapping[str, Record]
+    ) -> dict[str, dict[str, str]]:
+        """For each check, the files that its last run read among the checks, by their paths.
+
+        A module that it imports there, or a file of expected values, is as much a part of it.
+        """
+        root, digest_of = str(project.root), cache(lambda path: _file_digest(Path(path)))
+        definitions = {str(check.path) for check in project.checks}
+        for check_id, record in records.items():
+            if check_id not in self._read or self._read[check_id][0] is not record:
+                self._read[check_id] = record, _read_among_checks(record, root)
+        return {
+            check_id: {
+                display_path(path, root): digest_of(path)
+                for path in self._read[check_id][1]
+                if path not in definitions
+            }
+            for check_id in records
         }
 
     def _parse(self, check: Check) -> _Parsed:
@@ -41,6 +66,17 @@ class DefinitionDigests:
         fields = sorted((k, v) for k, v in asdict(definition).items() if v not in (None, ()))
         text = repr((definition.type, fields)).encode(errors="backslashreplace")
         return _Parsed(check, digest(text), definition.referenced_files(check.path))
+
+
+def _read_among_checks(record: Record, root: str) -> list[str]:
+    return [
+        each.path
+        for each in record.inputs
+        if each.kind == "content"
+        and each.path.startswith(f"{root}/")
+        and f"/{CHECKS_FOLDER}/" in each.path[len(root) :]
+        and each.path not in record.written
+    ]
 
 
 def config_digest(project: Project) -> str:

@@ -20,7 +20,7 @@ from eb_daemon.engine.engine import Engine
 from eb_daemon.engine.publisher import Selection
 from eb_daemon.fs.stat import file_clock
 from eb_daemon.model.errors import RequestError
-from eb_daemon.model.outcome import timestamp
+from eb_daemon.model.outcome import Outcome, timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.verdict import Verdict
@@ -124,6 +124,7 @@ class BaselineService:
         self, baseline: Baseline, status: Status, selection: Selection
     ) -> BaselineComparison:
         all_checks = set(self._engine.checks)
+        outcomes = {verdict.check_id: self._outcome_behind(verdict) for verdict in status.checks}
         snapshots, config = await self._snapshots(status.checks)
         async with self._lock:
             if baseline is self._store.get(baseline.name):
@@ -132,6 +133,7 @@ class BaselineService:
             baseline,
             status,
             snapshots,
+            outcomes=outcomes,
             selection=selection,
             all_checks=all_checks,
             config=config,
@@ -141,21 +143,31 @@ class BaselineService:
     async def _snapshots(self, verdicts: Iterable[Verdict]) -> tuple[dict[str, CheckSnapshot], str]:
         """One for each verdict, and the digest of the config."""
         project = self._engine.project
-        records = [(verdict, self._record_behind(verdict)) for verdict in verdicts]
+        outcomes = [(verdict, self._outcome_behind(verdict)) for verdict in verdicts]
+        ids = {verdict.check_id for verdict, _ in outcomes} & self._engine.checks.keys()
+        states = {check_id: self._engine.checks[check_id] for check_id in ids}
+        records = {check_id: each.record for check_id, each in states.items() if each.record}
+        settings = {check_id: each.spec.key.settings for check_id, each in states.items()}
 
         def take() -> tuple[dict[str, CheckSnapshot], str]:
             digests = self._digests.of_checks(project)
+            helpers = self._digests.of_helpers(project, records)
             return {
                 verdict.check_id: snapshot_of(
                     verdict,
-                    record.outcome if record else None,
-                    digests.get(verdict.check_id, ""),
+                    outcome,
                     self._root,
+                    definition=digests.get(verdict.check_id, ""),
+                    helpers=helpers.get(verdict.check_id, {}),
+                    settings=settings.get(verdict.check_id, ""),
                 )
-                for verdict, record in records
+                for verdict, outcome in outcomes
             }, config_digest(project)
 
         return await run_sync(take)
+
+    def _outcome_behind(self, verdict: Verdict) -> Outcome | None:
+        return record.outcome if (record := self._record_behind(verdict)) else None
 
     def _record_behind(self, verdict: Verdict) -> Record | None:
         """The engine may already hold a later one than it has published."""

@@ -15,6 +15,10 @@ class CheckSnapshot(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     tags: tuple[str, ...] = ()
     definition: str
     """A digest of the definition, with the script or schema that it names."""
+    helpers: dict[str, str] = {}
+    """Digests of the other files that it read among the checks."""
+    settings: str = ""
+    """A digest of the settings that its verdict depends on."""
     state: State = "current"
     status: Result | None = None
     """The last one known. `None` also when a judge's agent failed, which says nothing."""
@@ -46,13 +50,21 @@ class Baseline(msgspec.Struct, kw_only=True):
 
 
 def snapshot_of(
-    verdict: Verdict, outcome: Outcome | None, definition: str, root: str
+    verdict: Verdict,
+    outcome: Outcome | None,
+    root: str,
+    *,
+    definition: str,
+    helpers: dict[str, str],
+    settings: str,
 ) -> CheckSnapshot:
     status = None if outcome and outcome.agent_failed else verdict.status
     return CheckSnapshot(
         source_path=verdict.source_path,
         tags=verdict.tags,
         definition=definition,
+        helpers=helpers,
+        settings=settings,
         state=verdict.state,
         status=status,
         findings=findings_of(verdict, outcome, root) if status in ("failed", "error") else None,
