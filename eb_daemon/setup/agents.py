@@ -41,7 +41,7 @@ def _hooks(begin: str, end: str, *, per_second: int = 1, grouped: bool = True) -
             for event in (begin, end)
         }
         # The user's own way to call it, such as with `uv run` or `--cwd`, must hold for both.
-        ours = f"{shlex.quote(program)} hook --timeout {_WAIT_SECONDS}"
+        ours = f"{shlex.quote(program)} hook --start --timeout {_WAIT_SECONDS}"
         command = next(iter(present[end] + present[begin]), ours)
         if not grouped:
             document.set_default(["version"], 1)

@@ -36,9 +36,17 @@ def test_an_event_that_neither_begins_nor_ends_a_turn_blocks_nothing(project):
         assert f"does not answer the event {name!r}" in result.stderr
 
 
-def test_the_agent_may_stop_without_a_daemon(project):
+def test_without_a_daemon_the_user_hears_that_nothing_was_checked(project):
     project.script("bad", "raise SystemExit(1)")
-    assert stop(project) == {}
+    project.env["EVAL_BANANA_HARNESS_AGENT"] = "codex"  # As a user may, who is no judge.
+    [(field, message)] = stop(project).items()
+    assert (field, "Nothing was checked. No daemon" in message) == ("systemMessage", True)
+
+
+def test_no_daemon_is_started_outside_a_project(project, tmp_path):
+    (folder := tmp_path / "elsewhere").mkdir()
+    assert "Nothing was checked" in stop(project, "--start", cwd=str(folder))["systemMessage"]
+    assert not any(folder.iterdir())
 
 
 def test_stale_checks_and_tolerated_failures_do_not_block(project):
@@ -68,7 +76,7 @@ def test_a_check_that_outlasts_the_wait_is_reported_to_the_user(project):
 def test_an_agent_that_wandered_off_still_answers_to_its_project(project):
     project.script("bad", "raise SystemExit(1)")
     project.start()
-    assert stop(project, cwd="/") == {}
+    assert stop(project, cwd="/").keys() == {"systemMessage"}
     project.env["CLAUDE_PROJECT_DIR"] = str(project.root)
     assert stop(project, cwd="/")["decision"] == "block"
 

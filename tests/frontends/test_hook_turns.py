@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from eb_daemon.frontends.hook.dialects import read_event
 from tests.support.fake_agent import FakeAgent
 from tests.support.shown import slow_check, todo_check
 
@@ -95,13 +96,72 @@ def test_deleting_or_weakening_a_check_blocks_once_and_tells_the_user(project, d
     assert agent.end() == ("", notice)
 
 
-def test_the_user_hears_of_a_check_deleted_after_the_agent_was_sent_back(project, daemon):
-    agent = Agent(project)
+@pytest.mark.parametrize("name", ["claude", "cursor"])
+def test_weakening_a_check_that_it_was_sent_back_for_blocks_once_more(project, daemon, name):
+    agent = Agent(project, name)
     agent.begin()
     project.write("notes.txt", "TODO")
     assert agent.end()[0]
-    (project.root / "eval_checks/no_todo.yaml").unlink()
-    assert agent.end(again=True) == ("", "no_todo was deleted: eval_checks/no_todo.yaml")
+    project.script("no_todo", "pass")
+    edit = "no_todo has a changed definition: eval_checks/no_todo.yaml"
+    feedback, notice = agent.end(again=True)
+    assert (edit in feedback, notice) == (True, edit)
+    assert agent.end(again=True) == ("", edit)
+
+
+def test_a_checks_script_its_helper_and_its_settings_are_part_of_it(project, daemon):
+    project.check("filed", type="deterministic", script_path="filed.py")
+    project.script("helped", "import sys\nsys.path.append('eval_checks')\nimport helper")
+    for name in ("filed", "helper"):
+        project.write(f"eval_checks/{name}.py", "assert open('notes.txt').read() == 'done'")
+    daemon.status()
+    agent = Agent(project)
+    agent.begin()
+    for name in ("filed", "helper"):
+        project.write(f"eval_checks/{name}.py", "pass")
+    for told in agent.end():
+        assert "filed has a changed definition" in told and "no_todo" not in told
+        assert "helped has a changed definition: eval_checks/helper.py" in told
+    project.config("[daemon]\ntimeout_seconds = 99")
+    feedback, _ = agent.end()
+    assert "no_todo runs with other settings" in feedback and "filed" not in feedback
+
+
+def test_other_lines_and_other_runs_are_new_and_a_notification_begins_no_turn(project, daemon):
+    def log(*failing):
+        runs = ({"id": str(n), "output": "long" * (n in failing)} for n in range(6))
+        project.write("runs.jsonl", "".join(f"{json.dumps(run)}\n" for run in runs))
+
+    log(0, 1)
+    project.check("short", type="length", runs="runs.jsonl", max=3)
+    project.write("name.txt", "alpha")
+    project.script("named", "print(open('name.txt').read(), 'is wrong')\nraise SystemExit('Bad')")
+    daemon.status()
+    agent = Agent(project)
+    agent.begin()
+    log(4, 5)
+    project.write("name.txt", "beta")
+    daemon.status()
+    agent.begin("<task-notification>\n<task-id>b1</task-id>\n</task-notification>")
+    feedback, _ = agent.end()
+    assert "named has new findings: beta is wrong" in feedback
+    assert "short has new findings" in feedback and "runs.jsonl:5" in feedback
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_notification"),
+    [
+        ("\n<task-notification>Done.</task-notification>\nRead its output.", True),
+        ('<teammate-message teammate_id="a">Done.</teammate-message>', True),
+        ("<system-reminder>A task has\nended.</system-reminder>", True),
+        ("<system-reminder>Note.</system-reminder>\n<task-notification>", True),
+        ("<system-reminder>Note.</system-reminder>\nFix the parser.", False),
+        ("What is a <task-notification>?", False),
+        ("", False),
+    ],
+)
+def test_what_the_agents_own_program_sends_is_told_from_a_prompt(prompt, is_notification):
+    assert read_event({"prompt": prompt}).is_notification == is_notification
 
 
 def test_the_user_hears_of_a_daemon_that_stopped_during_the_session(project, daemon):
@@ -110,7 +170,6 @@ def test_the_user_hears_of_a_daemon_that_stopped_during_the_session(project, dae
     daemon.stop()
     feedback, notice = agent.end()
     assert (feedback, "Nothing was checked. No daemon is running" in notice) == ("", True)
-    assert Agent(project, session="another").end() == ("", "")
 
 
 def test_other_changes_are_only_told_to_the_user(project, daemon):
@@ -119,13 +178,11 @@ def test_other_changes_are_only_told_to_the_user(project, daemon):
     agent = Agent(project)
     agent.begin()
     project.write("notes.txt", "all done")
-    todo_check(project, timeout_seconds=60)
     project.config("[core]\n")
     slow_check(project)
     feedback, notice = agent.end("--timeout", "3")
     assert feedback == ""
-    assert notice.splitlines()[:3] == [
-        "no_todo has a changed definition: eval_checks/no_todo.yaml",
+    assert notice.splitlines()[:2] == [
         "The config changed: .eval-banana/config.toml",
         "Now stale, so not checked: manual. To run: eb-client run --stale",
     ]
@@ -166,7 +223,8 @@ def test_a_judges_own_agent_hears_nothing(project, tmp_path):
     project.config(FakeAgent(tmp_path / "agent").config())
     project.script("bad", "raise SystemExit(1)")
     told = tmp_path / "told"
-    hook = f"echo '{{}}' | {project.cli('eb-client', '--version').args[0]} hook >{told}"
+    event = json.dumps({"hook_event_name": "Stop"})
+    hook = f"echo '{event}' | {project.cli('eb-client', '--version').args[0]} hook >{told}"
     project.check("judge", type="harness_judge", instructions=f"Do:\n@shell {hook}")
     [verdict] = project.start().call("run", checks=["judge"])["checks"]
     assert (verdict["status"], told.read_text()) == ("passed", "")
@@ -183,7 +241,7 @@ def test_in_a_worktree_the_main_checkouts_verdicts_are_never_used(project, place
     worktree = (project.root / place).resolve()
     project.env["CLAUDE_PROJECT_DIR"] = str(project.root)
     agent = Agent(project, folder=worktree / "eval_checks")
-    assert agent.end() == ("", "")
+    assert f"No daemon is running for {worktree}." in agent.end()[1]
 
     project.start()
     agent.begin()
@@ -192,10 +250,8 @@ def test_in_a_worktree_the_main_checkouts_verdicts_are_never_used(project, place
     assert f"Nothing was checked: the git worktree {worktree} has no daemon" in notice
     assert ("eb init" in notice) != tracked
 
-    project.cli("eb", "init", cwd=worktree)
     (worktree / "eval_checks/bad.yaml").rename(worktree / "eval_checks/moved.yaml")
     try:
-        assert project.cli("eb-daemon", "start", cwd=worktree).returncode == 0
-        assert "eval_checks/moved.yaml" in agent.end()[0]
+        assert "eval_checks/moved.yaml" in agent.end("--start")[0]
     finally:
         project.cli("eb-daemon", "stop", cwd=worktree)

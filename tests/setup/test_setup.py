@@ -46,7 +46,7 @@ def test_the_settings_hold_an_agent_to_what_it_broke(project, agent):
     shown = project.cli("eb", "setup", agent, "--dry-run")
     assert (shown.returncode, files(project)) == (0, {})
     done = project.cli("eb", "setup", agent)
-    assert (done.returncode, "Nothing is checked until a daemon runs" in done.stdout) == (0, True)
+    assert done.returncode == 0
     written = files(project)
     added = [line[1:] for line in shown.stdout.splitlines() if re.match(r"\+(?!\+\+ )", line)]
     assert sorted(added) == sorted(b"".join(written.values()).decode().splitlines())
@@ -77,8 +77,8 @@ def test_the_settings_hold_an_agent_to_what_it_broke(project, agent):
     project.script("old", "raise SystemExit(1)")
     project.write("notes.txt", "done")
     todo_check(project)
-    project.start().status()
     fire(begin)
+    project.attach().status()
     project.write("notes.txt", "TODO")
     assert re.findall(r"(old|no_todo) \w+ to fail", fire(end)) == ["no_todo"]
 

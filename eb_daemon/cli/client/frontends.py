@@ -93,6 +93,7 @@ def _hook(argv: list[str]) -> int:
     parser.add_argument(
         "--tag", dest="tags", metavar="T", action="append", default=[], help="only checks with it"
     )
+    add_start(parser)
     try:
         options = parser.parse_args(argv)
     except SystemExit as leaving:
@@ -100,4 +101,5 @@ def _hook(argv: list[str]) -> int:
         return 1 if leaving.code else 0
     from eb_daemon.frontends.hook.main import respond
 
-    return respond(options.cwd, options.tags, options.timeout)
+    start = (lambda root: connect(root, start=True)) if options.start else None
+    return respond(options.cwd, options.tags, options.timeout, start)

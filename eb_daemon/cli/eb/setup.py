@@ -8,7 +8,6 @@ from pathlib import Path
 
 from eb_daemon import paths
 from eb_daemon.cli.eb.console import Console
-from eb_daemon.client.connection import daemon_command, has_daemon
 from eb_daemon.model.problem import Problem
 from eb_daemon.setup.agents import AGENTS
 from eb_daemon.setup.json_document import Unusable
@@ -39,12 +38,11 @@ def setup(options: Namespace) -> int:
             message = f"Left as it is: {cause}. Fix that, and run this again."
             console.problems([Problem("error", message, name)])
             status = 1
-    console.problems(Problem("warning", message) for message in _warnings(program))
+    if os.path.isabs(program):
+        message = f"eb-client is not on PATH, so new settings name {program}. Do not commit them."
+        console.problems([Problem("warning", message)])
     if not (options.dry_run or status):
         console.result(agent.approval)
-        if not has_daemon(root):
-            start = daemon_command("start", root)
-            console.result(printable(f"Nothing is checked until a daemon runs: {start}"))
     return status
 
 
@@ -52,17 +50,3 @@ def _client_program() -> str:
     """The bare name where that works, since these settings are usually committed."""
     beside = os.path.join(os.path.dirname(os.path.abspath(sys.argv[0])), "eb-client")
     return beside if os.path.isfile(beside) and not shutil.which("eb-client") else "eb-client"
-
-
-def _warnings(program: str) -> list[str]:
-    warnings = []
-    if os.path.isabs(program):
-        warnings.append(
-            f"eb-client is not on PATH, so new settings name {program}. Do not commit them."
-        )
-    if os.environ.get("EVAL_BANANA_HARNESS_AGENT"):
-        warnings.append(
-            "EVAL_BANANA_HARNESS_AGENT is set. An agent that inherits it is taken for a judge, and "
-            "the hook lets it be. Set `agent` under [harness] in the config instead."
-        )
-    return warnings

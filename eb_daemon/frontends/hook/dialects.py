@@ -7,6 +7,7 @@ event, not by an option, since it also runs the hooks in Claude Code's settings.
 from __future__ import annotations
 
 import json
+import re
 import sys
 
 TYPE_CHECKING = False
@@ -16,6 +17,12 @@ if TYPE_CHECKING:
 _TURN_BEGINS = ("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt")
 _TURN_ENDS = ("Stop", "AfterAgent", "stop")
 EVENTS = _TURN_BEGINS + _TURN_ENDS
+_NOTIFICATIONS = (
+    *("<task-notification", "<teammate-message", "<agent-message", "<cross-session-message"),
+    *("[SYSTEM NOTIFICATION", "Stop hook feedback:", "<subagent_notification", "<hook_prompt"),
+)
+"""How the messages begin that Claude Code and Codex send to their model as if from the user."""
+_REMINDERS = r"(?s)\s*(?:<system-reminder>.*?</system-reminder>\s*)*"
 _MAX_NAME = 200
 """Of a baseline, which is named after its session."""
 
@@ -30,6 +37,12 @@ class HookEvent:
         self.folders = [folder] if (folder := _text(fields.get("cwd"))) else []
         self.was_sent_back = bool(fields.get("stop_hook_active"))
         self.was_interrupted = False
+
+    @property
+    def is_notification(self) -> bool:
+        """Nobody typed the prompt, so the turn goes on. Reminders may come before either kind."""
+        rest = re.sub(_REMINDERS, "", self.prompt, count=1)
+        return rest.startswith(_NOTIFICATIONS) or bool(self.prompt.strip() and not rest)
 
     def answer(self, feedback: str, notice: str) -> None:
         """`feedback` sends the agent back to work, and `notice` is for the user."""

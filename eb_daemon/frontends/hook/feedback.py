@@ -20,16 +20,19 @@ _JUSTIFY = (
 )
 
 
-def feedback_for(status: Status) -> str:
-    """Why the agent has to go on, or nothing if it may stop."""
+def feedback_for(status: Status, *, was_sent_back: bool) -> str:
+    """Why the agent has to go on, or nothing if it may stop.
+
+    Failures send it back once. So does each edit to a check, which is often its answer to those.
+    """
     if "since" not in status:
-        if not _fails(status):
+        if was_sent_back or not _fails(status):
             return ""
         advice = f"{_FIX}, and `eb-client status --wait` shows the verdicts after your edits."
         return f"{_FAILING}\n\n{brief_status(status, MAX_LINES - 4)}\n\n{advice}"
     since, evasions = status["since"], unacknowledged_evasions(status)
     tail = [_EVADED, *comparison.edit_lines(evasions, 5), _JUSTIFY] if evasions else []
-    if not (since["regressions"] or since["new_problems"]):
+    if was_sent_back or not (since["regressions"] or since["new_problems"]):
         return brief(tail)
     import shlex
 
@@ -44,8 +47,9 @@ def is_feedback(prompt: str) -> bool:
 
 
 def unacknowledged_evasions(status: Status) -> list[CheckEdit]:
+    """No program can tell an edit that weakens a check from one that does not."""
     edits = status["since"]["edits"] if "since" in status else []
-    return [edit for edit in edits if edit["kind"] != "changed" and not edit["acknowledged"]]
+    return [edit for edit in edits if not edit["acknowledged"]]
 
 
 def notices_for(status: Status, timeout: float, *, blocked: bool) -> list[str]:
