@@ -76,7 +76,8 @@ def test_only_what_the_agent_is_asked_makes_a_definition_stale(project, agent):
 
 
 @needs_strace
-def test_a_judge_that_runs_git_does_not_depend_on_the_index(project, agent):
+def test_the_index_is_no_input_of_an_agent_whose_model_cannot_run_git(project, agent):
+    project.config(f'agents.pi.command = ["{agent.program}"]\n[harness]\nagent="pi"\ntools="agent"')
     judge(project, "a", "@shell git diff --stat -- docs/a.md")
     project.git("init", "-q")
     project.git("add", "docs/a.md")
