@@ -46,7 +46,9 @@ def repository_inputs(work_tree: str) -> Iterator[Input]:
     own, common = git_folders(work_tree)
     yield from (Input("content", f"{own}/{name}") for name in ("HEAD", "index"))
     yield from (Input("content", f"{common}/{name}") for name in ("packed-refs", "config"))
-    yield Input("glob", f"{globs.escape(common)}/{{refs/**,reftable/tables.list,info/exclude}}")
+    # A linked worktree has refs of its own, and with a reftable its `HEAD` is among them.
+    for folder in {own, common}:
+        yield Input("glob", f"{globs.escape(folder)}/{{refs/**,reftable/tables.list,info/exclude}}")
 
 
 def tracked_among(paths: Collection[str], work_trees: Collection[str]) -> set[str]:
