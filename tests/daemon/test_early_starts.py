@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from tests.support.daemon import await_exit, eventually
+from tests.support.scripts import run_early
 from tests.support.strace import needs_strace
 
 # It says which process imported it, and for whom.
@@ -47,7 +49,7 @@ def test_each_run_is_a_process_that_had_done_its_imports(project, site, extra):
     project.script("c", SCRIPT + extra)
     daemon = project.start()
     drawn = {said(daemon)[2]}
-    for text in ("second", "third"):
+    for text in ("later", "third"):  # Of one size, so that no run sees the file empty.
         (process,) = eventually(lambda: paused(daemon))
         project.write("f", text)
         pid, _, number, read = said(daemon)
@@ -132,3 +134,42 @@ def test_a_plain_script_is_started_early_only_while_it_is_being_worked_on(projec
     process = eventually(last_two)["re,"]
     project.write("c", "third")
     assert said(daemon) == [str(process.pid), "third"]
+
+
+def test_imports_that_read_the_context_or_the_clock_are_never_done_ahead(project, site):
+    libraries = {
+        "context": "import json, sys\njson.load(open(sys.argv[1])).get('output_dir')",
+        "seconds": "from time import time\nSTART = time()",
+        "stopwatch": "import time\nSTART = time.monotonic()",
+        "day": "import datetime\ndef today(): return datetime.datetime.now().day\nDAY = today()",
+        "harmless": "import datetime, logging, sys\nsys.argv[1], datetime.date.min.strftime('%d')",
+    }
+    scripts = {}
+    for name, source in libraries.items():
+        project.write(site / f"{name}.py", source)
+        scripts[name] = project.write(f"check_{name}.py", f"import {name}")
+    ended = run_early(project, scripts, python=str(project.root / ".venv/bin/python"))
+    assert [name for name, result in ended.items() if result] == ["harmless"]
+
+
+def test_a_package_that_comes_to_read_the_clock_loses_its_early_start(project, site):
+    project.script("c", SCRIPT)
+    source = """
+        import logging, plain
+        record = logging.makeLogRecord({})
+        print(open("f").read(), record.created - record.relativeCreated / 1000)
+    """
+    project.script("other", source)
+    project.write(site / "plain.py", "")
+    daemon = project.start()
+    daemon.status()
+    eventually(lambda: len(paused(daemon)) == 2)
+    project.write(site / "slow/__init__.py", "import time\n" + PACKAGE.format("time.time()"))
+    daemon.status()
+    daemon.call("run", checks=["other"])
+    daemon.status()
+    eventually(lambda: paused(daemon))
+    saved_at = time.time()
+    project.write("f", "second")
+    assert float(said(daemon)[1]) > saved_at
+    assert float(daemon.verdict("other")["reason"].split()[1]) > saved_at

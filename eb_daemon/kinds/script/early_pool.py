@@ -15,6 +15,7 @@ from eb_daemon.kinds.script.early_start import EarlyStart
 from eb_daemon.kinds.script.launch import Launch
 from eb_daemon.model.project import Project
 from eb_daemon.process.launcher import Launcher
+from eb_daemon.tracing.unchanged import Observations
 
 # Long enough for the engine to start the next check, if one was waiting.
 _LULL_SECONDS = 0.02
@@ -45,6 +46,8 @@ class EarlyStarts:
         self._sizes: dict[Launch, float] = {}
         """In bytes. Infinite where an early start failed."""
         self._with_packages: dict[Launch, bool] = {}
+        self._timeless: dict[Launch, Observations] = {}
+        """What the imports saw when they were found not to read the clock."""
         self._running = 0
         self._changed = anyio.Event()
 
@@ -114,6 +117,7 @@ class EarlyStarts:
         wanted = {wish.launch for wish in self._wishes.values()}
         self._sizes = {launch: size for launch, size in self._sizes.items() if launch in wanted}
         self._with_packages = {k: v for k, v in self._with_packages.items() if k in wanted}
+        self._timeless = {k: v for k, v in self._timeless.items() if k in wanted}
         settings = project.config.daemon
         room: float = settings.max_warm_memory_mb * 1e6 if settings.isolation == "fork" else 0
         smallest = min(self._sizes.values(), default=math.inf)
@@ -130,9 +134,15 @@ class EarlyStarts:
                 yield wish
 
     async def _start(self, wish: Wish, tasks: TaskGroup) -> None:
-        start = EarlyStart(wish.launch, wish.scratch / f"early-{os.urandom(6).hex()}")
+        folder, known = (
+            wish.scratch / f"early-{os.urandom(6).hex()}",
+            self._timeless.get(wish.launch),
+        )
+        start = EarlyStart(wish.launch, folder, is_on_trial=not (known and known.is_unchanged()))
         self._ready.append(start)
         tasks.start_soon(start.live, self._launcher, wish.source)
         await start.settled.wait()
+        if start.is_on_trial and start.observed:
+            self._timeless[wish.launch] = start.observed
         self._sizes[wish.launch] = start.memory if start.observed else math.inf
         self._with_packages[wish.launch] = start.has_imported_a_package

@@ -26,8 +26,10 @@ _LONGEST_IMPORT_SECONDS = 60
 
 
 class EarlyStart:
-    def __init__(self, launch: Launch, folder: Path) -> None:
-        self.launch, self.folder = launch, folder
+    def __init__(self, launch: Launch, folder: Path, *, is_on_trial: bool = True) -> None:
+        """`is_on_trial`: it is not known yet whether the imports read the clock."""
+        self.launch, self.folder, self.is_on_trial = launch, folder, is_on_trial
+        self._day = time.localtime()[:3]
         self.settled = anyio.Event()
         """It has paused, or never will."""
         self.observed: Observations | None = None
@@ -59,7 +61,8 @@ class EarlyStart:
         # Close to the time limit, only a whole run can tell on which side of it the script ends.
         has_time = timeout is None or timeout > 2 * self._import_seconds
         is_there = (self.folder / "report").exists()  # Temporary folders get cleaned.
-        return has_time and is_there and self.observed is not None and self.observed.is_unchanged()
+        is_fit = has_time and is_there and self._day == time.localtime()[:3]
+        return is_fit and self.observed is not None and self.observed.is_unchanged()
 
     async def resume(
         self, timeout: float | None
@@ -82,6 +85,8 @@ class EarlyStart:
         folder.mkdir(parents=True, mode=0o700)
         launch.write_files(folder, source, "{}")
         (folder / "imports").write_text(launch.imports, "utf-8")
+        if self.is_on_trial:
+            (folder / "on-trial").touch()
         command = replace(launch.through_guest("early", folder), time_limit=self._time_limit)
         self._time_limit.deadline = anyio.current_time() + _LONGEST_IMPORT_SECONDS
         tracer = self.tracer = RunTracer(launcher, folder, command, launch.tracer, launch.startup)

@@ -7,7 +7,7 @@ import os
 import sys
 from resource import RUSAGE_SELF, getrusage
 
-from . import main_module, patches
+from . import clock, main_module, patches
 from .journal import GAVE_UP, Journal, is_installed, is_standard
 
 TYPE_CHECKING = False
@@ -23,6 +23,11 @@ def import_and_wait(journal: Journal, script: str) -> None:
     journal.is_early = True
     imported: list[str] = []
     namespace = main_module.new_main(script)
+    # It slows the imports down, so they are watched only until they are known to be harmless.
+    profiler = clock.profiler(journal) if journal.stat(f"{journal.folder}/on-trial") else None
+    usual_profiler = sys.getprofile()
+    if profiler:
+        sys.setprofile(profiler)
     try:
         for names, _, source in statements:
             places = [place for name in names.split() for place in _places_of(name)]
@@ -32,6 +37,10 @@ def import_and_wait(journal: Journal, script: str) -> None:
             exec(compile(source, script, "exec", dont_inherit=True), namespace)
     except BaseException:
         os._exit(GAVE_UP)
+    if profiler:
+        if sys.getprofile() is not profiler:
+            os._exit(GAVE_UP)
+        sys.setprofile(usual_profiler)
     threading = sys.modules.get("threading")
     if threading is not None and threading.active_count() > 1:
         os._exit(GAVE_UP)
@@ -51,6 +60,7 @@ def import_and_wait(journal: Journal, script: str) -> None:
         os._exit(GAVE_UP)
     os.close(go)
     journal.is_early = False
+    clock.restart_logging()
     patches.forget_search_path()
     main_module.holders += (
         (holder, key) for holder in holders for key in holder if holder[key] is stand_in
