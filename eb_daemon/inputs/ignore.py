@@ -20,17 +20,21 @@ class Ignore:
     results: str
     """The folder of our reports."""
     patterns: tuple[str, ...]
+    bytecode: str = ""
+    """The folder that takes the place of `__pycache__`, if there is one."""
 
     @classmethod
     def of(cls, project: Project) -> "Ignore":
         results = os.path.realpath(project.output_dir)
         if project.root.is_relative_to(results):
             results = os.path.join(results, "live")  # Or the whole project would be left out.
-        return cls(str(project.root), results, project.config.daemon.ignore)
+        prefix = os.environ.get("PYTHONPYCACHEPREFIX")
+        bytecode = os.path.realpath(project.root / prefix) if prefix else ""
+        return cls(str(project.root), results, project.config.daemon.ignore, bytecode)
 
     def entry(self, path: str, name: str, is_folder: bool) -> bool:
         """Whether an entry of a folder that is not ignored is."""
-        if path == self.results:
+        if path in (self.results, self.bytecode):
             return True
         if self.patterns:
             relative = path[len(self.root) + 1 :] + ("/" if is_folder else "")

@@ -9,12 +9,12 @@ import re
 from collections.abc import Callable, Iterable
 
 from eb_daemon.model.trace import Access, AccessKind, NamedKind, Program
+from eb_daemon.tracing.bytecode import BytecodeCaches
 from eb_daemon.tracing.events import TraceEvent, lineage
 from eb_daemon.tracing.spelling import Spelling
 
 _LINK_LIMIT = 40
 _PYTEST_FOLDER = re.compile(r"(.*/pytest-of-[^/]+)/pytest-\d+", re.DOTALL)
-_BYTECODE = re.compile(r"(.*)/__pycache__/([^/.]+)\.[^/]*\.pyc", re.DOTALL)
 _READS: dict[str, AccessKind | NamedKind] = {
     "exists": "presence",
     "stat": "stat",
@@ -31,6 +31,9 @@ class AccessSet:
     def __init__(self, project: str, scratch: str, started_ns: int) -> None:
         self.programs: dict[Program, None] = {}
         self.named_outputs: set[str] = set()
+        self.imported: set[str] = set()
+        """The modules for which it looked for a compiled copy."""
+        self._bytecode = BytecodeCaches()
         self._project = project.rstrip("/") + "/"
         self._scratch = scratch
         self._started_ns = started_ns
@@ -55,6 +58,7 @@ class AccessSet:
             "update": lambda event: self._updated.add(self._name(event.path)),
             "output": self._output,
             "site": self._site,
+            "bytecode": lambda event: self._bytecode.prefixes.add(event.path.rstrip("/")),
             "mkdir": self._make_folder,
             "rmdir": self._remove_folder,
             "remove": self._remove,
@@ -67,8 +71,12 @@ class AccessSet:
 
     def add(self, events: Iterable[TraceEvent]) -> None:
         """Events must come in their order: a read counts unless the run's own write came first."""
-        meanings = self._meanings
+        meanings, bytecode = self._meanings, self._bytecode
         for event in events:
+            if (source := bytecode.source_of(event.path)) and event.call == "open":
+                self._load(source, event)
+            if bytecode.prefixes and bytecode.is_under_a_prefix(event):
+                continue
             if meaning := meanings.get(event.call):
                 meaning(event)
 
@@ -121,13 +129,6 @@ class AccessSet:
             self._use("presence", event)
         elif access == os.O_RDONLY and not flags & (os.O_CREAT | os.O_TRUNC):
             self._use("content", event)
-            # Python reads a module's source only when the compiled copy looks out of date.
-            if (
-                event.ok
-                and "/__pycache__/" in event.path
-                and (m := _BYTECODE.fullmatch(event.path))
-            ):
-                self._use("content", TraceEvent(event.at, "open", f"{m[1]}/{m[2]}.py"))
         elif self._may_write(event, creates=bool(creates), exclusive=bool(exclusive)):
             given = self._name(event.path)
             names = {given, event.other or given}
@@ -145,6 +146,13 @@ class AccessSet:
                 # SQLite opens a database so for any query. Only the file can tell if it wrote.
                 self._use("content", event._replace(found=event.found or None))
                 self._writable |= names
+
+    def _load(self, source: str, compiled: TraceEvent) -> None:
+        """Python reads a module's source only when the compiled copy looks out of date."""
+        if compiled.flags & (os.O_ACCMODE | os.O_CREAT) == os.O_RDONLY:
+            self.imported.add(source)
+            if compiled.ok:
+                self._use("content", TraceEvent(compiled.at, "open", source))
 
     def _may_write(self, event: TraceEvent, *, creates: bool, exclusive: bool = False) -> bool:
         """Note what a write needs to succeed. One that fails tells the run what is there."""

@@ -16,6 +16,7 @@ class Report:
     | --- | --- |
     | `variable` | The environment variable `path` was read; `*` stands for all |
     | `code` | It executed the Python file `path`, which is no part of a library |
+    | `bytecode` | It keeps compiled modules under the prefix `path` |
     | `lookup` | It asked for the address of the host `path` |
     | `blind` | The process did what only strace could follow; `path` says what |
     | `watch` | For that, the open sockets of the process group `flags` are worth a look |
@@ -24,7 +25,8 @@ class Report:
     | `connect`, `listen` | It did so at the host or socket `path`, on the port `flags`; |
     | | a `connect` that is not `ok` is for datagrams |
     | `command` | It waits for permission to start what the file `path` holds, in `other`; |
-    | | the first `flags` words there are its arguments, and the rest its environment |
+    | | the first `flags` words there are its arguments, and the rest its environment; |
+    | | `ok` if it is a Python that will report for itself |
     | `interpreter` | A followed child began; `other` has what steers its start-up |
     | `strace` | A child's log is about to come through the pipe `path`; `other` is its folder, |
     | | and `ok` says that nobody but the daemon waits for the end of its standard error |

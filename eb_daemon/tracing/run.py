@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -52,6 +52,8 @@ class Findings:
     """strace got in its way."""
     gave_up: bool
     """It ended itself on being blind, before it had done anything."""
+    imported: Collection[str]
+    """The files of modules that it is seen to have imported."""
 
 
 class RunTracer:
@@ -187,7 +189,8 @@ class RunTracer:
             was_refused=self.commands.has_refused,
         )
         tried = tuple(dict.fromkeys(map(str, unserved)))[:_REASON_LIMIT]
-        return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up)
+        imported = self._code | self._accesses.imported
+        return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up, imported)
 
     async def mentions(self, script: bytes) -> Mentions:
         """Call after `findings`."""

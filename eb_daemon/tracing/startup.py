@@ -37,6 +37,10 @@ class Startup:
     def site_folders(self) -> set[str]:
         return {event.path for event in self.events if event.call == "site"}
 
+    @property
+    def bytecode_prefixes(self) -> set[str]:
+        return {event.path for event in self.events if event.call == "bytecode"}
+
 
 class Startups:
     def __init__(self, launcher: Launcher) -> None:

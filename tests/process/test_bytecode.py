@@ -8,6 +8,9 @@ import pytest
 
 import eb_daemon
 from tests.support.daemon import eventually
+from tests.support.scripts import in_project, run_traced
+from tests.support.strace import needs_strace
+from tests.support.watching import outcome
 
 
 @pytest.fixture
@@ -50,3 +53,43 @@ def test_our_own_bytecode_is_written_unless_the_user_forbids_it(project, tmp_pat
     project.script("c", "pass")
     assert project.cli("eb", "run").returncode == 0
     assert any(copy.rglob("*.pyc")) == (not setting)
+
+
+def edit_unnoticed(project, name, text):
+    os.utime(project.write(name, text), (1e9, 1e9))
+
+
+@pytest.mark.parametrize("tracer", ["audit", pytest.param("prefix", marks=needs_strace)])
+def test_under_a_prefix_edits_are_run_and_the_prefix_is_no_input(project, tracer):
+    project.env |= {"PYTHONPYCACHEPREFIX": "kept", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    # So that only the project's modules are compiled, and not all of pytest.
+    source = """
+        import importlib.util, os, pathlib, sys, types
+        prefix, sys.pycache_prefix = sys.pycache_prefix, None
+        from _pytest.assertion import rewrite
+        sys.pycache_prefix = prefix
+        import m
+        compiled = rewrite.get_cache_dir(pathlib.Path(m.__file__))
+        compiled /= os.path.basename(importlib.util.cache_from_source(m.__file__))
+        print(m.VALUE, rewrite._read_pyc(pathlib.Path(m.__file__), compiled), flush=True)
+        os.system(f"true && {sys.executable} -S -c 'import n'")
+    """
+    project.write("n.py", "")
+    for value in "12":
+        edit_unnoticed(project, "m.py", f"VALUE = {value}")
+        ended, findings = run_traced(project, source, tracer=tracer)
+        assert ended.stdout == f"{value} None\n", ended.stderr
+        found = in_project(project, findings.trace)
+        assert "content m.py" in found and not [each for each in found if " kept" in each]
+    assert ("content n.py" in found) == (tracer == "prefix")
+
+
+def test_a_python_behind_a_shell_runs_an_edit_under_its_own_prefix(project):
+    project.config("[daemon]\nstrace = false\nignore = ['kept']")
+    line = "f'PYTHONPYCACHEPREFIX=kept {sys.executable} -S -c \"import m\"'"
+    project.script("c", f"import os, sys\nassert not os.system({line})")
+    edit_unnoticed(project, "m.py", "assert 1")
+    daemon = project.start()
+    assert outcome(daemon) == "passed"
+    edit_unnoticed(project, "m.py", "assert 0")
+    assert outcome(daemon) == "failed"

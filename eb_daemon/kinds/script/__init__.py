@@ -127,6 +127,9 @@ class ScriptKind(Kind):
         if ended is None:
             return error_outcome(_SPOILED.format(id=check.id)), trace
 
+        if run.complaint:
+            return error_outcome(run.complaint), trace
+
         # Line ends are read as by `subprocess.run(text=True)`, and so as eval-banana reports them.
         stdout, stderr = (re.sub("\r\n?", "\n", text) for text in (ended.stdout, ended.stderr))
         if definition.script_path is None:

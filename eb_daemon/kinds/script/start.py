@@ -1,5 +1,6 @@
 """Starts a script in the quickest way that changes nothing: early, forked or cold."""
 
+import os
 import shutil
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
@@ -8,10 +9,10 @@ from pathlib import Path
 
 from eb_daemon.fs.read import digest
 from eb_daemon.kinds.base import Job
-from eb_daemon.kinds.script.bytecode import remove_bytecode_of
 from eb_daemon.kinds.script.early_pool import EarlyStarts, Wish
 from eb_daemon.kinds.script.imports import may_shadow_standard_library, opening_imports
 from eb_daemon.kinds.script.launch import Launch
+from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
 from eb_daemon.kinds.script.servers import account_for_servers
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
 from eb_daemon.process.command import Command, CompletedProcess
@@ -20,6 +21,7 @@ from eb_daemon.process.interpreter import Interpreter
 from eb_daemon.process.launcher import Launcher
 from eb_daemon.process.server import ServerLost
 from eb_daemon.process.warm import WarmInterpreters
+from eb_daemon.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
 from eb_daemon.tracing.run import Findings, RunTracer
 from eb_daemon.tracing.select import choose_tracer, notes_after
 from eb_daemon.tracing.startup import Startups
@@ -44,6 +46,8 @@ class ScriptRun:
     trace: Trace
     path: Path
     """The file that Python ran."""
+    complaint: str | None
+    """Why its outcome says nothing about this checkout, if it does not."""
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,16 @@ class _Starter:
 
     async def run(self) -> ScriptRun:
         job, script = self._job, digest(self._source.text)
-        obstacle = await self._strace_obstacle()
-        choice = {"traced": job.traced, "has_strace": obstacle is None}
         notes = job.tracer_notes
         launch = await self._launch()
+        checkouts = OtherCheckouts(str(job.project.root))
+        # Only a trace shows whose code such an interpreter imports, so even `eb run` makes one.
+        traced = job.traced or checkouts.has_editable_in(launch.startup.site_folders)
+        obstacle = await self._strace_obstacle(traced=traced)
+        choice = {"traced": traced, "has_strace": obstacle is None}
         launch = replace(launch, tracer=choose_tracer(notes, script, **choice))
-        remove_bytecode_of(job.changed)
+        for prefix in {None, os.path.expanduser(APPLES_PREFIX), *launch.startup.bytecode_prefixes}:
+            remove_bytecode_of(job.changed, prefix)
         while True:
             attempt = await self._attempt(launch)
             found, used = attempt.findings, launch.tracer
@@ -113,12 +121,13 @@ class _Starter:
             trace.remedy = f"{helps or ''} Declaring {narrows} narrows what it depends on.".strip()
             if trace.servers and job.check.definition.trigger != "change":
                 trace.remedy += " As it calls a server, only those and traced inputs rerun it."
-        return ScriptRun(
-            None if is_void else attempt.ended, trace, launch.script_in(attempt.tracer.folder)
-        )
+        unseen = attempt.tracer.commands.unfollowed if used == "audit" else ()
+        complaint = checkouts.complaint(launch.startup.site_folders, trace, found.imported, unseen)
+        path = launch.script_in(attempt.tracer.folder)
+        return ScriptRun(None if is_void else attempt.ended, trace, path, complaint)
 
-    async def _strace_obstacle(self) -> str | None:
-        if not (self._job.traced and self._settings.strace):
+    async def _strace_obstacle(self, *, traced: bool) -> str | None:
+        if not (traced and self._settings.strace):
             return "Remove `strace = false` from [daemon] to follow it exactly."
         return await self._job.launcher.shared(SystemTracer).unavailable(self._job.environment)
 
@@ -148,7 +157,7 @@ class _Starter:
 
     def _watch(self, tracer: RunTracer) -> None:
         job = self._job
-        tracer.commands.is_unasked = job.is_unasked
+        tracer.commands.is_unasked, tracer.commands.changed = job.is_unasked, job.changed
         job.writes_so_far = lambda: self._earlier_writes | tracer.writes_so_far()
         job.has_connected = tracer.has_connected
 
@@ -203,8 +212,8 @@ class _Starter:
     async def _fork(self, launch: Launch, folder: Path, cold: Command) -> CompletedProcess:
         job, plain = self._job, launch.command(folder)
         preload = frozenset() if may_shadow_standard_library(plain) else self._imports.preload
-        warm = job.launcher.shared(WarmInterpreters)
-        server = await warm.acquire(plain, launch.startup, traced=job.traced, preload=preload)
+        warm, traced = job.launcher.shared(WarmInterpreters), launch.tracer != "none"
+        server = await warm.acquire(plain, launch.startup, traced=traced, preload=preload)
         if server is None:
             return await job.launcher.run(cold)
         request = {"argv": plain.argv[1:], "cwd": str(plain.cwd), "folder": str(folder)}

@@ -78,7 +78,7 @@ class Auditor:
             return
         if not flags & (O_ACCMODE | O_CREAT | O_TRUNC):
             journal.read("open", path, flags & ~O_CLOEXEC)
-        elif "/__pycache__/" not in path:
+        elif not bytecode.is_upkeep(journal, path):
             if info := journal.stat(path):
                 needed = W_OK if flags & O_ACCMODE else R_OK
                 ok = not (flags & O_EXCL or S_ISDIR(info.st_mode)) and journal.may(path, needed)
@@ -93,7 +93,7 @@ class Auditor:
         if mode is None or isinstance(path, int):
             return
         name = self._journal.absolute(path)
-        if name is not None and (source := bytecode.source_of(name)):
+        if name is not None and (source := bytecode.source_of(self._journal, name)):
             caller = _getframe(2).f_code.co_name
             if caller == "_read_pyc":  # pytest's own cache.
                 bytecode.require_fresh(self._journal, name, source)
@@ -130,7 +130,10 @@ class Auditor:
         if name is not None:
             found = journal.stat(name, follow=False) is not None
             ok = not found and self._may_create(name)
-            journal.change(call, name, found, ok, other=to_text(origin))
+            if call == "mkdir" and bytecode.is_upkeep(journal, name, is_folder=True):
+                journal.note(call, name, found, ok)  # Nobody could notice, so it is no effect.
+            else:
+                journal.change(call, name, found, ok, other=to_text(origin))
 
     def _link(self, source: Any, path: Any, source_fd: int, dir_fd: int) -> None:
         if origin := self._journal.absolute(source, source_fd):
@@ -139,7 +142,7 @@ class Auditor:
     def _rename(self, source: Any, path: Any, source_fd: int, dir_fd: int) -> None:
         journal = self._journal
         origin, name = journal.absolute(source, source_fd), journal.absolute(path, dir_fd)
-        if origin and name and "/__pycache__/" not in name:
+        if origin and name and not bytecode.is_upkeep(journal, name):
             ok = journal.stat(origin, follow=False) is not None and self._may_create(name)
             found = journal.stat(name, follow=False) is not None
             journal.change("rename", name, found, ok, other=origin)

@@ -24,11 +24,28 @@ class Outdated(OSError):
     """Whoever wanted the `.pyc` takes it to be missing, and writes it anew."""
 
 
-def source_of(compiled: str) -> str | None:
+def bytecode_prefix(journal: Journal) -> str:
+    """Where this Python keeps compiled modules, if not in `__pycache__`."""
+    return (journal.absolute(sys.pycache_prefix) or "").rstrip("/") if sys.pycache_prefix else ""
+
+
+def is_upkeep(journal: Journal, path: str, *, is_folder: bool = False) -> bool:
+    """Whether Python writes this only to keep a compiled module."""
+    prefix = bytecode_prefix(journal)
+    if prefix and (path + "/").startswith(prefix + "/"):
+        return is_folder or ".pyc" in path.rpartition("/")[2]
+    return path.endswith("/__pycache__") if is_folder else "/__pycache__/" in path
+
+
+def source_of(journal: Journal, compiled: str) -> str | None:
     folder, _, name = compiled.rpartition("/")
-    if folder.endswith("/__pycache__") and name.endswith(".pyc"):
+    if not (name.endswith(".pyc") and is_upkeep(journal, compiled)):
+        return None
+    if folder.endswith("/__pycache__"):
         return f"{folder_of(folder)}/{name.partition('.')[0]}.py"
-    return None
+    prefix = bytecode_prefix(journal)
+    is_mirrored = prefix and folder.startswith(prefix) and name.count(".") > 1
+    return f"{folder[len(prefix) :]}/{name.partition('.')[0]}.py" if is_mirrored else None
 
 
 def require_fresh(journal: Journal, compiled: str, source: str) -> None:
@@ -56,7 +73,7 @@ def distrust_racy_caches(journal: Journal) -> None:
     get_data = machinery.SourceFileLoader.get_data
 
     def guarded(loader: Any, path: str) -> Any:
-        if isinstance(path, str) and path.endswith(".pyc") and not is_standard(path):
+        if isinstance(path, str) and path.endswith(".pyc") and not is_standard(loader.path):
             require_fresh(journal, path, journal.absolute(loader.path) or "")
         return get_data(loader, path)
 

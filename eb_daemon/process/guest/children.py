@@ -119,21 +119,23 @@ class _Children:
         if journal.tracer == "none":
             self._note_program(programs, program, followed=False)
             return None
-        self._permission.require(argv, programs.cwd, programs.variables)
-        if python := programs.as_python(program, argv):
+        python = programs.as_python(program, argv)
+        words = _plain_command(argv) if program == _SHELL else None
+        found = programs.named(words[0]) if words else None
+        in_shell = programs.as_python(found, words) if found and words else None
+        self._permission.require(argv, programs, followed=bool(python or in_shell))
+        if python:
             self._note_program(programs, program, followed=True)
             return python.executable, self._followed(python)
-        if program == _SHELL and (words := _plain_command(argv)):
-            found = programs.named(words[0])
-            if found and (python := programs.as_python(found, words)):
-                self._note_program(programs, found, followed=True)
-                return program, [*argv[:2], _quoted(self._followed(python)), *argv[3:]]
+        if found and in_shell:
+            self._note_program(programs, found, followed=True)
+            return program, [*argv[:2], _quoted(self._followed(in_shell)), *argv[3:]]
 
         self._note_program(programs, program, followed=False)
         # strace looks `argv[0]` up for itself, and holds on to each descriptor that it inherits.
         fits = programs.can_start(program) and programs.is_same(program, programs.named(argv[0]))
         if journal.tracer == "audit" or passes_descriptors or not fits:
-            plain = _plain_command(argv) if program == _SHELL else [program]
+            plain = words if program == _SHELL else [program]
             name = plain[0].rpartition("/")[2] if plain else "a shell"
             journal.blind(f"it started {name}")
         elif journal.tracer == "prefix":

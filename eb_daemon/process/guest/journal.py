@@ -151,6 +151,8 @@ class Journal:
             or (call, path, flags) in self._noted
         ):
             return
+        if self.is_early and call in ("open", "stat") and path.startswith(self.folder + "/"):
+            exit_now(GAVE_UP)  # The context and an inline script are written when the run begins.
         if call == "import":
             if not is_standard(path):
                 self.note(call, path)
@@ -169,7 +171,7 @@ class Journal:
         self, call: str, path: str, found: bool, ok: bool, flags: int = 0, other: str = ""
     ) -> None:
         """Note a call that is about to change something, or to fail to."""
-        if ok and not path.endswith(("/dev/null", "/__pycache__")):
+        if ok and not path.endswith("/dev/null"):
             self.effect()
         if not found:
             self._created.add((call, path))

@@ -11,7 +11,7 @@ from sys import _getframe
 
 from . import children, native, probe, variables
 from .audit import Auditor
-from .bytecode import machinery
+from .bytecode import bytecode_prefix, machinery
 from .journal import Journal, folder_of, is_installed, is_standard, to_text
 from .startup_settings import settings_of
 
@@ -45,6 +45,8 @@ def install(journal: Journal, *, traced: bool) -> None:
 def start(journal: Journal, folder: str, tracer: str, *, is_script: bool = False) -> None:
     forget_search_path()
     journal.start(folder, tracer, is_script=is_script)
+    if prefix := bytecode_prefix(journal):
+        journal.note("bytecode", prefix)
     for auditor in _auditors:
         sys.addaudithook(auditor.hook())
 

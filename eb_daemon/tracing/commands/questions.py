@@ -23,6 +23,8 @@ async def answer(question: TraceEvent, review: CommandReview, named: NamedPaths)
             variables = dict(pair.partition("=")[::2] for pair in pairs)
             commands = expand(Invocation(argv, question.other, variables=variables))
             named.add(question, commands)
+            if not question.ok:
+                review.prepare_for_unfollowed(commands)
             if fixes := review.fixes_in(commands):
                 is_permitted = await run_sync(review.permits, fixes)
     finally:

@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from eb_daemon.model.side_effects import Fixer
 from eb_daemon.paths import HOME, display_path
+from eb_daemon.tracing.bytecode import PREFIX_VARIABLE, remove_bytecode_of
 from eb_daemon.tracing.commands.clients import servers_of
 from eb_daemon.tracing.commands.expand import Invocation
 from eb_daemon.tracing.commands.fixers import Fix, fix_by
@@ -22,7 +23,20 @@ class CommandReview:
         self.has_refused = False
         self.servers: set[Address] = set()
         self.seen: dict[Invocation, None] = {}
+        self.unfollowed: list[Invocation] = []
+        """Those that are no Python which reports for itself."""
+        self.changed: Collection[str] = ()
+        """The files whose changes led to the run."""
         self._root = root
+        self._cleared: set[str] = set()
+
+    def prepare_for_unfollowed(self, commands: Sequence[Invocation]) -> None:
+        self.unfollowed += commands
+        for command in commands:
+            named = command.variables.get(PREFIX_VARIABLE)
+            if named and (prefix := command.path(named)) not in self._cleared:
+                self._cleared.add(prefix)
+                remove_bytecode_of(self.changed, prefix)
 
     def fixes_in(self, commands: Sequence[Invocation]) -> list[Fix]:
         """Quick. If there are any, `permits` decides."""
