@@ -50,7 +50,7 @@ class _PlainRecord(AgentRun, gc=False):
 
 
 _DECODE = msgspec.json.Decoder(_PlainRecord).decode
-_DECODE_KEYS = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_DECODE_FIELDS = msgspec.json.Decoder().decode
 
 
 def plain_records(lines: Sequence[bytes]) -> list[AgentRun] | None:
@@ -71,8 +71,11 @@ def _plain_records(lines: Sequence[bytes]) -> list[AgentRun] | None:
             return None
         if type(run.tool_calls) is _Unstated:
             run.tool_calls = ()
-            if mentions_calls(line) or not _OWN_FIELDS.issuperset(_DECODE_KEYS(line)):
-                _check_for_calls(msgspec.json.decode(line), [], run)
+            record = _DECODE_FIELDS(line)
+            if mentions_calls(line):
+                _check_for_calls(record, [], run)
+            elif not _OWN_FIELDS.issuperset(record):
+                check_unread_fields(record, _OWN_FIELDS, run)
     return runs
 
 
