@@ -49,6 +49,9 @@ class CheckFinder:
     def folders(self) -> Collection[str]:
         return self._folders.keys() - self.warnings.keys()
 
+    def holds_checks(self, folder: str) -> bool:
+        return self._folders[folder].holds_checks
+
     def look_everywhere(self) -> None:
         # Parents come before their children, so a folder that is gone is dropped before its turn.
         for path, folder in list(self._folders.items()):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from eb_daemon.fs.read import NotAFile, read_bytes
+from eb_daemon.fs.read import read_bytes
 from eb_daemon.fs.stat import UNTRUSTED, Signature, signature_at, trusted_signature_at
 from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config
@@ -193,21 +193,17 @@ class Loader:
 
     def _content(self, path: str, real_path: str) -> tuple[bytes | None, Reading]:
         """The file's bytes, or else a reading that says why there are none."""
-        severity: Severity = "warning"
         try:
             if is_utf8(os.path.basename(path)):
                 return read_bytes(real_path), Reading()
-            message = "This file is skipped: its name is not UTF-8."
+            why = "its name is not UTF-8"
         except OSError as error:
             if not os.path.lexists(path) and error.errno != errno.EACCES:
                 return None, Reading()  # Deleted since its folder was listed.
-            if isinstance(error, NotAFile):
-                message = f"This file is skipped: {error.strerror}."
-            elif error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
-                message = "This file is skipped: it is a link that leads to no file."
-            else:
-                severity, message = "error", f"This file cannot be read: {error.strerror}."
-        return None, Reading(problems=(Problem(severity, message, display_path(path, self._root)),))
+            is_dangling = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
+            why = "it is a link that leads to no file" if is_dangling else str(error.strerror)
+        message = f"This file cannot be read: {why}."
+        return None, Reading(problems=(Problem("error", message, display_path(path, self._root)),))
 
     def _triggers(self, paths: list[str]) -> Iterator[str]:
         for path in paths:
@@ -257,7 +253,8 @@ class Loader:
         checks: list[Check] = []
         problems = [*self.config_problems, *self._hidden_checks(finder)]
         for path, warning in sorted(finder.warnings.items()):
-            problems.append(Problem("warning", warning, display_path(path, self._root)))
+            severity: Severity = "error" if finder.holds_checks(path) else "warning"
+            problems.append(Problem(severity, warning, display_path(path, self._root)))
         for reading in self._readings():
             problems += reading.problems
             if reading.check is not None:
@@ -276,4 +273,4 @@ class Loader:
         if not os.path.isdir(hidden):
             return ()
         message = "These checks are not loaded: they are inside `output_dir`. Move one of the two."
-        return (Problem("warning", message, display_path(hidden, self._root)),)
+        return (Problem("error", message, display_path(hidden, self._root)),)

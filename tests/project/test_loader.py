@@ -69,7 +69,7 @@ def test_the_output_folder_is_not_searched_unless_a_flag_names_it(tmp_path):
     write(tmp_path, "out/eval_checks/a.yaml", check("a"))
     project = loader_of(tmp_path).load()
     assert ids(project) == []
-    assert [(p.severity, p.path) for p in project.problems] == [("warning", "out/eval_checks")]
+    assert [(p.severity, p.path) for p in project.problems] == [("error", "out/eval_checks")]
     assert ids(loader_of(tmp_path, overrides={("core", "output_dir"): "out"}).load()) == ["a"]
 
 
@@ -130,7 +130,7 @@ def test_an_odd_entry_is_one_warning(tmp_path, make):
     loader = loader_of(tmp_path)
     project = loader.load()
     (problem,) = project.problems
-    assert (ids(project), problem.severity) == (["a"], "warning")
+    assert (ids(project), problem.severity) == (["a"], "error")
     assert b"eval_checks/odd.yaml" in str(problem).encode()
     assert b"odd.yaml" not in "".join(loader.folders()).encode()
     assert loader.load() is project
