@@ -22,9 +22,15 @@ READERS = {
     "probes": "import os\nprint([os.path.isfile(p) for p in ('a/y', 'a/sub/x', 'b/x')])",
     "measures": "import os\nprint(os.path.getsize('a/y'), os.access('a/y', os.X_OK))",
     "spawns": "import os\nassert not os.system('cat b/x a/y && ls a/sub | grep -v pyc | xargs')",
+    "names": "import os\nprint(list(os.popen('cat x.log node_modules/x ../outside 2>&1')))",
+    "resolves": """import os, tempfile
+with tempfile.TemporaryDirectory() as folder:
+    open(f'{folder}/f', 'w').write(open('x').read())
+    print(open(os.path.realpath(f'{folder}/f')).read())""",
 }
 _LOGS = "import os\nos.system('ls $TOOL_LOGS >/dev/null; : > $TOOL_LOGS/$$; cat x 2>&1')"
 WRITERS = {
+    "audits": "print(open('gen/two').read().split())",
     "builds": "text = open('x').read()\nopen('gen/one', 'w').write(text)\nprint(text)",
     "builds_in_a_child": "import os\nprint(os.system('cat b/x 2>&- > gen/two'))",
     "consumes": "print(open('gen/one').read(), open('gen/two').read())",
@@ -72,11 +78,13 @@ def take_a_walk(project, tracer, scripts, steps, prepare=None):
 def test_scripts_that_read(project, either_tracer):
     steps = [Walk.write_through_another_name, Walk.write_twice_with_the_same_times]
     steps += [Walk.toggle_executable, Walk.add_a_file, Walk.break_a_definition]
+    steps += [Walk.change_what_only_a_command_names]
     take_a_walk(project, either_tracer, READERS, [*EDITS, *steps, Walk.write_what_is_ignored])
 
 
 def test_scripts_that_write_for_each_other(project, either_tracer):
     steps = [*[Walk.edit_what_is_built] * 3, Walk.mess_up_the_notes, Walk.write_what_is_ignored]
+    steps += [Walk.spoil_what_was_built] * 2
     take_a_walk(project, either_tracer, WRITERS, EDITS + steps)
 
 

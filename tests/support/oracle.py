@@ -7,8 +7,8 @@ import subprocess
 _LEFT_OUT = shutil.ignore_patterns(".git", ".eval-banana", "eval_checks", "bin", "__pycache__")
 
 
-def fresh_runs(project, sources, python):
-    """Each script's exit status and last line, when they run one at a time in order of name.
+def fresh_runs(project, sources, python, needs):
+    """Each script's exit status and last line, when they run by name, and those with `needs` last.
 
     They run in a copy that has no bytecode, since Python itself would run a stale `.pyc`.
     """
@@ -21,7 +21,7 @@ def fresh_runs(project, sources, python):
         link.symlink_to(target)
     packages = os.pathsep.join(map(str, copy.glob(".venv/lib/*/site-packages")))
     found = {}
-    for name, source in sorted(sources.items()):
+    for name, source in sorted(sources.items(), key=lambda item: (bool(needs[item[0]]), item)):
         project.write(script, source)
         done = subprocess.run(
             [python, "-S", script, "context.json"],

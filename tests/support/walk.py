@@ -20,6 +20,9 @@ from tests.support.watching import rerun_by
 FILES = ["x", "a/x", "a/y", "a/m.py", "a/sub/x", "b/x", "b/y", "b/m.py"]
 FOLDERS = ["a", "b", "a/sub"]
 TEXTS = ["VALUE = 1", "VALUE = 2", "VALUE = 3", "VALUE = 100"]
+BEYOND_THE_FALLBACK = ["x.log", "node_modules/x", "../outside"]
+GENERATORS = ("builds", "builds_in_a_child")
+CONSUMERS = ("audits", "consumes", "consumes_in_a_child")
 PATIENCE = 30
 
 
@@ -29,9 +32,12 @@ class Walk:
     def __init__(self, project, chance, scripts, *, strace):
         self.project, self.root, self.chance = project, project.root, chance
         self.scripts, self.strace, self.sources = scripts, strace, {}
-        self.python = sys.executable
+        self.python, self.likes = sys.executable, {name: name for name in scripts}
+        (root := self.root.with_name("temporary")).mkdir()
+        self.root.with_name("link").symlink_to(root)
+        project.env["TMPDIR"] = str(self.root.with_name("link"))
         project.env["TOOL_LOGS"] = str(project.write("../logs/old", "").parent.resolve())
-        for path in (*FILES, "notes", "x.log", "gen/keep"):
+        for path in (*FILES, *BEYOND_THE_FALLBACK, "notes", "gen/keep"):
             project.write(path, "VALUE = 0")
         project.write("mode", "true")
         project.write(".gitignore", "gen/\nstamp\n.venv\n")
@@ -78,7 +84,8 @@ class Walk:
         } == fresh
 
     def _fresh_runs(self, names):
-        return fresh_runs(self.project, {name: self.sources[name] for name in names}, self.python)
+        sources = {name: self.sources[name] for name in names}
+        return fresh_runs(self.project, sources, self.python, {n: self._needs(n) for n in names})
 
     # Files.
 
@@ -158,6 +165,18 @@ class Walk:
 
     def write_what_is_ignored(self):
         assert not rerun_by(self.daemon, lambda: self._write("noise.tmp"))
+
+    def change_what_only_a_command_names(self):
+        for path in BEYOND_THE_FALLBACK:
+            self.chance.choice([self._write, self._write, self._delete])(path)
+            self.check_daemon()
+
+    def spoil_what_was_built(self):
+        """The oracle builds it again before any script reads it."""
+        for path in ("gen/one", "gen/two"):
+            if (self.root / path).exists():
+                self.chance.choice([self._write, self._delete])(path)
+                self.check_daemon()
 
     def upgrade_the_package(self):
         self._write(self.part)
@@ -286,10 +305,20 @@ class Walk:
         eventually(lambda: started.stat().st_size > size or not wait(), PATIENCE)
 
     def _define(self, name, like):
-        self.sources[name] = self.scripts[like]
-        # A check that has once rewritten a tracked file would otherwise wait to be asked.
-        fixes = {"trigger": "change"} if "formats" in self.scripts else {}
-        self.project.script(name, self.scripts[like], ignore=["*.tmp"], **fixes)
+        self.sources[name], self.likes[name] = self.scripts[like], like
+        for each in self.sources:
+            # A check that has once rewritten a tracked file would otherwise wait to be asked.
+            fields = {"trigger": "change"} if "formats" in self.scripts else {}
+            if needs := self._needs(each):
+                fields["needs"] = needs
+            if each == name or "builds" in self.scripts:
+                self.project.script(each, self.sources[each], ignore=["*.tmp"], **fields)
+
+    def _needs(self, name):
+        """Only where the order of names would be wrong. The rest is for the daemon to find out."""
+        generators = [each for each, like in self.likes.items() if like in GENERATORS]
+        is_early = self.likes[name] in CONSUMERS and name < max(generators, default="")
+        return generators if is_early else []
 
     def _configure(self, slots):
         self.project.config(f"""
