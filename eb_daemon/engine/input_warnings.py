@@ -15,8 +15,8 @@ def unmatched_globs(index: InputIndex, check: Check) -> Iterator[str]:
     for pattern in definition.inputs or ():
         if not index.names(Input("glob", pattern, definition.ignore)):
             yield (
-                f"`{pattern}` in the `inputs` of '{check.id}' matches no file. Globs start from "
-                "the project's root."
+                f"`{pattern}` in the `inputs` of '{check.id}' matches no file, so `inputs` narrows "
+                "nothing. Globs start from the project's root."
             )
 
 

@@ -161,9 +161,8 @@ class Runner:
         """With no `output_dir`, artifacts go among the run's temporary files."""
         check, definition = spec.check, spec.check.definition
         globs = (*spec.kind.globs(check), *(definition.inputs or ()))
-        declared = Declared(
-            globs, definition.ignore, definition.inputs is None, spec.kind.uses_tools
-        )
+        inputs, uses_tools = definition.inputs, spec.kind.uses_tools
+        declared = Declared(globs, definition.ignore, inputs is None, uses_tools, inputs or ())
         baseline = take_baseline(self.index, check.id, declared, last, changes)
         job = self.context.job(check, project, output_dir or Path(), last)
         if output_dir is None:
@@ -241,7 +240,8 @@ class Runner:
             inputs.update((i, index.fingerprint(i)) for i in list(inputs) if i.kind == "project")
         index.track(check.id, inputs.keys())
         self._touched[check.id] = set()
-        written = found.writes | outputs | (conclusion.rewrites if run.untraced else frozenset())
+        written = found.writes | outputs | trace.named_outputs
+        written |= conclusion.rewrites if run.untraced else frozenset()
         if not run.spec.kind.may_write:
             written = frozenset()  # A stray file is no reason to pay for a verdict again.
         signatures = {p: written_signature(p) for p in written if p.startswith(root + "/")}

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eb_daemon.fs.stat import file_clock
 from eb_daemon.inputs.index import Changes, InputIndex
@@ -19,6 +19,8 @@ class Declared:
     """Whether the project's files stand in for what an inexact run's trace leaves out."""
     uses_tools: bool = True
     """Whether git's cached file times count and, in the fallback, the environment and tools."""
+    narrowing: tuple[str, ...] = ()
+    """Those of `globs` that are to take the fallback's place. They do if each matches a file."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ def take_baseline(
     inputs = {*(last.inputs if last else ()), *globs}
     index.refresh_inputs(inputs, changes)
     index.track(owner, inputs)
+    if not all(index.names(Input("glob", each, declared.ignore)) for each in declared.narrowing):
+        declared = replace(declared, fallback=True)  # It may well be a typo.
     if last is None and globs:
         # So that an edit cancels even a first run.
         inputs = inputs | {Input("content", path) for glob in globs for path in index.names(glob)}

@@ -168,6 +168,7 @@ class AccessSet:
 
     def _output(self, event: TraceEvent) -> None:
         self.named_outputs.add(name := self._name(event.path))
+        self._appended[name] = self._appended.get(name, True) and not event.flags & os.O_TRUNC
         if event.flags & os.O_TRUNC:
             self._own.add(name)
 

@@ -143,7 +143,7 @@ def test_a_variable_that_differs_is_named_and_its_value_is_not(project):
     assert project.cli("eb-client", "status").stderr == ""
     project.env["MODE"] = "s3cret"
     result = project.cli("eb-client", "status")
-    assert result.returncode == 0
+    assert result.returncode == 1
     assert "MODE" in result.stderr
     assert "eb-daemon restart" in result.stderr
     assert "s3cret" not in result.stderr

@@ -242,10 +242,12 @@ def test_a_growing_log_slows_its_check_and_a_warning_says_what_to_do(project, tr
         assert rerun_by(daemon, lambda: log.write(b".")) == set()
 
 
-def test_a_glob_that_matches_nothing_gets_a_warning(project):
-    project.script("c", "pass", inputs=["data/*.csv"])
+def test_a_glob_that_matches_nothing_gets_a_warning_and_narrows_nothing(project, inexact):
+    project.script("c", inexact, inputs=["data/*.csv"])
     daemon = project.start()
     (warning,) = daemon.status()["problems"]
     assert "`data/*.csv`" in warning["message"] and warning["severity"] == "warning"
+    assert rerun_by(daemon, lambda: project.write("date/a.csv", "")) == {"c"}
     project.write("data/a.csv", "")
     assert not daemon.status()["problems"]
+    assert rerun_by(daemon, lambda: project.write("date/b.csv", "")) == set()

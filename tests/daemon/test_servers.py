@@ -152,8 +152,9 @@ def test_two_scripts_that_save_their_answers_run_once_each(project, either_trace
     project.write("prompt.md", "Be kind.\n")
     assert (states(daemon), len(server.requests)) == (["current"] * 2, 4)
     daemon.call("run", checks=["a"])
+    assert states(daemon) == ["current"] * 2
     daemon.stop()
-    assert (states(project.start()), len(server.requests)) == (["current"] * 2, 5)
+    assert (states(project.start()), len(server.requests)) == (["stale"] * 2, 5)
 
 
 def test_a_script_that_changes_its_own_input_or_loses_its_output_is_not_paid_again(project, server):
