@@ -109,6 +109,7 @@ CHECK_FILES = [
     Case("document marks", {A: f"---\n{inline('a')}...\n"}),
     Case("a merge key", {A: inline("a", extra="<<: {tags: [x], id: b}\n")}),
     Case("padded text", {A: inline('" a "').replace('About " a ".', '"  padded  "')}),
+    Case("A dangling link", ONE, setup="ln -s gone eval_checks/b.yaml"),
     Case("Latin-1", {A: inline("a", "'é'").encode("latin-1")}),
     Case("an empty file", {A: ""}),
     Case("two documents", {A: f"{inline('a')}---\n{inline('b')}"}),
@@ -228,7 +229,6 @@ DIFFERENCES = [
     _differs("The same key twice", (0, 1), script("a", extra="script: exit(1)\n")),
     _differs("`a.YAML`", (0, 1), {**ONE, "eval_checks/b.YAML": inline("b", "exit(1)")}),
     _differs("Editors' files", (1, 0), {**ONE, "eval_checks/._a.yaml": b"\0\5\26\7"}),
-    _differs("A dangling link", (1, 0), ONE, setup="ln -s gone eval_checks/b.yaml"),
     _differs("A linked git worktree", (1, 0), ONE, setup=f"{COMMIT} && git worktree add -q w"),
     _differs("Repeated `--check-id`", (0, 1), MIXED, command="run --check-id b --check-id a"),
     _differs(
