@@ -8,10 +8,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
-from eb_daemon.model.record import Input, InputKind, Record
+from eb_daemon.model.record import InputKind, Record
 
 _Value = TypeVar("_Value")
-_READS: tuple[InputKind, ...] = ("content", "stat")
+READING: tuple[InputKind, ...] = ("content", "call")
 
 
 class Dependencies:
@@ -28,9 +28,12 @@ class Dependencies:
 
     def update(self, checks: Mapping[str, tuple[Collection[str], Record | None]]) -> set[str]:
         """Take in these checks' `needs` and records. Returns those whose `upstream` has changed."""
-        is_changed, readers = False, set(checks)
+        is_changed, readers = False, set[str]()
         for name, (needs, record) in checks.items():
             is_changed |= _put(self._needs, name, needs)
+            if record is self._records.get(name):
+                continue
+            readers.add(name)
             if record is None:
                 self._records.pop(name, None)
             else:
@@ -59,8 +62,11 @@ class Dependencies:
                 del self._makers[path]
 
     def _products_read_by(self, name: str) -> set[str]:
-        record = self._records.get(name)
-        return paths_used(record, self._makers.keys(), _READS) if record else set()
+        """A tool takes a `stat` of all that it passes, and of what it has read and cached."""
+        if (record := self._records.get(name)) is None:
+            return set()
+        cached = paths_used(record, self._reads.get(name, ()), ("stat",))
+        return cached | paths_used(record, self._makers, READING)
 
     def _link(self) -> set[str]:
         links = {
@@ -85,10 +91,9 @@ class Dependencies:
 
 
 def paths_used(record: Record, paths: Collection[str], kinds: Collection[InputKind]) -> set[str]:
-    """Those of `paths` that are inputs of these kinds. It goes through the smaller of the two."""
-    if len(paths) > len(record.inputs):
-        return {i.path for i in record.inputs if i.kind in kinds and i.path in paths}
-    return {path for path in paths if any(Input(kind, path) in record.inputs for kind in kinds)}
+    if not paths:
+        return set()
+    return {input_.path for input_ in record.inputs if input_.path in paths and input_.kind in kinds}
 
 
 def _products_of(record: Record | None) -> frozenset[str]:

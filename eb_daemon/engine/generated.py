@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from eb_daemon.engine.attribution import Writer
-from eb_daemon.engine.dependencies import paths_used
+from eb_daemon.engine.dependencies import READING, paths_used
 from eb_daemon.fs import globs
 from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.inputs.index import Changes, InputIndex
@@ -93,7 +93,7 @@ class GeneratedFiles:
         ignore, wanted = self._index.ignore, set[str]()
         fallbacks: set[tuple[str, ...]] = set()
         for reader in readers:
-            wanted |= paths_used(reader, paths, ("content", "stat", "presence"))
+            wanted |= paths_used(reader, paths, (*READING, "stat", "presence"))
             if reader.inexact_because:
                 fallbacks.update(i.ignore for i in reader.inputs if i.kind == "project")
         for is_ignored in (globs.matcher(ignore.root, each) for each in fallbacks):

@@ -5,7 +5,6 @@ environment hands out a variable unseen. A run's own code is the Python that it 
 installed packages, and the commands and scripts that it started. Blocks.
 """
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -35,13 +34,17 @@ def mentions_in(
     script: bytes, files: Iterable[str], commands: Iterable[Invocation], root: str
 ) -> Mentions:
     found = [("its script", _in_script(script))]
-    files = set(files)
+    # An installed command, such as `bin/pytest`, lies outside its package.
+    python = {path for path in files if path.endswith(".py") or _is_own(path, root)}
+    files = set(python)
     for command in commands:
         if all(_is_own(source, root) for source in command.sources):
             found.append(("a command", _in_command(command)))
             files.update(command.sources[-1:])
             files.update(path for path in _scripts_of(command) if _is_own(path, root))
-    found += ((display_path(p, root), _in_file(p, signature_at(p))) for p in sorted(files))
+    for path in sorted(files):
+        is_python = path in python or path.endswith(".py")
+        found.append((display_path(path, root), _in_file(path, is_python, signature_at(path))))
     clock = next((f"{where} uses `{each.clock}`" for where, each in found if each.clock), "")
     return Mentions(clock, frozenset[str]().union(*(each.variables for _, each in found)))
 
@@ -73,12 +76,11 @@ def _in_script(source: bytes) -> Mentions:
 
 
 @lru_cache(maxsize=8192)
-def _in_file(path: str, signature: Signature) -> Mentions:
-    text, clock = read_text(path), ""
-    if os.path.splitext(path)[1] in _SCRIPT_SUFFIXES or text.startswith("#!/usr/bin/env python"):
-        is_python = not path.endswith(_SCRIPT_SUFFIXES[1:])
-        clock = clock_in_python(text) if is_python else clock_in_text(text)
-    return Mentions(clock, _variables_in(text))
+def _in_file(path: str, is_python: bool, signature: Signature) -> Mentions:
+    """The clock in a shell script or a `Makefile` is found by the commands that are run of it."""
+    text = read_text(path)
+    clock = clock_in_text(text) if path.endswith(_SCRIPT_SUFFIXES) and not is_python else ""
+    return Mentions(clock_in_python(text) if is_python else clock, _variables_in(text))
 
 
 def _variables_in(text: str) -> frozenset[str]:

@@ -48,7 +48,7 @@ def test_a_long_and_awkward_path_works_as_does_a_long_tmpdir(tmp_path, name):
 
 
 @only_linux
-def test_odd_files_give_one_warning_each_at_most_and_never_a_hang(project, either_tracer):
+def test_odd_files_give_one_problem_each_at_most_and_never_a_hang(project, either_tracer):
     project.write("f", "good")
     project.script("c", READS_F)
     project.script("child", "import os; os.system('ls -R >/dev/null')")
@@ -76,7 +76,7 @@ def test_odd_files_give_one_warning_each_at_most_and_never_a_hang(project, eithe
     assert status["counts"]["passed"] == 2
     paths = ["dossi\\xe9r", "eval_checks/dossi\\xe9r", "later/dossi\\xe9r", "locked"]
     assert [(p["severity"], p["path"]) for p in status["problems"]] == [
-        ("warning", p) for p in paths
+        ("error" if p.startswith("eval_checks") else "warning", p) for p in paths
     ]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.fake_agent import FakeAgent
 from tests.support.servers import counting_server
 from tests.support.watching import Tally, outcome, rerun_by
 
@@ -65,6 +66,21 @@ def test_a_paid_generator_turns_stale_and_so_does_its_reader(project, either_tra
         assert daemon.status()["run_passed"] and len(server.requests) == 1
         (project.root / "out.txt").unlink()
         assert daemon.call("run", stale=True)["run_passed"] and len(server.requests) == 2
+
+
+def test_a_judge_is_stale_with_the_generator_of_a_file_that_it_read(project, tmp_path):
+    agent = FakeAgent(tmp_path / "agent")
+    project.config(agent.config("[daemon]\nstrace = false", tools=True))
+    project.write("source", "good")
+    project.script("writes", WRITES, trigger="manual")
+    reads = '@call read_file {"path": "out.txt"}'
+    project.check("judge", type="harness_judge", instructions=reads)
+    daemon = project.start()
+    for name in ("writes", "judge"):
+        assert daemon.call("run", checks=[name])["run_passed"]
+    project.script("writes", f"{WRITES} # Edited.", trigger="manual")
+    assert states(daemon) == [("stale", "needs", "writes"), ("stale", "definition")]
+    assert daemon.call("run", stale=True)["run_passed"] and len(agent.calls) == 1
 
 
 def test_a_rule_never_passes_on_the_last_runs_output(project):

@@ -103,3 +103,12 @@ def test_checks_that_read_each_others_files_do_not_wait_for_each_other():
     machine = Machine(a=Fake(reads="fx"), b=Fake(reads="fy"))
     machine.write("a", "y").write("b", "x").finish("a").finish("b")
     assert sorted(machine.runs) == ["a", "b"]
+
+
+def test_a_tool_that_only_passes_a_generated_file_does_not_wait_for_it():
+    assert generated(reader=Fake(reads="f", stats="o")).save("f").states["r"] == "running"
+
+
+def test_a_tool_that_has_read_a_generated_file_and_cached_it_still_waits():
+    machine = generated().load(r=Fake(reads="f", stats="o")).settle()
+    assert machine.save("f").states["r"] == "queued"
