@@ -93,7 +93,7 @@ class Dependencies:
 def paths_used(record: Record, paths: Collection[str], kinds: Collection[InputKind]) -> set[str]:
     if not paths:
         return set()
-    return {input_.path for input_ in record.inputs if input_.path in paths and input_.kind in kinds}
+    return {each.path for each in record.inputs if each.path in paths and each.kind in kinds}
 
 
 def _products_of(record: Record | None) -> frozenset[str]:
