@@ -180,7 +180,7 @@ class RunTracer:
             may_write_named=self._named.may_write_unnamed
             or not all(reason.startswith("it started ") for reason in self._blind),
             backups=self._backups,
-            variables=self._variables | ({"*"} if recordings else set()),
+            variables=self._variables | ({"*"} if recordings or self._blind else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
             programs=list(self._accesses.programs),
             servers=servers,

@@ -26,11 +26,10 @@ def stale_for(project, **variables):
 def test_a_check_is_stale_to_a_client_that_differs_in_what_it_reads(
     project, either_tracer, tmp_path
 ):
+    project.write("f", "")
     project.env |= {"CLAUDECODE": "1", "UNREAD": "1", "OLDPWD": "/"}
     for name, source in SOURCES.items():
-        project.script(
-            name, source, ignore=["made"] if "os." in source and "made" not in source else []
-        )
+        project.script(name, source, inputs=["f"])
     daemon = project.start()
     named = {key: ["$STAGE"] for key in ("by_name", "from_a_copy", "in_a_shell")}
     assert stale_for(project, STAGE="prod") == named | {"reader": ["by_name"]}
