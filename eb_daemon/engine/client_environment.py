@@ -68,16 +68,15 @@ def _differences(
 
 
 def _read_among(names: Collection[str], record: Record) -> set[str]:
-    inputs, mentioned = record.inputs, record.mentioned
-    families = [pattern for pattern in mentioned if pattern.endswith("*")]
-    families += ["PYTHON*"] if Input("environment", "PYTHON*") in inputs else []
-    return {
-        name
-        for name in names
-        if Input("environment", name) in inputs
-        or (name in mentioned and not is_of_the_session(name))
-        or any(matches(name, pattern) for pattern in families)
-    }
+    def is_read(name: str) -> bool:
+        is_asked_for = Input("environment", name) in record.inputs
+        if is_of_the_session(name):  # Every tool asks about colours, and a shell knows its `PWD`.
+            return is_asked_for and name in record.mentioned
+        return is_asked_for or any(matches(name, pattern) for pattern in patterns)
+
+    patterns = [*record.mentioned] if Input("environment", "*") in record.inputs else []
+    patterns += ["PYTHON*"] if Input("environment", "PYTHON*") in record.inputs else []
+    return set(filter(is_read, names))
 
 
 def _alters_settings(

@@ -273,7 +273,7 @@ class Runner:
             is_overtaken=is_overtaken,
             unfollowed=tuple(sorted(found.named.too_large)),
             volatile=trace.volatile,
-            mentioned=trace.mentioned if Input("environment", "*") in inputs else frozenset(),
+            mentioned=trace.mentioned,
         )
         self.callers.follow(check.id, record)
         itself = Writer(check.id, run.chain, untraced=run.untraced)

@@ -72,7 +72,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     volatile: dict[Volatile, str] = {}
     """As in `Trace`. Such a record expires, and is never taken from a store."""
     mentioned: frozenset[str] = frozenset()
-    """As in `Trace`, if it depends on the environment as a whole."""
+    """As in `Trace`."""
     unfollowed: tuple[str, ...] = ()
     """Folders that it may have read and that are too large to follow. Then it never holds."""
     entry: str = ""

@@ -73,7 +73,7 @@ class Trace(msgspec.Struct):
     variables: set[str] = set()
     """Environment variables that were read; `PREFIX*` stands for a family, `*` for all."""
     mentioned: frozenset[str] = frozenset()
-    """Variables that its own code names, and that it may have taken from among all of them."""
+    """What its own code names that may be variables."""
     clock: str = ""
     """In words: where its own code reads the clock."""
     volatile: dict[Volatile, str] = {}

@@ -7,11 +7,11 @@ from tests.support.project import BIN
 from tests.support.watching import Tally
 
 SOURCES = {
-    "by_name": "import os; os.environ.get('STAGE'); open('made', 'w')",
+    "by_name": "import os; os.environ.get('STAGE'), os.getenv('TERM'); open('made', 'w')",
     "from_a_copy": "import os; os.environ.copy().get('STAGE')",
     "in_a_shell": "import os; os.system('test \"$STAGE\" != prod')",
     "passes_it_on": "import os, subprocess; subprocess.run(['true'], env={**os.environ})",
-    "reader": "open('made').read()",
+    "reader": "import shutil; shutil.get_terminal_size(); open('made').read()",
 }
 
 
@@ -42,8 +42,9 @@ def test_a_check_is_stale_to_a_client_that_differs_in_what_it_reads(
     assert daemon.status()["run_passed"]
 
     path = f"{tmp_path}:{project.env['PATH']}"
-    unread = dict.fromkeys(("CLAUDECODE", "UNREAD", "OLDPWD", "XPC_SERVICE_NAME"), "other")
+    unread = dict.fromkeys(("CLAUDECODE", "UNREAD", "OLDPWD", "XPC_SERVICE_NAME", "LINES"), "9")
     assert stale_for(project, PATH=path, **unread) == {}
+    assert stale_for(project, TERM="other") == {"by_name": ["$TERM"], "reader": ["by_name"]}
     shutil.copy(shutil.which("false"), tmp_path / "true")
     assert stale_for(project, PATH=path) == {"passes_it_on": ["$PATH"]}
     project.write(tmp_path / "venv/bin/python", "")
