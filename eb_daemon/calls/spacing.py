@@ -4,8 +4,8 @@ A judge can tell from the numbers which of two lines comes first, and how far ap
 if two calls showed them. So no call can be held to this rule on its own.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from eb_daemon.calls.answer import text_digest
 from eb_daemon.calls.compare import some_paths
@@ -13,13 +13,8 @@ from eb_daemon.model.calls import Comparison, RecordedCall, Spacing
 
 
 def spacing_of(calls: Sequence[RecordedCall]) -> RecordedCall | None:
-    """None if no file was seen in two places."""
-    places = Counter[str]()
-    for recorded in calls:
-        for path, count in _places(recorded):
-            places[path] += count
-    involved = tuple(each for each in calls if any(places[path] > 1 for path, _ in _places(each)))
-    return RecordedCall(Spacing(involved), "", "") if involved else None
+    numbered = tuple(each for each in calls if each.span or (each.files and each.files[0].lines))
+    return RecordedCall(Spacing(numbered), "", "") if numbered else None
 
 
 def compare_spacing(
@@ -42,17 +37,10 @@ def compare_spacing(
     return Comparison(words, tuple(paths), digest=digest)
 
 
-def _places(recorded: RecordedCall) -> Iterator[tuple[str, int]]:
-    """For each file, how many parts of the answer can move on their own."""
-    if recorded.span:
-        return ((part.path, 1) for part in recorded.files)
-    return ((part.path, len(part.lines)) for part in recorded.files if part.lines)
-
-
 def _shifts(recorded: RecordedCall, comparison: Comparison) -> Iterable[tuple[str, int]]:
     if recorded.span:  # Its moves may name a link, or the file that the link leads to now.
         by = next((move.by for move in comparison.moves), 0)
         return [(part.path, by) for part in recorded.files]
     moved = {move.path for move in comparison.moves}
-    unmoved = ((path, 0) for path, _ in _places(recorded) if path not in moved)
+    unmoved = ((part.path, 0) for part in recorded.files if part.path not in moved)
     return [*unmoved, *((move.path, move.by) for move in comparison.moves)]

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 from typing import get_args
 
 import msgspec
@@ -28,12 +29,11 @@ from eb_daemon.kinds.judge.agent_files import named_files
 from eb_daemon.kinds.judge.agents import instruction_files
 from eb_daemon.kinds.judge.definition import judge_of
 from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
+from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, Input, Record
 
 _FILE_KINDS: dict[str, FileKind] = {kind: kind for kind in get_args(FileKind)} | {"stat": "content"}
-_UNKNOWN = "unknown"
-"""No file has this fingerprint."""
 
 
 def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIndex) -> Entry:
@@ -83,23 +83,32 @@ def _file_input(input_: Input, index: InputIndex) -> FileInput:
     return FileInput(_FILE_KINDS[input_.kind], path, fingerprint)
 
 
-def inputs_of(entry: Entry, project: Ignore, spec: CheckSpec) -> dict[Input, str]:
-    """As this checkout names them, with their portable fingerprints. Blocks."""
-    root, judge = project.root, judge_of(spec.check)
-    ignore, named = judge.ignore, judge.named_paths(root)
+def inputs_of(entry: Entry, root: str, check: Check) -> dict[Input, str]:
+    """As this checkout names them, with their portable fingerprints."""
+    ignore, named = check.definition.ignore, judge_of(check).named_paths(root)
     read = instruction_files(str(entry.details.get("agent_type")))
-    calls = (_with_context(each, named, read) for each in entry.calls)
+    calls = [_with_context(each, named, read) for each in entry.calls]
     inputs = dict.fromkeys(call_inputs(calls, root, ignore), HOLDS)
     for file in entry.files:
         path = file.path if file.kind == "glob" else os.path.normpath(os.path.join(root, file.path))
         input_ = Input(file.kind, path, () if file.kind in ("content", "presence") else ignore)
         inputs[input_] = file.fingerprint
-    # An entry that does not say what the agent's script was may be that of any version of it.
-    has_fallback = any(file.kind == "project" for file in entry.files)
-    for path in map(os.path.realpath, named_files(spec.command, root)):
-        if not (globs.matcher(root, ignore)(path) or (has_fallback and not project.covers(path))):
-            inputs.setdefault(Input("content", path), _UNKNOWN)
     return inputs
+
+
+def unrecorded(inputs: Collection[Input], project: Ignore, spec: CheckSpec) -> dict[Input, str]:
+    """The agent's own files that an entry's `inputs` leave out. Blocks.
+
+    The entry may be of any version of those, so they get a fingerprint that never holds.
+    """
+    is_ignored = globs.matcher(project.root, spec.check.definition.ignore)
+    has_fallback = any(input_.kind == "project" for input_ in inputs)
+    return {
+        Input("content", path): "unknown"
+        for path in map(os.path.realpath, named_files(spec.command, project.root))
+        if Input("content", path) not in inputs
+        and not (is_ignored(path) or (has_fallback and not project.covers(path)))
+    }
 
 
 def _with_context(

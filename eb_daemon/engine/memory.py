@@ -169,7 +169,7 @@ class Memory:
                 yield self._record_of(spec, candidate, entry)
 
     def _record_of(self, spec: CheckSpec, candidate: Candidate, entry: Entry) -> Record:
-        inputs = inputs_of(entry, self.index.ignore, spec)
+        inputs = inputs_of(entry, self.index.ignore.root, spec.check)
         origin = "run" if candidate.name in self.own_entries else candidate.origin
         return Record(
             key=spec.key,

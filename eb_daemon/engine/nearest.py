@@ -106,7 +106,7 @@ class OtherResults:
             for name in names:
                 with suppress(OSError, BadEntry):
                     entry = decode(key, name, folder.read(key, name))
-                    inputs = inputs_of(entry, self._index.ignore, self._spec)
+                    inputs = inputs_of(entry, self._root, self._spec.check)
                     outcome = outcome_of(entry, "run" if name in own_entries else origin)
                     yield _Result(self._spec.key, outcome, inputs, True)
         records: list[Record] = []

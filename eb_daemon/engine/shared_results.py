@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from eb_daemon.cache.entry import MAX_PER_KEY, BadEntry, Entry, Name, decode, encode, is_repeat
 from eb_daemon.cache.stores import Stores
-from eb_daemon.engine.entries import entry_of, inputs_of
+from eb_daemon.engine.entries import entry_of, inputs_of, unrecorded
 from eb_daemon.engine.events import CheckSpec
 from eb_daemon.fs.stat import UNTRUSTED, Signature, trusted_signature_at
 from eb_daemon.inputs.index import InputIndex
@@ -72,7 +72,7 @@ class SharedResults:
         listing = self._listings[spec.check.id]
         for newest in listing.candidates[:1]:
             if newest.status is None and (entry := self._read(listing, newest)):
-                return list(inputs_of(entry, self._index.ignore, spec))
+                return list(inputs_of(entry, self._index.ignore.root, spec.check))
         return []
 
     def holding(
@@ -124,8 +124,11 @@ class SharedResults:
         if probe.still_differs(candidate.witness):
             return None
         if entry := entry or self._read(self._listings[spec.check.id], candidate):
-            inputs = inputs_of(entry, self._index.ignore, spec)
+            inputs = inputs_of(entry, self._index.ignore.root, spec.check)
             candidate.witness = probe.difference(inputs, portable=True)
+            if candidate.witness is None and spec.command:
+                lacking = unrecorded(inputs, self._index.ignore, spec)
+                candidate.witness = probe.difference(lacking, portable=True)
         return None if candidate.witness else entry
 
     def _read(self, listing: _Listing, candidate: Candidate) -> Entry | None:

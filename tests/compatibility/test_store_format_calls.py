@@ -3,17 +3,19 @@
 Never make `store_format_1_calls/` anew. It was written by that release, for the projects below.
 """
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from eb_daemon.cache.entry import decode
-from eb_daemon.engine.entries import inputs_of
+from eb_daemon.cache.stores import Stores
 from eb_daemon.engine.runner import spec_of
+from eb_daemon.engine.shared_results import SharedResults
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import Probe
 from eb_daemon.kinds import DEFINITIONS
+from eb_daemon.model.config import Cache
 from eb_daemon.project.loader import Loader
 
 STORE = Path(__file__).parent / "store_format_1_calls/v1"
@@ -74,7 +76,8 @@ def test_an_entry_is_found_and_held_to_the_present_rules(project, agent, path, t
     (project.root / path).unlink() if text is None else project.write(path, text)
     loaded = Loader(project.root, DEFINITIONS, environment={}).load()
     spec, ignore = spec_of(loaded.checks[0], loaded, {}), Ignore.of(loaded)
-    (file,) = (STORE / spec.shared_key).iterdir()
-    inputs = inputs_of(decode(spec.shared_key, file.name, file.read_bytes()), ignore, spec)
-    witness = Probe(InputIndex(ignore, {}), "j").difference(inputs, portable=True)
-    assert (witness is None) == holds
+    index = InputIndex(ignore, {})
+    shutil.copytree(STORE, project.cache_home / "eb-daemon/verdicts/v1")
+    results = SharedResults(stores := Stores(Cache(), project.env), index)
+    assert bool(list(results.holding(spec, Probe(index, "j")))) == holds
+    assert stores.cache.store.names(spec.shared_key) and not stores.problems
