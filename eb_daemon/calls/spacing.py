@@ -5,15 +5,15 @@ if two calls showed them. So no call can be held to this rule on its own.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from eb_daemon.calls.answer import text_digest
 from eb_daemon.calls.compare import some_paths
-from eb_daemon.model.calls import Comparison, RecordedCall, Spacing
+from eb_daemon.model.calls import Comparison, Move, RecordedCall, Spacing
 
 
 def spacing_of(calls: Sequence[RecordedCall]) -> RecordedCall | None:
-    numbered = tuple(each for each in calls if each.span or (each.files and each.files[0].lines))
+    numbered = tuple(each for each in calls if each.files and (each.span or each.files[0].lines))
     return RecordedCall(Spacing(numbered), "", "") if numbered else None
 
 
@@ -23,10 +23,14 @@ def compare_spacing(
     """A call whose answer has changed says so itself, and is left out."""
     holding = {recorded: each for recorded, each in comparisons.items() if not each.difference}
     shifts: dict[str, set[int]] = defaultdict(set)
-    if any(each.moves for each in holding.values()):
-        for recorded, comparison in holding.items():
-            for path, by in _shifts(recorded, comparison):
-                shifts[path].add(by)
+    for recorded, comparison in holding.items():
+        for move in comparison.moves:
+            shifts[_path_of(move, recorded)].add(move.by)
+    for recorded, comparison in holding.items() if shifts else ():
+        moved = {_path_of(move, recorded) for move in comparison.moves}
+        for part in recorded.files:
+            if part.path in shifts and part.path not in moved:
+                shifts[part.path].add(0)
     paths = sorted(
         path for path, found in shifts.items() if len(found) > 1 and not is_ignored(path)
     )
@@ -37,10 +41,6 @@ def compare_spacing(
     return Comparison(words, tuple(paths), digest=digest)
 
 
-def _shifts(recorded: RecordedCall, comparison: Comparison) -> Iterable[tuple[str, int]]:
-    if recorded.span:  # Its moves may name a link, or the file that the link leads to now.
-        by = next((move.by for move in comparison.moves), 0)
-        return [(part.path, by) for part in recorded.files]
-    moved = {move.path for move in comparison.moves}
-    unmoved = ((part.path, 0) for part in recorded.files if part.path not in moved)
-    return [*unmoved, *((move.path, move.by) for move in comparison.moves)]
+def _path_of(move: Move, recorded: RecordedCall) -> str:
+    """The moves of a read may name a link, or the file that the link leads to now."""
+    return recorded.files[0].path if recorded.span else move.path

@@ -36,6 +36,8 @@ class CallIndex:
         )
         self._users: dict[Input, set[Input]] = {}
         """For each call that is asked again: itself if it is tracked, and any `Spacing` of it."""
+        self._asked: dict[Input, dict[RecordedCall, Input]] = {}
+        """The other way round."""
         self._comparisons: dict[Input, Comparison] = {}
         self._groups: dict[GroupKey, Group] = {}
         self._group_of: dict[Observer, Group] = {}
@@ -52,7 +54,8 @@ class CallIndex:
         added: dict[Group, set[Call]] = defaultdict(set)
         due = set(inputs := list(inputs))
         for input_ in inputs:
-            for recorded, asked in _asked_for(input_, self._root).items():
+            self._asked[input_] = _asked_for(input_, self._root)
+            for recorded, asked in self._asked[input_].items():
                 if asked not in self._users:
                     group = self._group_for(recorded)
                     group.inputs.setdefault(recorded.call, set()).add(asked)
@@ -62,7 +65,7 @@ class CallIndex:
         return self._results(chain.from_iterable(updates), due)
 
     def remove(self, input_: Input) -> None:
-        for recorded, asked in _asked_for(input_, self._root).items():
+        for recorded, asked in self._asked.pop(input_).items():
             self._users[asked].remove(input_)
             if not self._users[asked]:
                 del self._users[asked]
@@ -115,7 +118,7 @@ class CallIndex:
         return {input_: self._comparisons.get(input_) or self._spacing(input_) for input_ in due}
 
     def _spacing(self, input_: Input) -> Comparison:
-        parts = _asked_for(input_, self._root).items()
+        parts = self._asked[input_].items()
         comparisons = {recorded: self._comparisons[asked] for recorded, asked in parts}
         return compare_spacing(comparisons, ignored_by(input_, self._root))
 
