@@ -12,6 +12,8 @@ from typing import NamedTuple
 ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 SHELLS = ("sh", "bash", "dash", "zsh")
 
+_LONGEST_VALUE = 1 << 15
+"""Each `A=$A$A` doubles one."""
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "do", "done", "while", "until", "!", "{", "}")
 _DECLARE = ("export", "local", "readonly", "declare")
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
@@ -94,7 +96,8 @@ class _Shell:
             return
         assigned = list(filter(None, map(ASSIGNMENT.fullmatch, words)))
         if words[0] in _DECLARE or len(assigned) == len(words):
-            self._variables = {**self._variables, **{found[1]: found[2] for found in assigned}}
+            values = {found[1]: found[2][:_LONGEST_VALUE] for found in assigned}
+            self._variables = {**self._variables, **values}
         elif words[0] == "cd":
             folder = os.path.normpath(os.path.join(self._cwd, words[-1]))
             self._cwd = folder if os.path.isdir(folder) else self._cwd
