@@ -12,6 +12,7 @@ import anyio
 import msgspec
 
 from eb_daemon.fs.stat import LONGEST_FINE_TICK, file_clock
+from eb_daemon.inputs.named import NAMED_KINDS
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calls import Call, Git, Search
@@ -95,6 +96,12 @@ async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
 
 def _without_secrets(trace: Trace, secrets: Secrets) -> Trace:
     """A call cannot be masked, since it has to be asked again."""
+    if secrets.forms:  # Any word of a command is taken for a path that may yet appear.
+        trace.accesses = [
+            each
+            for each in trace.accesses
+            if each.kind not in NAMED_KINDS or each.found or secrets.mask(each.path) == each.path
+        ]
     kept = [each for each in trace.calls if not _quotes(each.call, secrets)]
     if len(kept) == len(trace.calls):
         return trace

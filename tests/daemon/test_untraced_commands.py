@@ -95,6 +95,15 @@ def test_a_check_that_names_the_whole_disk_runs_on_changes_and_is_never_current(
     assert not failing(daemon)
 
 
+def test_a_secret_among_the_arguments_is_not_kept_as_a_missing_file(project):
+    project.env["DB_PASSWORD"] = "tr0ub4dor3xyz"
+    shell(project, "c", "! cat $DB_PASSWORD later", inputs=["eval_checks"])
+    daemon = project.start()
+    assert not failing(daemon)
+    paths = {each["path"] for each in daemon.call("explain", check="c")["inputs"]}
+    assert "later" in paths and "tr0ub4dor3xyz" not in paths
+
+
 @pytest.mark.parametrize(
     "marker",
     [
