@@ -1,6 +1,5 @@
 """Turns what untraced commands name into inputs. A folder or a pattern stands for its files."""
 
-import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
 from itertools import filterfalse
@@ -14,6 +13,7 @@ from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.model.record import Input
 from eb_daemon.model.trace import Access, NamedKind, Trace
+from eb_daemon.tracing.spelling import real_path
 
 NAMED_KINDS = get_args(NamedKind)
 MOST_ENTRIES = 10_000
@@ -41,7 +41,7 @@ class NamedInputs:
     def accesses(self, counts: Callable[[str], bool]) -> Iterator[Access]:
         """Of single paths. It also fills `globs` and `too_large`."""
         for access in self._named:
-            if not counts(path := os.path.realpath(access.path)):
+            if not counts(path := real_path(access.path)):
                 continue
             if access.kind == "matched":
                 self._add_glob(path, path)
