@@ -71,3 +71,10 @@ class PathResolver:
             entries_changed_at=max(resolved.entries_changed_at, at),
             moved_at=max(resolved.moved_at, info.st_ctime_ns if moved else 0),
         )
+
+
+def real_path(path: str) -> str:
+    try:
+        return os.path.realpath(path)
+    except OSError:  # A link was removed between two looks at it.
+        return os.path.normpath(path)

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from eb_daemon.fs import globs
 from eb_daemon.fs.listing import list_folder
+from eb_daemon.fs.symlinks import real_path
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.model.record import Input
 from eb_daemon.model.trace import Access, NamedKind, Trace
-from eb_daemon.tracing.spelling import real_path
 
 NAMED_KINDS = get_args(NamedKind)
 MOST_ENTRIES = 10_000

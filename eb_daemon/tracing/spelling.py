@@ -3,6 +3,8 @@
 import os
 from collections.abc import Container
 
+from eb_daemon.fs.symlinks import real_path
+
 _MAX_HOPS = 40
 _LEAD_ELSEWHERE_FOR_US = ("/proc/", "/dev/")
 
@@ -49,10 +51,3 @@ class Spelling:
         target = os.path.join(os.path.dirname(path), target)
         target = real_path(target) if ".." in target.split("/") else os.path.normpath(target)
         return self._folder(target.rstrip("/"), hops + 1)
-
-
-def real_path(path: str) -> str:
-    try:
-        return os.path.realpath(path)
-    except OSError:  # A link was removed between two looks at it.
-        return os.path.normpath(path)

@@ -8,12 +8,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from eb_daemon.fs.git import is_index
+from eb_daemon.fs.symlinks import real_path
 from eb_daemon.kinds.judge.agents.base import Reply
 from eb_daemon.kinds.judge.agents.command_line import CommandLine
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.text import encodable
-from eb_daemon.tracing.spelling import real_path
 
 # An object never changes, and whether it is there follows from the refs, which do count.
 _GIT_BOOKKEEPING = re.compile(

@@ -5,9 +5,9 @@ import stat
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from eb_daemon.fs.symlinks import real_path
 from eb_daemon.process.guest.journal import MARK
 from eb_daemon.tracing.events import EventLog, TraceEvent
-from eb_daemon.tracing.spelling import real_path
 from eb_daemon.tracing.strace import programs
 from eb_daemon.tracing.strace.lines import Call, mode_in, operands, unescape
 from eb_daemon.tracing.strace.process_tree import FORKS, WorkingDirectory
