@@ -65,7 +65,7 @@ class Dependencies:
         """A tool takes a `stat` of all that it passes, and of what it has read and cached."""
         if (record := self._records.get(name)) is None:
             return set()
-        cached = paths_used(record, self._reads.get(name, ()), ("stat",))
+        cached = paths_used(record, self._reads.get(name, ()), ["stat"])
         return cached | paths_used(record, self._makers, READING)
 
     def _link(self) -> set[str]:
