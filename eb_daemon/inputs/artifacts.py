@@ -10,7 +10,7 @@ from collections.abc import Collection
 from eb_daemon.fs import git
 
 _REPORT = re.compile(
-    r"(?:.*junit.*|TEST-.*|(?:test[-_]?)?(?:report|results))\.xml|lcov\.info"
+    r"(?:.*junit.*|TEST-.*|(?:test[-_]?)?(?:report|results))\.xml|lcov\.info|\.coverage"
     r"|(?:cover|coverage|cobertura|clover)(?:[-.].*)?\.(?:xml|json|out)"
     r"|.*\.(?:tsbuildinfo|lcov|trx|sarif|profraw|gcda)"
 )

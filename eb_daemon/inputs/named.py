@@ -31,8 +31,7 @@ class NamedInputs:
         """Folders and patterns that nothing stands in for."""
         self._index, self._baseline = index, baseline
         self._named = [access for access in trace.accesses if access.kind in NAMED_KINDS]
-        self._outputs, self._may_write = trace.named_outputs, trace.may_write_named
-        self._paths: set[str] = set()
+        self._outputs = trace.named_outputs
 
     @property
     def has_any(self) -> bool:
@@ -48,7 +47,6 @@ class NamedInputs:
             elif not stat.S_ISDIR(access.mode or 0):
                 # Most words are no paths, and the fallback would notice if they became ones.
                 if access.found or not self._is_in_fallback(path):
-                    self._paths.add(path)
                     yield replace(access, kind="content")
             else:
                 yield replace(access, kind="presence")
@@ -62,16 +60,10 @@ class NamedInputs:
             return list(paths)
         return list(filterfalse(self._index.tree.holds, paths))
 
-    def may_be_output(self, path: str) -> bool:
-        """Nothing tells `tool in.log` from `tool out.log`. The fallback has a rule of its own."""
-        index = self._index
-        is_matched = globs.matcher(index.ignore.root, tuple(input_.path for input_ in self.globs))
-        return (
-            (self._may_write or path in self._outputs)
-            and (path in self._paths or is_matched(path))
-            and not self._is_in_fallback(path)
-            and not index.tracked_by_git([path])
-        )
+    def is_told_to_write(self, path: str) -> bool:
+        """For the fallback's files that is not enough, since a person may be saving them too."""
+        is_outside = path in self._outputs and not self._is_in_fallback(path)
+        return is_outside and not self._index.tracked_by_git([path])
 
     def _is_in_fallback(self, path: str) -> bool:
         return self._baseline.declared.fallback and not self._index.ignore.covers(path)

@@ -166,7 +166,7 @@ class _RaceFinder:
     def _is_own(self, path: str) -> bool:
         if path in self._resolution.writes or path in self._baseline.outputs:
             return True
-        if self._resolution.named.may_be_output(path):
+        if self._resolution.named.is_told_to_write(path):
             return True
         if self._carried is None:
             self._carried = carried_along(self._index, self._resolution.writes, self._moment)

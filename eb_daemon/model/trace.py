@@ -66,8 +66,6 @@ class Trace(msgspec.Struct):
     """Those of `writes` that it had read first, and that it is certain to have changed."""
     named_outputs: set[str] = set()
     """Files that changed, and that a command which no tracer followed was told to write."""
-    may_write_named: bool = False
-    """Something in it that no tracer followed could have written what its commands name."""
     backups: list[tuple[str, bytes]] = []
     """Project files as they were just before a Python process overwrote them."""
     variables: set[str] = set()

@@ -177,8 +177,6 @@ class RunTracer:
             appends=self._accesses.appends(),
             rewrites=self._accesses.rewrites(),
             named_outputs=self._accesses.named_outputs,
-            may_write_named=self._named.may_write_unnamed
-            or not all(reason.startswith("it started ") for reason in self._blind),
             backups=self._backups,
             variables=self._variables | ({"*"} if recordings or self._blind else set()),
             inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],

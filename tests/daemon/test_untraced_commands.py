@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.watching import Gate
+
 
 @pytest.fixture(autouse=True)
 def without_strace(project):
@@ -74,12 +76,30 @@ def test_a_named_file_that_the_command_writes_does_not_keep_it_running(project, 
     # The target is worked out as it runs, so the script's text does not give it away.
     project.write("../writer", '#!/bin/sh\neval "echo $$ >${1#*=}"\n').chmod(0o755)
     shell(project, "told", "echo $$ >> out.log; ../writer --junitxml=x.xml > out.txt", **fields)
-    shell(project, "unknown", "../writer made.log; cat made.log", inputs=["*/unknown.yaml"])
+    shell(project, "report", "../writer lcov.info; cat lcov.info", inputs=["*/report.yaml"])
     daemon = project.start()
     assert not failing(daemon)
     before = runs(project)
-    assert before.count("told") <= (1 if fields else 4) and before.count("unknown") == 2
+    assert before.count("told") <= (1 if fields else 4) and before.count("report") <= 4
     assert not failing(daemon) and runs(project) == before
+
+
+def test_a_named_log_that_grows_during_run_after_run_is_not_taken_for_the_tools_own(
+    project, tmp_path
+):
+    gate = Gate(tmp_path)
+    log = project.write("build.log", "0")
+    project.write("../tool", '#!/bin/sh\ncat "$1"\n').chmod(0o755)
+    project.script("c", f"import os\nprint(os.popen('../tool build.log').read())\n{gate.line}")
+    daemon = project.start()
+    subscription = daemon.subscribe()
+    for number in range(3):
+        gate.await_arrival()
+        log.write_text(str(number + 1))
+        gate.release()
+        subscription.until_verdict("c", state="queued", reason=str(number))
+    gate.let_through_until(lambda: daemon.call("status")["settled"])
+    assert daemon.verdict("c")["reason"] == "3"
 
 
 def test_a_check_that_names_the_whole_disk_runs_on_changes_and_is_never_current(project):

@@ -43,7 +43,7 @@ def named_by(root, line, *, search_path="", started_ns=0):
     named.add(question, expand(Invocation(("sh", "-c", line), str(root), variables=variables)))
     events = [e for e in named.events(question, started_ns) if e.path.startswith((str(root), "/x"))]
     found = (f"{event.call} {os.path.relpath(event.path, root)}" for event in events)
-    return ", ".join(dict.fromkeys(found)), named.may_write_unnamed
+    return ", ".join(dict.fromkeys(found))
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def named_by(root, line, *, search_path="", started_ns=0):
     ],
 )  # fmt: skip
 def test_what_a_command_names(root, line, expected):
-    assert named_by(root, line)[0] == expected
+    assert named_by(root, line) == expected
 
 
 def test_a_separator_is_no_folder(root):
@@ -89,22 +89,14 @@ def test_a_separator_is_no_folder(root):
 
 
 def test_an_output_that_was_not_written_may_have_been_read(root):
-    assert named_by(root, "t -o a.log", started_ns=FAR_FUTURE)[0] == "named a.log"
+    assert named_by(root, "t -o a.log", started_ns=FAR_FUTURE) == "named a.log"
 
 
 def test_programs_are_looked_for_along_the_path_with_their_interpreters(root):
-    found, _ = named_by(root, "echo | nice tool", search_path=f"{root}/first:{root}/bin")
+    found = named_by(root, "echo | nice tool", search_path=f"{root}/first:{root}/bin")
     assert found.endswith(
         "exists first/tool, named bin/tool, exists first/engine, named bin/engine"
     )
-
-
-@pytest.mark.parametrize(
-    ("line", "may_write"),
-    [("A=1 timeout 9 grep x a.log | wc -l >n", False), ("t; cat a.log", True), ("make", True)],
-)
-def test_only_an_unknown_tool_may_have_written_a_file_that_is_named(root, line, may_write):
-    assert named_by(root, line)[1] == may_write
 
 
 def test_python_is_seen_to_hand_paths_to_git_and_to_sqlite(project):

@@ -12,7 +12,7 @@ from eb_daemon.fs import globs
 from eb_daemon.fs.read import read_bytes
 from eb_daemon.fs.stat import latest_change
 from eb_daemon.tracing.commands.expand import Invocation
-from eb_daemon.tracing.commands.operands import Use, may_write_unnamed, operands
+from eb_daemon.tracing.commands.operands import Use, operands
 from eb_daemon.tracing.events import TraceEvent, lineage
 
 _BUILT_IN = frozenset(
@@ -29,8 +29,6 @@ _LONGEST_WORD = 1024
 
 class NamedPaths:
     def __init__(self) -> None:
-        self.may_write_unnamed = False
-        """One of the commands could write other files than those that it names as its output."""
         self._events: dict[str, list[TraceEvent]] = {}
         self._programs: set[tuple[str, str, str]] = set()
 
@@ -39,7 +37,6 @@ class NamedPaths:
         events: list[TraceEvent] = []
         for command, following in zip_longest(commands, commands[1:]):
             inner = following if following and following.depth > command.depth else None
-            self.may_write_unnamed |= may_write_unnamed(command, inner)
             if command.is_program:
                 events += self._program(command.argv[0], command)
             for word, use in operands(command, inner):

@@ -46,22 +46,11 @@ _REDIRECTED: dict[str, Use] = {"<": "read", ">": "write", ">>": "append"}
 _COVERAGE_REPORTS = _names("report xml json html lcov annotate")
 
 
-def may_write_unnamed(command: Invocation, inner: Invocation | None) -> bool:
-    """Whether it could write a file other than those that `operands` gives as its output.
-
-    `inner` is the first command that it starts, if any is known.
-    """
-    if inner is not None:
-        return command.runs_tasks
-    is_in_place = command.name in ("sed", "awk", "gawk") and any(
-        word.startswith(("-i", "--in-place")) for word in command.argv
-    )
-    is_known = command.is_program and command.name in _WRITE_NOTHING
-    return is_in_place or not (is_known or _is_assignment(command))
-
-
 def operands(command: Invocation, inner: Invocation | None) -> list[Operand]:
-    """Less those that it passes on to `inner`. What it reads comes before what it writes."""
+    """Less those that it passes on to `inner`, the first command that it is known to start.
+
+    What it reads comes before what it writes.
+    """
     arguments = _own_arguments(command, inner)
     found = [Operand(path, "look") for path in command.sources[-1:]]
     found += _of_arguments(command, arguments)
