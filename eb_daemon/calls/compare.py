@@ -15,8 +15,8 @@ from eb_daemon.model.calls import (
     RecordedCall,
     Search,
 )
+from eb_daemon.text import first_few
 
-_MAX_NAMED = 3
 _WORDS: dict[type, tuple[str, str, str]] = {
     Search: ("now matches in", "no longer matches in", "gives other lines of"),
     ListFiles: ("now lists", "no longer lists", ""),
@@ -90,9 +90,4 @@ def _how_span_differs(then: RecordedCall, lines: Lines) -> str:
 
 def _phrases(words: Sequence[str], groups: Sequence[list[str]]) -> Iterator[str]:
     pairs = zip(words, groups, strict=True)
-    return (f"{word} {some_paths(paths)}" for word, paths in pairs if paths)
-
-
-def some_paths(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else ""
-    return ", ".join(paths[:_MAX_NAMED]) + more
+    return (f"{word} {first_few(paths)}" for word, paths in pairs if paths)

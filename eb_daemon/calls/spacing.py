@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from eb_daemon.calls.answer import text_digest
-from eb_daemon.calls.compare import some_paths
 from eb_daemon.model.calls import Comparison, Move, RecordedCall, Spacing
+from eb_daemon.text import first_few
 
 
 def spacing_of(calls: Sequence[RecordedCall]) -> RecordedCall | None:
@@ -37,7 +37,7 @@ def compare_spacing(
     if not paths:
         return Comparison()
     digest = text_digest(repr([(path, sorted(shifts[path])) for path in paths]))
-    words = f"the lines seen in {some_paths(paths)} have moved by different amounts"
+    words = f"the lines seen in {first_few(paths)} have moved by different amounts"
     return Comparison(words, tuple(paths), digest=digest)
 
 
