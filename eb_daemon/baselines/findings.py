@@ -57,8 +57,8 @@ def new_findings(
 ) -> tuple[str | None, tuple[Location, ...]] | None:
     """The verdict's reason and locations as far as they are new, or `None` if nothing is."""
     new = _unmatched(before, now, counted=verdict.type != "harness_judge")
-    grew = now.total is not None and now.total > (before.total or now.total)
-    if before.total is not None and not grew:
+    grew = _has_grown(before, now, is_count="failed" in verdict.details)
+    if before.total is not None and (now.total or 0) <= before.total:
         # Fixing one finding lets an old one slide into view, at the end of the list.
         known = {key for key, _ in before.located}
         seen = (i for i, (key, _) in enumerate(now.located) if key in known and i not in new)
@@ -105,6 +105,14 @@ def _new_lines(
         spare[key] -= 1
         if spare[key] < 0 or tally > tallies[key]:
             yield text
+
+
+def _has_grown(before: FindingKeys, now: FindingKeys, *, is_count: bool) -> bool:
+    """A count of findings must also have fallen by those that have left the list."""
+    if before.total is None or now.total is None:
+        return False
+    gone = {key for key, _ in before.located}.difference(key for key, _ in now.located)
+    return now.total > before.total - (len(gone) if is_count else 0)
 
 
 def _unmatched(before: FindingKeys, now: FindingKeys, *, counted: bool) -> list[int]:

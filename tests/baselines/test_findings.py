@@ -179,6 +179,7 @@ def test_a_list_that_was_cut_short_hides_no_new_finding_and_invents_none(listed)
     assert new(range(5, 150)) == []
     assert new([999, *range(5, 150)]) == ["a:999: wrong 999"]
     assert new(range(1, 151)) != []
+    assert listed == 100 or new(range(5, 151)) != []
 
 
 PLACES = st.lists(st.tuples(st.sampled_from("ab"), st.sampled_from("xy")), min_size=1, max_size=8)
