@@ -102,6 +102,7 @@ def _without_secrets(trace: Trace, secrets: Secrets) -> Trace:
             for each in trace.accesses
             if each.kind not in NAMED_KINDS or each.found or secrets.mask(each.path) == each.path
         ]
+        trace.mentioned = frozenset(name for name in trace.mentioned if secrets.mask(name) == name)
     kept = [each for each in trace.calls if not _quotes(each.call, secrets)]
     if len(kept) == len(trace.calls):
         return trace

@@ -6,7 +6,7 @@ All but `execute` block. They share the input index, so only one of them may be 
 import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from itertools import filterfalse
 from pathlib import Path
 
@@ -29,7 +29,7 @@ from eb_daemon.inputs import causes
 from eb_daemon.inputs.artifacts import artifacts_among
 from eb_daemon.inputs.baseline import Declared, InputBaseline, take_baseline
 from eb_daemon.inputs.index import Changes, InputIndex
-from eb_daemon.inputs.races import carried_along, find_races
+from eb_daemon.inputs.races import Races, carried_along, find_races
 from eb_daemon.inputs.resolve import resolve
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
@@ -199,39 +199,23 @@ class Runner:
         exact, root = not trace.inexact_because, index.ignore.root
         if not exact:
             index.refresh_all(run.dirty_dirs, changes)
-        if index.stand_in:
-            trace.accesses = index.stand_in.redirect(trace.accesses)
         found = resolve(index, check.id, trace, run.baseline, str(run.job.scratch.parent), changes)
-        others = [*run.overlapped, *self.writers(besides=run)] if trace.servers else []
         passive = passive_inputs(found) if trace.servers else frozenset()
+        # Only if needed: asking the others what they wrote reads their tracers' files.
+        others = cache(lambda: [*run.overlapped, *self.writers(besides=run)])
         if trace.servers:
             races, is_overtaken = races_of_caller(
-                index, run.baseline, found, passive, others, exact=exact
+                index, run.baseline, found, passive, others(), exact=exact
             )
         else:
             races = find_races(index, run.baseline, found, found.fingerprints, exact=exact)
             is_overtaken = False
         read_and_written = {p for p in found.writes if Input("content", p) in found.fingerprints}
         races.own |= read_and_written.intersection(saved_meanwhile)
-
         touched = races.changed | races.rewritten
-        if touched and not trace.servers:
-            others = [*run.overlapped, *self.writers(besides=run)]
+        writers = others() if touched else []
         tracked = index.tracked_by_git(touched) if touched and run.untraced else set()
-        evidence = Evidence(
-            status=outcome.status,
-            changed=frozenset(races.changed),
-            rewritten=frozenset(races.rewritten),
-            own=frozenset(races.own),
-            overwritten=frozenset(filterfalse(index.ignore.covers, races.own & read_and_written)),
-            known_rewrites=run.last.rewrites if run.last else frozenset(),
-            by_others=frozenset(p for p in touched if any(p in other.paths for other in others)),
-            artifacts=artifacts_among(races.changed - tracked if run.untraced else (), root)
-            | (trace.named_outputs - tracked),
-            untraced=run.untraced,
-            alone=not any(other.untraced for other in others),
-        )
-        conclusion = conclude(retry, evidence)
+        conclusion = conclude(retry, self._evidence(run, races, read_and_written, tracked, writers))
 
         inputs, outputs = found.fingerprints, conclusion.outputs | races.outputs
         run.outputs |= outputs
@@ -277,7 +261,7 @@ class Runner:
         )
         self.callers.follow(check.id, record)
         itself = Writer(check.id, run.chain, untraced=run.untraced)
-        raced = attribute(conclusion.raced_paths & touched, [*others, itself])
+        raced = attribute(conclusion.raced_paths & touched, [*writers, itself])
         outdated = any(i.call and index.fingerprint(i) != then for i, then in inputs.items())
         return RunReport(
             record,
@@ -287,6 +271,31 @@ class Runner:
             conclusion.outputs,
             outdated,
             trace.script,
+        )
+
+    def _evidence(
+        self,
+        run: Run,
+        races: Races,
+        read_and_written: set[str],
+        tracked: set[str],
+        others: Collection[Writer],
+    ) -> Evidence:
+        assert run.result is not None
+        (outcome, trace), ignore = run.result, self.index.ignore
+        touched = races.changed | races.rewritten
+        suspects = races.changed - tracked if run.untraced else ()
+        return Evidence(
+            status=outcome.status,
+            changed=frozenset(races.changed),
+            rewritten=frozenset(races.rewritten),
+            own=frozenset(races.own),
+            overwritten=frozenset(filterfalse(ignore.covers, races.own & read_and_written)),
+            known_rewrites=run.last.rewrites if run.last else frozenset(),
+            by_others=frozenset(p for p in touched if any(p in other.paths for other in others)),
+            artifacts=artifacts_among(suspects, ignore.root) | (trace.named_outputs - tracked),
+            untraced=run.untraced,
+            alone=not any(other.untraced for other in others),
         )
 
     def discard(self, run: Run, changes: Changes) -> SideEffects:

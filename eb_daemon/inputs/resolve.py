@@ -49,6 +49,8 @@ def resolve(
 
     An inexact run may have written anywhere, so all of the index must have been refreshed since.
     """
+    if index.stand_in:
+        trace.accesses = index.stand_in.redirect(trace.accesses)
     return _Resolver(index, trace, baseline, scratch, changes).resolve(owner)
 
 

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -122,6 +123,14 @@ def test_a_secret_among_the_arguments_is_not_kept_as_a_missing_file(project):
     assert not failing(daemon)
     paths = {each["path"] for each in daemon.call("explain", check="c")["inputs"]}
     assert "later" in paths and "tr0ub4dor3xyz" not in paths
+
+
+def test_a_secret_in_a_checks_code_is_not_kept_as_the_name_of_a_variable(project):
+    key = project.env["API_KEY"] = "AKIA0000000000000000"
+    project.script("c", f"key, name = {key!r}, 'NO_SECRET'")
+    assert project.cli("eb", "run", "--cached").returncode == 0
+    stored = b"".join(map(Path.read_bytes, project.root.glob(".eval-banana/state/*.*")))
+    assert b"NO_SECRET" in stored and key.encode() not in stored
 
 
 @pytest.mark.parametrize(
