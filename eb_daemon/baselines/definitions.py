@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import asdict
 
 from eb_daemon.fs.read import digest, read_bytes
+from eb_daemon.kinds.judge.agent_files import named_files, with_imports
 from eb_daemon.model.check import Check
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
@@ -38,13 +39,15 @@ class DefinitionDigests:
         }
 
     def of_helpers(
-        self, project: Project, records: Mapping[str, Record]
+        self, project: Project, records: Mapping[str, Record], commands: Mapping[str, Sequence[str]]
     ) -> dict[str, dict[str, str]]:
         """For each check, the files that its last run read among the checks, by their paths.
 
         A module that it imports there, or a file of expected values, is as much a part of it.
+        So is the script of a judge's agent, which its command names.
         """
         root, digest_of = str(project.root), cache(lambda path: _file_digest(Path(path)))
+        agent_files = cache(lambda command: with_imports(named_files(command, root), root))
         definitions = {str(check.path) for check in project.checks}
         for check_id, record in records.items():
             if check_id not in self._read or self._read[check_id][0] is not record:
@@ -52,7 +55,7 @@ class DefinitionDigests:
         return {
             check_id: {
                 display_path(path, root): digest_of(path)
-                for path in self._read[check_id][1]
+                for path in (*self._read[check_id][1], *agent_files(tuple(commands[check_id])))
                 if path not in definitions
             }
             for check_id in records

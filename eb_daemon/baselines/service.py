@@ -148,10 +148,11 @@ class BaselineService:
         states = {check_id: self._engine.checks[check_id] for check_id in ids}
         records = {check_id: each.record for check_id, each in states.items() if each.record}
         settings = {check_id: each.spec.key.settings for check_id, each in states.items()}
+        commands = {check_id: each.spec.command for check_id, each in states.items()}
 
         def take() -> tuple[dict[str, CheckSnapshot], str]:
             digests = self._digests.of_checks(project)
-            helpers = self._digests.of_helpers(project, records)
+            helpers = self._digests.of_helpers(project, records, commands)
             return {
                 verdict.check_id: snapshot_of(
                     verdict,

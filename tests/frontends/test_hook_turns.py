@@ -1,6 +1,7 @@
 """The hook through whole turns, with each agent's events as its maker documents them."""
 
 import json
+import sys
 
 import pytest
 
@@ -125,6 +126,20 @@ def test_a_checks_script_its_helper_and_its_settings_are_part_of_it(project, dae
     project.config("[daemon]\ntimeout_seconds = 99")
     feedback, _ = agent.end()
     assert "no_todo runs with other settings" in feedback and "filed" not in feedback
+
+
+def test_the_script_of_a_judges_agent_is_part_of_the_judge(project, daemon):
+    project.write("agent.py", """print('{"score": 0}')""")
+    command = json.dumps([sys.executable, "agent.py"])
+    project.config(f"[harness]\nagent = 'own'\n[agents.own]\ncommand = {command}")
+    project.check("judge", type="harness_judge", instructions="Look.")
+    assert daemon.call("run", checks=["judge"])["counts"]["failed"] == 1
+    agent = Agent(project)
+    agent.begin()
+    project.write("agent.py", """print('{"score": 1}')""")
+    assert daemon.call("run", checks=["judge"])["run_passed"]
+    for told in agent.end():
+        assert "judge" in told and "agent.py" in told
 
 
 def test_other_lines_and_other_runs_are_new_and_a_notification_begins_no_turn(project, daemon):
