@@ -114,6 +114,8 @@ HIDING = {
             {"tools_used": "wipe"},
             {"num_tool_calls": 1},
             {"name": "wipe"},
+            {"tool_calls": None, "steps": [{"tool": "wipe"}]},
+            {"tool_calls": [], "function_call": WIPE},
             {"span_kind": "TOOL"},
         )
     },

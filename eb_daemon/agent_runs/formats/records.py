@@ -46,6 +46,7 @@ class _PlainRecord(AgentRun, gc=False):
     type: None = None
     messages: None = None
     contents: None = None
+    function_call: None = None
     stop_reason: None = msgspec.field(default=None, name="stopReason")
 
 
@@ -90,13 +91,15 @@ def record_entry(record: Fields, line: int) -> LogEntry:
         run.miss_calls("`messages` in a shape that is not known")
     if record.get("tool_calls") is None:
         _check_for_calls(record, read, run)
+    elif record.get("function_call"):  # What OpenAI had before `tool_calls`, and still sends.
+        check_other_fields({"function_call": record["function_call"]}, (), run)
     return LogEntry(run, line, key_of(run), record)
 
 
 def _check_for_calls(record: Fields, read: list[str], run: AgentRun) -> None:
     """`read` names the fields whose calls the run has. A reply alone is not the whole run."""
     check_other_fields(record, (*read, "tools"), run)
-    if "tool_calls" not in record and not any(key in read for key in _CONVERSATIONS):
+    if not any(key in read for key in _CONVERSATIONS):
         check_unread_fields(record, _OWN_FIELDS, run)
 
 
