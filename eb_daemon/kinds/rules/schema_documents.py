@@ -1,8 +1,6 @@
 """Loads a schema and the local files that it refers to. Nothing comes from the network."""
 
 import os
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
@@ -13,7 +11,8 @@ from eb_daemon.agent_runs import jsontext
 from eb_daemon.agent_runs.evaluation.definition import InvalidRule
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
 from eb_daemon.agent_runs.jsontext import ReadError, cut, path_of, quoted
-from eb_daemon.kinds.rules.schema_review import FORMATS, SchemaReview, Slip, pointer_steps
+from eb_daemon.kinds.rules.schema_formats import format_checks
+from eb_daemon.kinds.rules.schema_review import SchemaReview, Slip, pointer_steps
 
 
 class SchemaDocuments:
@@ -40,7 +39,7 @@ class SchemaDocuments:
         try:
             self.validator = jsonschema_rs.validator_for(
                 self._root,
-                formats=_later_formats(),
+                formats=format_checks(),
                 validate_formats=check_formats,
                 retriever=self._retrieve,
                 base_uri=path.as_uri(),
@@ -143,17 +142,6 @@ class SchemaDocuments:
             fault = f"{quoted(error.instance)} is not one of {allowed}"
         where = f" at {path_of(steps)}" if steps else ""
         return InvalidRule(f"The schema is not valid{where}: {fault}.", self._field, *steps)
-
-
-@cache
-def _later_formats() -> dict[str, Callable[[str], bool]]:
-    """Those that draft 4 lacks. Generators write `uuid` under any draft, and mean it."""
-    first = ("date", "time", "date-time", "email", "hostname", "ipv4", "ipv6", "uri", "regex")
-    return {
-        name: jsonschema_rs.Draft202012Validator({"format": name}, validate_formats=True).is_valid
-        for name in FORMATS
-        if name not in first
-    }
 
 
 def _most_specific(error: jsonschema_rs.ValidationError) -> jsonschema_rs.ValidationError:

@@ -10,12 +10,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from eb_daemon.agent_runs.jsontext import Steps, cut, quoted
+from eb_daemon.kinds.rules.schema_formats import FORMATS, NOTES
 
-FORMATS = (
-    *("date", "time", "date-time", "duration", "email", "idn-email", "hostname", "idn-hostname"),
-    *("ipv4", "ipv6", "uri", "uri-reference", "iri", "iri-reference", "uri-template", "uuid"),
-    *("json-pointer", "relative-json-pointer", "regex"),
-)
 _HOLD_SCHEMAS = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains"),
     *("additionalItems", "additionalProperties", "propertyNames"),
@@ -140,7 +136,7 @@ class SchemaReview:
             return f"`{key}` checks nothing in JSON Schema {name}. Name its draft in `$schema`."
         if draft <= 7 and "$ref" in schema and key in _ASSERTIONS - _REFERENCES:
             return f"Beside `$ref`, `{key}` checks nothing before 2019-09. Put both in `allOf`."
-        if key == "format" and self._check_formats and schema[key] not in FORMATS:
+        if key == "format" and self._check_formats and schema[key] not in (*FORMATS, *NOTES):
             meant = _nearest(str(schema[key]), FORMATS)
             advice = f"Did you mean `{meant}`? If not, use" if meant else "Use"
             return (

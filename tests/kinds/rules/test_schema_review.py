@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from eb_daemon.kinds.rules.schema_review import FORMATS
+from eb_daemon.agent_runs.evaluation.verdicts import MAX_FAILURES
+from eb_daemon.kinds.rules.schema_formats import FORMATS
 
 DRAFT_4, DRAFT_7 = (f"http://json-schema.org/draft-0{number}/schema#" for number in (4, 7))
 DRAFT_2019, DRAFT_2020 = (
@@ -76,6 +77,7 @@ def test_a_number_that_is_not_finite_is_found_behind_a_reference(bench):
         {"type": "string", "nullable": True, "x-enum": [], "example": "a", "$comment": "b"},
         {"$ref": "#/parts/a", "parts": {"a": {"items": {"$ref": "#/parts/a"}}}},
         {"$ref": DRAFT_2020},
+        {"type": "integer", "format": "int64"},
     ],
 )
 def test_data_and_extensions_are_left_alone(bench, schema):
@@ -103,15 +105,30 @@ SAMPLES = {
     "json-pointer": "/a",
     "relative-json-pointer": "0/a",
     "uuid": "123e4567-e89b-12d3-a456-426614174000",
+    **{f"uuid{n}": f"123e4567-e89b-{n}2d3-a456-426614174000" for n in "13457"},
 }
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("email", '"a b"@example.com', "A <a@example.com>"),
+        ("uuid4", SAMPLES["uuid4"], SAMPLES["uuid1"]),
+    ],
+)
+def test_what_is_only_nearly_of_a_format_fails(bench, name, good, bad):
+    schema = {"properties": {"a": {"format": name}}}
+    first, second = bench.judge_outputs("json_schema", [{"a": good}, {"a": bad}], schema=schema)
+    assert first is None and second["got"]
 
 
 @pytest.mark.parametrize("draft", [DRAFT_4, DRAFT_7, DRAFT_2019, DRAFT_2020])
 def test_every_format_is_checked_in_every_draft_unless_that_is_turned_off(bench, draft):
     schema = {"$schema": draft, "properties": {name: {"format": name} for name in FORMATS}}
-    outputs = [SAMPLES, *({name: "( {\\ ~no"} for name in FORMATS)]
+    tried = FORMATS[:MAX_FAILURES]
+    outputs = [SAMPLES, *({name: "( {\\ ~no"} for name in tried)]
     good, *bad = bench.judge_outputs("json_schema", outputs, schema=schema)
     assert good is None
-    assert [failure["expected"] for failure in bad] == [f'the format "{name}"' for name in FORMATS]
+    assert [failure["expected"] for failure in bad] == [f'the format "{name}"' for name in tried]
     schema["format"] = "phone"
     assert all(bench.passes("json_schema", outputs, schema=schema, check_formats=False))
