@@ -68,7 +68,7 @@ def cause(why: Cause) -> str:
     if why["paths"] and why["kind"] in ("changed", "environment"):
         return f"{some(why['paths'], 3)} changed"
     if why["kind"] == "needs":
-        return f"it waits for {some(why['paths'], 3)}"
+        return f"{some(why['paths'], 3)} {'is' if len(why['paths']) == 1 else 'are'} not current"
     return _CAUSES.get(why["kind"]) or printable(why["kind"])
 
 

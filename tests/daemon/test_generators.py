@@ -61,7 +61,7 @@ def test_a_paid_generator_turns_stale_and_so_does_its_reader(project, either_tra
         assert daemon.status()["run_passed"]
         project.write("out.txt", "good enough")
         assert states(daemon) == [("stale", "needs", "asks"), ("stale", "changed", "out.txt")]
-        assert "it waits for asks" in project.cli("eb-client", "status").stdout
+        assert "asks is not current" in project.cli("eb-client", "status").stdout
         project.write("out.txt", "good")
         assert daemon.status()["run_passed"] and len(server.requests) == 1
         (project.root / "out.txt").unlink()

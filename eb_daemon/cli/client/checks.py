@@ -17,7 +17,7 @@ from eb_daemon.cli.client.options import (
 )
 from eb_daemon.client import plain, wording
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused, daemon_command
-from eb_daemon.client.overall import EXIT_NO_DAEMON, EXIT_PENDING, exit_status
+from eb_daemon.client.overall import EXIT_NO_DAEMON, EXIT_PENDING, exit_status, overall
 from eb_daemon.client.tags import tag_warning
 
 TYPE_CHECKING = False
@@ -139,7 +139,8 @@ def report(options: Namespace, get_status: Callable[[Connection], Status]) -> in
     else:
         print_result(options, status, plain.status_lines(status, paint, options.all))
     names = status.get("environment_differs")
-    if status["counts"]["stale"] and not (options.json or "since" in status or names):
+    is_advised = not (options.json or "since" in status or names or overall(status) == "broken")
+    if status["counts"]["stale"] and is_advised:
         print(paint("dim", "Stale checks wait for a manual run: eb-client run --stale"))
     if names:
         _warn(

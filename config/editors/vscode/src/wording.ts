@@ -36,7 +36,7 @@ export function cause({ kind, paths }: Cause): string {
   if (paths.length && (kind === "changed" || kind === "environment")) {
     return `${some(paths, 3)} changed`;
   }
-  if (kind === "needs") return `it waits for ${some(paths, 3)}`;
+  if (kind === "needs") return `${some(paths, 3)} ${paths.length > 1 ? "are" : "is"} not current`;
   return CAUSES[kind] ?? printable(kind);
 }
 

@@ -107,7 +107,7 @@ export function cause({ kind, paths = [] }) {
     changed: `${named || "an input"} changed`,
     environment: `${named || "the environment"} changed`,
     expired: "its verdict expired",
-    needs: `it waits for ${named}`,
+    needs: `${named} ${paths.length > 1 ? "are" : "is"} not current`,
     requested: "a manual run was requested",
   };
   return sentences[kind] ?? kind;
