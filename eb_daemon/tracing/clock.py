@@ -10,8 +10,11 @@ _WITHOUT_A_TIME = {"localtime": 0, "gmtime": 0, "ctime": 0, "asctime": 0, "strft
 """Functions of `time`, and with how many arguments they take the present one."""
 _PRESENT = ("now", "utcnow", "today")
 _PARSE_DATES = ("Timestamp", "to_datetime", "datetime64")
-_WORTH_PARSING = re.compile(r"\b(?:time|now|utcnow|today|CURRENT_(?:DATE|TIMESTAMP))\b")
-_IN_SQL = re.compile(r"\w+\('now'|CURRENT_(?:DATE|TIMESTAMP)")
+_WORTH_PARSING = re.compile(r"\b(?:time|now|utcnow|today|since|until|CURRENT_(?:DATE|TIMESTAMP))\b")
+_IN_STRINGS = re.compile(r"\w+\('now'|CURRENT_(?:DATE|TIMESTAMP)|^--(?:since|until)\b")
+"""SQL, and an argument for git."""
+_IN_WORDS = re.compile(rf"{_IN_STRINGS.pattern}|\bEPOCH(?:SECONDS|REALTIME)\b|\bsystime\(")
+_IN_PERL = re.compile(r"(?<![$@%\w-])(?:local|gm)?time\b")
 _IN_ANY_LANGUAGE = re.compile(
     r"\b(?:Date|Time|DateTime|datetime|date)\.(?:now|utcnow|today)\b|\btime\.time\b|new Date\(\)"
 )
@@ -23,6 +26,9 @@ _OPTIONS = {"openssl": ("-checkend", "verify"), "find": _AGES}
 def clock_in_command(name: str, arguments: Sequence[str]) -> str:
     if name in ("date", "gdate") or any(map(_SUBSTITUTION.search, (name, *arguments))):
         return "date"
+    words = _IN_PERL if name == "perl" else _IN_WORDS
+    if match := next(filter(None, map(words.search, arguments)), None):
+        return match[0]
     return next((f"{name} {each}" for each in _OPTIONS.get(name, ()) if each in arguments), "")
 
 
@@ -70,7 +76,7 @@ def _reading(node: ast.AST, imported: dict[str, str]) -> str:
             is_of_dates = not owner.startswith("?") or owner.endswith((".datetime", ".date"))
             if dotted in _READ_IT or (name in _PRESENT and owner and is_of_dates):
                 return dotted.removeprefix("?.")
-        case ast.Constant(str(text)) if match := _IN_SQL.search(text):
+        case ast.Constant(str(text)) if match := _IN_STRINGS.search(text):
             return match[0]
     return ""
 

@@ -20,6 +20,7 @@ READ_THE_CLOCK = [
     "import pandas as pd; pd.Timestamp('today')",
     "__import__('time').time()",
     "db.execute(\"select date('now')\")",
+    "run(['git', 'log', '--since', 'yesterday'])",
     "syntax of a later Python: datetime.now()",
 ]
 DO_NOT = [
@@ -46,6 +47,9 @@ def test_the_clock_in_python(source):
         ("find . -mtime +7", "a command uses `find -mtime`"),
         ("python -c 'import time; time.time()'", "a command uses `time.time`"),
         ("python age.py | tee", "age.py uses `time.time`"),
+        ("git log --since=1.week", "a command uses `--since`"),
+        ("test $EPOCHSECONDS -lt 9", "a command uses `EPOCHSECONDS`"),
+        ("perl -e 'exit(time > 9)'", "a command uses `time`"),
         ("node age.js", "age.js uses `Date.now`"),
         ("ruff check age.py; python -m mypy age.py; eslint age.js; grep date Makefile", ""),
         ("node_modules/.bin/tool", ""),
