@@ -5,7 +5,7 @@ Each run of such a check may cost money, so only its traced inputs start one. Th
 writes itself.
 
 What one of them writes is left out of another's fallback, unless git tracks it. Otherwise two that
-save their answers in the project could never both be current.
+save their answers in the project could never both be current. So is any check's report.
 """
 
 import os
@@ -17,6 +17,7 @@ from msgspec.structs import replace
 
 from eb_daemon.engine.attribution import Writer
 from eb_daemon.fs.exclusions import is_editor_file
+from eb_daemon.inputs.artifacts import is_report
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.races import Races, find_races, written_since
@@ -77,6 +78,7 @@ def races_of_caller(
     unseen = among(found.fallback)
     excused = {p for p in unseen.changed if _has_gained_a_cache(index, p, baseline.moment)}
     excused |= found.written_folders | _answers(index, others)
+    excused |= found.named.outputs - index.tracked_by_git(found.named.outputs)
     races.changed |= unseen.changed - excused
     races.rewritten |= unseen.rewritten - excused - races.changed
     races.outputs = unseen.outputs
@@ -93,7 +95,7 @@ def _has_gained_a_cache(index: InputIndex, folder: str, moment: int) -> bool:
 
 
 def _answers(index: InputIndex, writers: Iterable[Writer]) -> set[str]:
-    paths = {path for writer in writers if writer.calls_servers for path in writer.paths}
+    paths = {p for each in writers for p in each.paths if each.calls_servers or is_report(p)}
     return paths and paths - index.tracked_by_git(paths)
 
 

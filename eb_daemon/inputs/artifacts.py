@@ -20,6 +20,10 @@ _BUILD_FOLDER = re.compile(
 )
 
 
+def is_report(path: str) -> bool:
+    return _REPORT.fullmatch(os.path.basename(path)) is not None
+
+
 def artifacts_among(paths: Collection[str], root: str) -> frozenset[str]:
     """Blocks. A folder's usual name is not enough: git must ignore it too."""
     around = {path: _folders_around(path, root) for path in paths}
@@ -27,11 +31,7 @@ def artifacts_among(paths: Collection[str], root: str) -> frozenset[str]:
     made = {folder for folder in folders if os.path.exists(f"{folder}/CACHEDIR.TAG")}
     named = [each for each in folders - made if _BUILD_FOLDER.fullmatch(os.path.basename(each))]
     made |= git.ignored_among(named, root)
-    return frozenset(
-        path
-        for path in paths
-        if _REPORT.fullmatch(os.path.basename(path)) or not made.isdisjoint(around[path])
-    )
+    return frozenset(path for path in paths if is_report(path) or not made.isdisjoint(around[path]))
 
 
 def _folders_around(path: str, root: str) -> list[str]:

@@ -31,7 +31,7 @@ class NamedInputs:
         """Folders and patterns that nothing stands in for."""
         self._index, self._baseline = index, baseline
         self._named = [access for access in trace.accesses if access.kind in NAMED_KINDS]
-        self._outputs = trace.named_outputs
+        self.outputs = trace.named_outputs
 
     @property
     def has_any(self) -> bool:
@@ -62,7 +62,7 @@ class NamedInputs:
 
     def is_told_to_write(self, path: str) -> bool:
         """For the fallback's files that is not enough, since a person may be saving them too."""
-        is_outside = path in self._outputs and not self._is_in_fallback(path)
+        is_outside = path in self.outputs and not self._is_in_fallback(path)
         return is_outside and not self._index.tracked_by_git([path])
 
     def _is_in_fallback(self, path: str) -> bool:

@@ -305,3 +305,20 @@ def test_a_run_that_strace_spoils_is_not_repeated_once_it_has_called(project, se
     assert (verdict["status"], len(server.requests)) == ("error", 1)
     assert "eb-client run c" in verdict["reason"]
     assert daemon.call("run", checks=["c"])["run_passed"] and len(server.requests) == 2
+
+
+@pytest.mark.needs("curl")
+def test_neither_its_named_output_nor_a_checks_report_makes_a_caller_stale(
+    project, either_tracer, server
+):
+    project.env["no_proxy"] = "*"
+    fetch = f"mkdir -p out; curl -s {server.url}/fetch -o out/answer; echo $$ >> out/answer"
+    project.script("fetches", f"import os; os.system({fetch!r})", assume_stable=["servers"])
+    daemon = project.start()
+    assert (states(daemon), server.requests) == (["current"], ["/fetch"])
+    project.script("pings", server.line())
+    project.script("reports", "import os; open('junit.xml', 'w').write(str(os.getpid()))")
+    daemon.status()
+    for names in (["pings"], ["reports"], ["pings", "reports"]):
+        daemon.call("run", checks=names)
+        assert daemon.verdict("pings")["state"] == "current"
