@@ -23,6 +23,7 @@ _NOISE = re.compile(
     r"|/node_modules/\.cache(?:/|$)"
     r"|/\.eval-banana/state(?:/|$)"
     r"|/\.git/.*\.lock$"
+    r"|\.(?:db|sqlite3?)-shm$"
 )
 _EDITOR_FILE = re.compile(
     r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|\._.*|4913|.*___jb_(?:tmp|old|bak)___|\.DS_Store", re.DOTALL

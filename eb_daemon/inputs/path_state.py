@@ -1,5 +1,6 @@
 """What was last seen at one path."""
 
+import errno
 import os
 import stat
 import time
@@ -108,6 +109,8 @@ class PathState:
             info = os.lstat(self.path)
         except OSError as error:
             return None, error.errno or 0
+        if self.path.endswith("-wal") and not info.st_size:  # SQLite makes one for any query.
+            return None, errno.ENOENT
         return info, signature(info)
 
     def _confirm(self) -> None:
