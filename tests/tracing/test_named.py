@@ -50,6 +50,7 @@ def named_by(root, line, *, search_path="", started_ns=0):
     ("line", "expected"),
     [
         ("! grep -q ERROR a.log", "searched a.log"),
+        ("sqlite3 'file:a.log?mode=ro'", "named a.log"),
         ("grep -e ERROR a.log missing.log", "searched a.log, searched missing.log"),
         ("if [ -f done ]; then cat 'my file'; fi", "named done, named ], named my file"),
         ("t --config=../up.toml -fa.log", "named ../up.toml, named a.log"),

@@ -42,6 +42,7 @@ _OUTPUT_OPTION = re.compile(r"(?i)-o|--(?:junit-?xml|log-?file|out(?:put)?(?:-?f
 _LEAVES_OUT = re.compile(r"-path|-i?name|--.*(?:exclude|ignore|skip|omit).*")
 _GIVES_A_PATTERN = re.compile(r"-[a-zA-Z]*[ef]|--(?:regexp|expression|file|from-file)")
 _NOT_A_PATH = re.compile(r"(?i)--?(?:regexp|.*(?:password|secret|token|api-?key))")
+_AROUND_A_PATH = re.compile(r"::.*|\?\w+=.*|[=,@]|^file:(?://)?|^sqlite:///")
 _REDIRECTED: dict[str, Use] = {"<": "read", ">": "write", ">>": "append"}
 _COVERAGE_REPORTS = _names("report xml json html lcov annotate")
 
@@ -113,8 +114,8 @@ def _of_arguments(command: Invocation, arguments: Sequence[str]) -> Iterator[Ope
         elif _names_no_content(option, word, name):
             use = "look"
         yield Operand(word, use)
-        # As in `if=disk.img`, `@body.json`, `test_a.py::test_b` and `a.txt,b.txt`.
-        parts = re.split(r"::.*|[=,@]|^file://|^sqlite:///", word) if "://" not in word[8:] else []
+        # As in `if=disk.img`, `@body.json`, `test_a.py::test_b`, `a.txt,b.txt` and `file:a?b=c`.
+        parts = _AROUND_A_PATH.split(word) if "://" not in word[8:] else []
         yield from (Operand(part, "look") for part in parts if part and part != word)
 
 
