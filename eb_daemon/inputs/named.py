@@ -2,7 +2,6 @@
 
 import stat
 from collections.abc import Callable, Iterator, Mapping
-from itertools import filterfalse
 from typing import get_args
 
 from msgspec.structs import replace
@@ -56,9 +55,9 @@ class NamedInputs:
     def matches(self) -> list[str]:
         """The files behind `globs` that the fallback lacks. The index must track `globs`."""
         paths = (path for input_ in self.globs for path in self._index.names(input_))
-        if not self._baseline.declared.fallback:
-            return list(paths)
-        return list(filterfalse(self._index.tree.holds, paths))
+        has_fallback = self._baseline.declared.fallback
+        # Asking for the tree builds it, which an exact run must not pay for.
+        return [path for path in paths if not (has_fallback and self._index.tree.holds(path))]
 
     def is_told_to_write(self, path: str) -> bool:
         """For the fallback's files that is not enough, since a person may be saving them too."""

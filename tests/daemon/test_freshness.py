@@ -256,6 +256,7 @@ def test_declared_inputs_stand_in_for_the_fallback(project):
 def test_the_fallback_leaves_out_what_is_ignored(project):
     project.config("[daemon]\nstrace = false\nignore = ['docs/', '!keep.log']\n")
     project.write("docs/page.md", "")
+    project.write("node_modules/x", "")
     project.script("c", "import os\nos.system('true')")
     daemon = project.start()
     assert daemon.call("explain", check="c")["inexact_because"]
