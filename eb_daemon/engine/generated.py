@@ -57,10 +57,9 @@ class GeneratedFiles:
                 self._index.track(_OWNER + name, ())
                 self._followed.pop(name, None)
                 continue
-            readers = (self._records.keys() if name in news else self._records.keys() & news) - {
-                name
-            }
-            wanted = self._wanted(record.generated, (self._records[each] for each in readers))
+            others = self._records.keys() if name in news else self._records.keys() & news
+            readers = (self._records[each] for each in others if each != name)
+            wanted = self._wanted(record.generated, readers)
             if undone := self._follow(name, record, wanted, changes):
                 found[name] = undone
         return found

@@ -52,10 +52,10 @@ class BytecodeCaches:
 
 
 def remove_bytecode_of(paths: Iterable[str], prefix: str | None = None) -> None:
-    """For the Pythons that we do not follow, which miss an edit that keeps a module's size and its
-    time in whole seconds.
+    """For the Pythons that we do not follow.
 
-    It takes a run between two edits for that to happen, so it would be our speed that caused it.
+    They miss an edit that keeps a module's size, and its time in whole seconds. It takes a run
+    between two edits for that to happen, so it would be our speed that caused it.
     """
     for path in paths:
         if path.endswith(".py"):

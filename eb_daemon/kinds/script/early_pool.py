@@ -134,10 +134,8 @@ class EarlyStarts:
                 yield wish
 
     async def _start(self, wish: Wish, tasks: TaskGroup) -> None:
-        folder, known = (
-            wish.scratch / f"early-{os.urandom(6).hex()}",
-            self._timeless.get(wish.launch),
-        )
+        folder = wish.scratch / f"early-{os.urandom(6).hex()}"
+        known = self._timeless.get(wish.launch)
         start = EarlyStart(wish.launch, folder, is_on_trial=not (known and known.is_unchanged()))
         self._ready.append(start)
         tasks.start_soon(start.live, self._launcher, wish.source)

@@ -22,10 +22,8 @@ _READ_A_CLOCK = frozenset(
 )
 _ACCOUNTED_FOR = {
     ("logging", "<module>"),  # See `restart_logging`.
-    (
-        "dateutil.parser._parser",
-        "__init__",
-    ),  # It takes the year, and no early start outlives a day.
+    # It takes the year, and no early start outlives a day.
+    ("dateutil.parser._parser", "__init__"),
 }
 
 

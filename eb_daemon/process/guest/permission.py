@@ -36,11 +36,10 @@ class Permission:
 
     def _ask(self, question: str, argv: list[str], programs: Programs, followed: bool) -> bytes:
         # Arguments may be secret, so they stay out of the report. The daemon removes this at once.
+        words = [*argv, *map("=".join, programs.variables.items())]
         descriptor = open_descriptor(question, O_WRONLY | O_CREAT | O_EXCL, 0o600)
         try:
-            write(
-                descriptor, to_bytes("\0".join([*argv, *map("=".join, programs.variables.items())]))
-            )
+            write(descriptor, to_bytes("\0".join(words)))
         finally:
             close(descriptor)
         mkfifo(question + ANSWER_SUFFIX, 0o600)
