@@ -49,6 +49,11 @@ def mentions_in(
     return Mentions(clock, frozenset[str]().union(*(each.variables for _, each in found)))
 
 
+def names_files(commands: Iterable[Invocation]) -> bool:
+    """Whether `mentions_in` may have to read a file for these."""
+    return any(command.sources or any(_scripts_of(command)) for command in commands)
+
+
 def _is_own(path: str, root: str) -> bool:
     return path.startswith(root + "/") and SKIPPED_FOLDERS.isdisjoint(path[len(root) :].split("/"))
 

@@ -23,12 +23,12 @@ from eb_daemon.text import encodable
 from eb_daemon.tracing.access import AccessSet
 from eb_daemon.tracing.audit import Report
 from eb_daemon.tracing.commands.named import NamedPaths
-from eb_daemon.tracing.commands.questions import answer, reply
+from eb_daemon.tracing.commands.questions import answer
 from eb_daemon.tracing.commands.review import CommandReview
 from eb_daemon.tracing.connections import Address, Connections
 from eb_daemon.tracing.events import TraceEvent
 from eb_daemon.tracing.open_sockets import watch_sockets
-from eb_daemon.tracing.own_code import Mentions, mentions_in
+from eb_daemon.tracing.own_code import Mentions, mentions_in, names_files
 from eb_daemon.tracing.select import Tracer
 from eb_daemon.tracing.startup import Startup, Startups
 from eb_daemon.tracing.strace.log import Log
@@ -190,11 +190,11 @@ class RunTracer:
         imported = self._code | self._accesses.imported
         return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up, imported)
 
-    async def mentions(self, script: bytes) -> Mentions:
-        """Call after `findings`."""
-        commands, root = list(self.commands.seen), str(self._command.cwd)
-        find = partial(mentions_in, script, self._code, commands, root)
-        return await anyio.to_thread.run_sync(find) if self._code or commands else find()
+    async def mentions(self, script: bytes, path: Path) -> Mentions:
+        """Call after `findings`, with the script's text and its file."""
+        commands, files = list(self.commands.seen), self._code - {str(path)}
+        find = partial(mentions_in, script, files, commands, str(self._command.cwd))
+        return await anyio.to_thread.run_sync(find) if files or names_files(commands) else find()
 
     async def _servers(self) -> tuple[list[Server], list[Address]]:
         seen = self._all_connections()
@@ -230,11 +230,8 @@ class RunTracer:
                     if tasks is not None:
                         tasks.start_soon(self._follow_child, log, event.ok)
             elif event.call == "command":
-                if tasks is None:
-                    reply(event, is_permitted=True)  # To a process that has outlived the run.
-                else:
-                    self._pending.append(event)
-                    tasks.start_soon(answer, event, self.commands, self._named)
+                self._pending.append(event)
+                answer(event, self.commands, self._named, tasks)
             elif event.call == "watch":
                 if tasks is not None and event.flags not in self._watched:
                     self._watched.add(event.flags)

@@ -57,6 +57,20 @@ def test_named_files_are_followed_though_the_fallback_lacks_them(project, fields
     assert failing(daemon) == set(cases)
 
 
+def test_a_word_given_to_git_is_followed_before_and_after_it_names_a_file(project):
+    source = """
+        import subprocess
+        done = subprocess.run(["git", "hash-object", "dist"], capture_output=True, text=True)
+        assert not done.stdout.startswith("e69de29"), "it is empty"
+    """
+    project.script("c", source)
+    daemon = project.start()
+    assert not failing(daemon)
+    for content, failures in (("", {"c"}), ("built", set()), ("", {"c"})):
+        project.write("dist", content)
+        assert failing(daemon) == failures
+
+
 def test_a_database_outside_the_project_is_followed_by_a_cached_run(project):
     source = """
         import sqlite3

@@ -105,8 +105,9 @@ class _Starter:
         trace = found.trace
         trace.writes |= self._earlier_writes
         trace.tracer_notes, trace.script = notes, script
+        path = launch.script_in(attempt.tracer.folder)
         if job.traced:
-            trace.clock, trace.mentioned = await attempt.tracer.mentions(self._source.text)
+            trace.clock, trace.mentioned = await attempt.tracer.mentions(self._source.text, path)
         is_blind = bool(trace.inexact_because)
         account_for_servers(trace, found.unserved, job)
         if trace.inexact_because and job.check.definition.inputs is None:
@@ -123,7 +124,6 @@ class _Starter:
                 trace.remedy += " As it calls a server, only those and traced inputs rerun it."
         unseen = attempt.tracer.commands.unfollowed if used == "audit" else ()
         complaint = checkouts.complaint(launch.startup.site_folders, trace, found.imported, unseen)
-        path = launch.script_in(attempt.tracer.folder)
         return ScriptRun(None if is_void else attempt.ended, trace, path, complaint)
 
     async def _strace_obstacle(self, *, traced: bool) -> str | None:
