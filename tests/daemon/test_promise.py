@@ -84,7 +84,7 @@ def test_scripts_that_read(project, either_tracer):
 
 def test_scripts_that_write_for_each_other(project, either_tracer):
     steps = [*[Walk.edit_what_is_built] * 3, Walk.mess_up_the_notes, Walk.write_what_is_ignored]
-    steps += [Walk.spoil_what_was_built] * 2
+    steps += [*[Walk.spoil_what_was_built] * 2, Walk.grow_what_is_built]
     take_a_walk(project, either_tracer, WRITERS, EDITS + steps)
 
 

@@ -188,6 +188,14 @@ class Walk:
         for path in ("x", "b/x"):
             self._write(path)
 
+    def grow_what_is_built(self):
+        """Nothing but a size changes for the script that only takes a `stat` of it."""
+        self.restore_everything()
+        self.restore_definitions()
+        for text in ("VALUE = 1", "VALUE = 100"):
+            self.project.write("x", text)
+            self.check_daemon()
+
     def mess_up_the_notes(self):
         self.project.write("notes.new", self._text().lower()).replace(self.root / "notes")
 
