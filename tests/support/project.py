@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, eventually
 
 BIN = Path(sys.executable).parent
 # The first two hide faults with bytecode and buffers. The rest would steer the commands.
@@ -80,9 +80,16 @@ class Sandbox:
     def git(self, *arguments):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
         command = ["git", *identity, "-c", "gc.auto=0", "-c", "commit.gpgsign=false", *arguments]
-        return subprocess.run(
-            command, cwd=self.root, env=self.env, capture_output=True, text=True, check=True
-        ).stdout
+        options = {"cwd": self.root, "env": self.env, "capture_output": True, "text": True}
+
+        def unless_locked():
+            """A check's own git may hold the index for a moment."""
+            done = subprocess.run(command, **options)
+            return None if done.returncode and "index.lock" in done.stderr else done
+
+        done = eventually(unless_locked)
+        done.check_returncode()
+        return done.stdout
 
     def cli(self, program, *arguments, input=None, **options):
         options = {"cwd": self.root, "env": self.env, "timeout": 120, **options}
