@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.verdict import State
-from eb_daemon.process.launcher import Launcher
 from eb_daemon.protocol.events import Event
 
 

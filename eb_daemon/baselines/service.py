@@ -16,7 +16,7 @@ from eb_daemon.baselines.findings import problem_key
 from eb_daemon.baselines.joining import ChangeFinder, DiskEvidence, list_top_folders
 from eb_daemon.baselines.snapshot import Baseline, CheckSnapshot, snapshot_of
 from eb_daemon.baselines.store import BaselineStore
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.publisher import Selection
 from eb_daemon.fs.stat import file_clock
 from eb_daemon.model.errors import RequestError

@@ -9,7 +9,7 @@ import structlog
 from anyio.abc import SocketAttribute, SocketStream, TaskGroup, TaskStatus
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.publisher import Subscription
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol import codec

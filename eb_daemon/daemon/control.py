@@ -13,8 +13,8 @@ from contextlib import suppress
 from eb_daemon import paths
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.daemon.lock import is_locked
-from eb_daemon.process.guest.ending import KILL_AFTER_SECONDS
-from eb_daemon.process.guest.process_table import descendants
+from eb_daemon.execution.guest.ending import KILL_AFTER_SECONDS
+from eb_daemon.execution.guest.process_table import descendants
 
 EXIT_LOCKED = 75
 """A detached daemon's exit status when another holds the project's lock."""

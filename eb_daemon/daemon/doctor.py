@@ -1,12 +1,12 @@
 """What `eb-daemon doctor` reports of a running daemon."""
 
 from eb_daemon.daemon.watcher import Watcher
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
+from eb_daemon.execution.command import Command
+from eb_daemon.execution.interpreter import choose_interpreter
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.paths import display_path
-from eb_daemon.process.command import Command
-from eb_daemon.process.interpreter import choose_interpreter
 from eb_daemon.protocol.responses import CheckDuration, Diagnosis, InexactCheck
-from eb_daemon.tracing.strace.tracer import SystemTracer
 
 _SLOWEST = 5
 

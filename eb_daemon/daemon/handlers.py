@@ -10,13 +10,13 @@ from eb_daemon import __version__, paths, usage
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine import queries
-from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.client_environment import status_for_client
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.publisher import Selection
 from eb_daemon.engine.requests import Request, Rerun
-from eb_daemon.engine.run_batch import RunBatch
-from eb_daemon.engine.verdicts import verdict_of
+from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.run_batch import RunBatch
+from eb_daemon.engine.state.verdicts import verdict_of
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.protocol import operations

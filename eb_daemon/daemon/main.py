@@ -17,12 +17,12 @@ from eb_daemon.daemon.pidfile import PidFile
 from eb_daemon.daemon.scratch import open_scratch
 from eb_daemon.daemon.server import Server, prepare_socket_folder
 from eb_daemon.daemon.watcher import Watcher
-from eb_daemon.engine.engine import Engine
 from eb_daemon.engine.execution import ExecutionContext
+from eb_daemon.engine.loop import Engine
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.kinds.script.early_pool import EarlyStarts
 from eb_daemon.model.secrets import Secrets
-from eb_daemon.process.launcher import Launcher
 from eb_daemon.protocol.events import StoppingEvent
 
 log = structlog.get_logger()

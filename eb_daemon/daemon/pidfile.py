@@ -9,7 +9,7 @@ import anyio
 import structlog
 
 from eb_daemon import __version__, paths
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.fs.write import replace_file
 from eb_daemon.model.problem import Problem
 

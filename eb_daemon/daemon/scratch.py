@@ -12,7 +12,7 @@ from pathlib import Path
 from eb_daemon import paths
 from eb_daemon.daemon.lock import is_locked
 from eb_daemon.daemon.server import prepare_socket_folder
-from eb_daemon.process.guest.ending import KILL_AFTER_SECONDS, POLL_SECONDS
+from eb_daemon.execution.guest.ending import KILL_AFTER_SECONDS, POLL_SECONDS
 
 _MEMORY = Path("/dev/shm")
 _ROOM = 16 * 1024 * 1024

@@ -12,7 +12,7 @@ from anyio.abc import SocketListener, SocketStream, TaskGroup
 
 from eb_daemon import paths
 from eb_daemon.daemon.connection import ClientConnection
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol.operations import Handler
 

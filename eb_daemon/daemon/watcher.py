@@ -10,7 +10,7 @@ from typing import Protocol
 import anyio
 import structlog
 
-from eb_daemon.engine.engine import Engine
+from eb_daemon.engine.loop import Engine
 from eb_daemon.model.problem import Problem
 
 log = structlog.get_logger()

@@ -15,7 +15,7 @@ from itertools import filterfalse
 
 from msgspec.structs import replace
 
-from eb_daemon.engine.attribution import Writer
+from eb_daemon.engine.state.attribution import Writer
 from eb_daemon.fs.exclusions import is_editor_file
 from eb_daemon.inputs.artifacts import is_report
 from eb_daemon.inputs.baseline import InputBaseline

@@ -11,9 +11,9 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.publisher import with_stale
-from eb_daemon.engine.state import EngineState
+from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.machine import EngineState
 from eb_daemon.inputs.environment import differing, is_of_the_session, matches
 from eb_daemon.inputs.git_hook import as_outside_hooks
 from eb_daemon.model.project import Project

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from eb_daemon.cache.results import CacheUnavailable, EarlierChange, ResultCache
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import Probe, Witness, known_difference
 from eb_daemon.model.record import ActionKey, Record
+from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange, ResultCache
 
 MAX_PER_CHECK = 32
 MAX_OUTPUT_CHARACTERS = 4_000_000

@@ -8,17 +8,8 @@ from typing import get_args
 import msgspec
 from msgspec.structs import replace
 
-from eb_daemon.cache.entry import (
-    FORMAT,
-    BadEntry,
-    Details,
-    Entry,
-    FileInput,
-    FileKind,
-    is_portable,
-)
 from eb_daemon.calls.naming import named_for
-from eb_daemon.engine.events import CheckSpec
+from eb_daemon.engine.state.events import CheckSpec
 from eb_daemon.fs import globs
 from eb_daemon.fs.stat import signature_at
 from eb_daemon.inputs.call_inputs import call_inputs
@@ -32,6 +23,15 @@ from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, 
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, Input, Record
+from eb_daemon.results.stores.entry import (
+    FORMAT,
+    BadEntry,
+    Details,
+    Entry,
+    FileInput,
+    FileKind,
+    is_portable,
+)
 
 _FILE_KINDS: dict[str, FileKind] = {kind: kind for kind in get_args(FileKind)} | {"stat": "content"}
 

@@ -11,6 +11,7 @@ from pathlib import Path
 import anyio
 import msgspec
 
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.fs.stat import LONGEST_FINE_TICK, file_clock
 from eb_daemon.inputs.named import NAMED_KINDS
 from eb_daemon.kinds import kind_of
@@ -22,7 +23,6 @@ from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.trace import Trace
-from eb_daemon.process.launcher import Launcher
 
 
 @dataclass(frozen=True)

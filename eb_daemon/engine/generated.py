@@ -8,8 +8,8 @@ import stat
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from eb_daemon.engine.attribution import Writer
-from eb_daemon.engine.dependencies import READING, paths_used
+from eb_daemon.engine.state.attribution import Writer
+from eb_daemon.engine.state.dependencies import READING, paths_used
 from eb_daemon.fs import globs
 from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.inputs.index import Changes, InputIndex

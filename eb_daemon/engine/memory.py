@@ -11,20 +11,20 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from eb_daemon.cache.entry import Entry
-from eb_daemon.cache.stores import Stores
-from eb_daemon.engine import freshness
 from eb_daemon.engine.earlier_results import EarlierResults
 from eb_daemon.engine.entries import inputs_of, outcome_of
-from eb_daemon.engine.events import CheckSpec
-from eb_daemon.engine.freshness import is_result
 from eb_daemon.engine.shared_results import Candidate, SharedResults
+from eb_daemon.engine.state import freshness
+from eb_daemon.engine.state.events import CheckSpec
+from eb_daemon.engine.state.freshness import is_result
 from eb_daemon.fs.git import is_index
 from eb_daemon.inputs.causes import listings_to_keep
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import Probe
 from eb_daemon.model.record import Record
 from eb_daemon.model.verdict import Cause
+from eb_daemon.results.stores.entry import Entry
+from eb_daemon.results.stores.stores import Stores
 
 _OWNER = "earlier results of "
 _AHEAD = "results about to be tried"

@@ -8,11 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from eb_daemon.cache.entry import MAX_PER_KEY, BadEntry, decode
-from eb_daemon.cache.results import CacheUnavailable, ResultCache
-from eb_daemon.cache.stores import Stores
-from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.entries import inputs_of, outcome_of
+from eb_daemon.engine.state.case import CheckState
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
 from eb_daemon.inputs.tree import content_part
@@ -22,6 +19,9 @@ from eb_daemon.model.record import ActionKey, Input, Record
 from eb_daemon.model.verdict import origin_of
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.responses import Difference, OtherResult
+from eb_daemon.results.stores.entry import MAX_PER_KEY, BadEntry, decode
+from eb_daemon.results.stores.results import CacheUnavailable, ResultCache
+from eb_daemon.results.stores.stores import Stores
 
 MAX_COMPARED = 8
 MAX_DIFFERENCES = 100

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable
 
-from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.explained_calls import explain_calls
-from eb_daemon.engine.freshness import expiry
 from eb_daemon.engine.input_groups import group_inputs
+from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.freshness import expiry
 from eb_daemon.inputs.affected import Edit
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex

@@ -13,17 +13,17 @@ import structlog
 from anyio.abc import TaskGroup
 from anyio.to_thread import run_sync
 
-from eb_daemon.cache.stores import Stores
-from eb_daemon.cache.team import PAUSE_SECONDS, TIMEOUT_SECONDS
-from eb_daemon.engine import events
-from eb_daemon.engine.check_state import CheckState
-from eb_daemon.engine.freshness import is_result
 from eb_daemon.engine.memory import Memory, check_behind
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.freshness import is_result
 from eb_daemon.engine.team_search import TeamSearch
 from eb_daemon.inputs.index import Changes
 from eb_daemon.model.config import Cache
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.record import Record
+from eb_daemon.results.stores.stores import Stores
+from eb_daemon.results.stores.team import PAUSE_SECONDS, TIMEOUT_SECONDS
 
 log = structlog.get_logger()
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from eb_daemon.engine.check_state import CheckState
 from eb_daemon.engine.publisher import Selection, StatusPublisher
-from eb_daemon.engine.run_batch import RunBatch
-from eb_daemon.engine.state import EngineState
+from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.machine import EngineState
+from eb_daemon.engine.state.run_batch import RunBatch
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol.responses import Status
 

@@ -13,15 +13,15 @@ from pathlib import Path
 import anyio.to_thread
 import msgspec
 
-from eb_daemon.engine import freshness
-from eb_daemon.engine.attribution import OUTSIDE, Chain, Writer, attribute
 from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, races_of_caller
-from eb_daemon.engine.events import CheckSpec, RunReport
 from eb_daemon.engine.execution import ExecutionContext, execute
 from eb_daemon.engine.generated import GeneratedFiles, is_file, undone_writes, written_signature
 from eb_daemon.engine.input_warnings import too_large, unfollowed_outputs, unmatched_globs
-from eb_daemon.engine.retry import Evidence, RetryState, conclude
 from eb_daemon.engine.rewrites import fixer_of, read_saved
+from eb_daemon.engine.state import freshness
+from eb_daemon.engine.state.attribution import OUTSIDE, Chain, Writer, attribute
+from eb_daemon.engine.state.events import CheckSpec, RunReport
+from eb_daemon.engine.state.retry import Evidence, RetryState, conclude
 from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest

@@ -4,15 +4,23 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from eb_daemon.cache.entry import MAX_PER_KEY, BadEntry, Entry, Name, decode, encode, is_repeat
-from eb_daemon.cache.stores import Stores
 from eb_daemon.engine.entries import entry_of, inputs_of, unrecorded
-from eb_daemon.engine.events import CheckSpec
+from eb_daemon.engine.state.events import CheckSpec
 from eb_daemon.fs.stat import UNTRUSTED, Signature, trusted_signature_at
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import Probe, Witness
 from eb_daemon.model.outcome import OriginKind
 from eb_daemon.model.record import Input, Record
+from eb_daemon.results.stores.entry import (
+    MAX_PER_KEY,
+    BadEntry,
+    Entry,
+    Name,
+    decode,
+    encode,
+    is_repeat,
+)
+from eb_daemon.results.stores.stores import Stores
 
 
 @dataclass(eq=False, slots=True)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import anyio
 from anyio.abc import TaskGroup
 
-from eb_daemon.cache.entry import MAX_PER_KEY
-from eb_daemon.cache.team import FIRST_FEW, TeamStore
+from eb_daemon.results.stores.entry import MAX_PER_KEY
+from eb_daemon.results.stores.team import FIRST_FEW, TeamStore
 
 SHORTEST_GAP_SECONDS = 3.0
 LONGEST_GAP_SECONDS = 300.0

@@ -11,7 +11,6 @@ import anyio.to_thread
 import structlog
 
 from eb_daemon import paths
-from eb_daemon.cache.results import HISTORY_LENGTH, CacheUnavailable, EarlierChange, ResultCache
 from eb_daemon.engine.live_report import LiveReport, Results
 from eb_daemon.engine.runner import taken_up
 from eb_daemon.model.outcome import timestamp
@@ -19,6 +18,12 @@ from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.verdict import HistoryEntry
+from eb_daemon.results.stores.results import (
+    HISTORY_LENGTH,
+    CacheUnavailable,
+    EarlierChange,
+    ResultCache,
+)
 
 log = structlog.get_logger()
 

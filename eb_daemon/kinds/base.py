@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
-from eb_daemon.process.launcher import Launcher
 
 Pool = Literal["scripts", "judges", "rules"]
 

@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from eb_daemon.model.case import Case, case_name
 from eb_daemon.model.problem import Severity
 
 Trigger = Literal["change", "manual"]
@@ -92,7 +93,17 @@ class Check(msgspec.Struct, frozen=True):
     content: bytes
     lines: dict[str, int] = {}
     """For each top-level field, the line on which the first line of its value stands."""
+    case: Case | None = None
+    """Set where it stands for one of its cases."""
 
     @property
     def id(self) -> str:
         return self.definition.id
+
+    @property
+    def name(self) -> str:
+        """What its state, its inputs and its results are kept by: `ID`, or `ID::CASE`."""
+        return self.id if self.case is None else case_name(self.id, self.case.id)
+
+    def narrowed(self, case: Case) -> "Check":
+        return msgspec.structs.replace(self, case=case)

@@ -12,10 +12,10 @@ from unittest.mock import patch
 
 from msgspec.structs import replace
 
-from eb_daemon.cache.entry import MAX_PER_KEY, decode, encode
-from eb_daemon.cache.user_cache import UserCache
 from eb_daemon.client.connection import Connection
 from eb_daemon.fs.read import digest
+from eb_daemon.results.stores.entry import MAX_PER_KEY, decode, encode
+from eb_daemon.results.stores.user_cache import UserCache
 from scripts import s3_server
 from scripts.bench.harness import (
     BIN,

@@ -24,7 +24,7 @@ BREAKS = [
     Break(
         "`status` refreshes every input first",
         _PROMISE + "read[strace]",
-        "engine/engine.py",
+        "engine/loop.py",
         "self._requests.append(request)\n        self.mark_dirty(None)",
         "self._requests.append(request)\n        self.mark_dirty(())",
     ),
@@ -66,7 +66,7 @@ BREAKS = [
     Break(
         "a file that an inexact check always changes is its output",
         _PROMISE + "write_for_each_other[fallback]",
-        "engine/retry.py",
+        "engine/state/retry.py",
         "if run.alone and n >= RUNS_TO_LEARN_OUTPUT",
         "if False",
     ),
@@ -80,7 +80,7 @@ BREAKS = [
     Break(
         "`eb run --cached` looks a check up after the earlier ones have run",
         _PROMISE + "write_for_each_other[strace]",
-        "engine/batch.py",
+        "engine/once.py",
         "            start_some()\n",
         "            if cache:\n"
         "                found = {check.id: await cache.look_up(check) for check in checks}\n"
@@ -104,28 +104,28 @@ BREAKS = [
     Break(
         "a change is a check's doing only on evidence",
         _PROMISE + "take_their_time[fallback]",
-        "engine/attribution.py",
+        "engine/state/attribution.py",
         "for writer in writers if path in writer.paths]",
         "for writer in writers if path in writer.paths or writer.untraced]",
     ),
     Break(
         "an exact check never waits for an inexact one",
         _PROMISE + "take_their_time[fallback]",
-        "engine/queue.py",
+        "engine/state/queue.py",
         '(other.alone and item.writes == "unseen")',
         '(other.writes == "unseen" and item.writes == "seen")',
     ),
     Break(
         "a run whose inputs have changed is ended, however often that has happened",
         _PROMISE + "take_their_time[strace]",
-        "engine/timing.py",
+        "engine/state/timing.py",
         "    if run.superseded:\n",
         "    if run.superseded and check.backoff.interruptions < 2:\n",
     ),
     Break(
         "`run` replaces a run in progress",
         _PROMISE + "take_their_time[strace]",
-        "engine/state.py",
+        "engine/state/machine.py",
         "check.run.replaced_at = now",
         "pass",
     ),

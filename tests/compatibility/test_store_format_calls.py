@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from eb_daemon.cache.stores import Stores
 from eb_daemon.engine.runner import spec_of
 from eb_daemon.engine.shared_results import SharedResults
 from eb_daemon.inputs.ignore import Ignore
@@ -17,6 +16,7 @@ from eb_daemon.inputs.probe import Probe
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.model.config import Cache
 from eb_daemon.project.loader import Loader
+from eb_daemon.results.stores.stores import Stores
 
 STORE = Path(__file__).parent / "store_format_1_calls/v1"
 CODE = "def f():\n    check_auth()\n    delete()\n"

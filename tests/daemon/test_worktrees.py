@@ -6,9 +6,9 @@ import venv
 
 import pytest
 
+from eb_daemon.execution.tracing.commands.expand import Invocation, expand
 from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
 from eb_daemon.model.trace import Trace
-from eb_daemon.tracing.commands.expand import Invocation, expand
 from tests.support.project import Sandbox
 from tests.support.watching import outcome
 

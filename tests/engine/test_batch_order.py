@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from eb_daemon.cli.eb.selection import shard_of
-from eb_daemon.engine.batch_order import BatchOrder
+from eb_daemon.engine.once_order import BatchOrder
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.project.check_file import read_check
 

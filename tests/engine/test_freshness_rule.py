@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eb_daemon.engine.freshness import as_loaded, why_outdated
+from eb_daemon.engine.state.freshness import as_loaded, why_outdated
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import ActionKey, Input, Record
 from eb_daemon.model.verdict import Cause

@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eb_daemon.engine.queue import Queue, QueueItem, urgency
+from eb_daemon.engine.state.queue import Queue, QueueItem, urgency
 from eb_daemon.model.outcome import Outcome
 
 LIMITS = {"scripts": 2, "judges": 1, "rules": 2}

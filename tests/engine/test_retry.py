@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eb_daemon.engine.retry import Backoff, Evidence, RetryState, conclude
+from eb_daemon.engine.state.retry import Backoff, Evidence, RetryState, conclude
 
 F = frozenset({"/p/f"})
 PATHS = st.frozensets(st.sampled_from(["/p/a", "/p/b", "/p/c"]))

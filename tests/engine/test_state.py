@@ -2,8 +2,8 @@
 
 import pytest
 
-from eb_daemon.engine import events
-from eb_daemon.engine.state import apply, needs_git
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.machine import apply, needs_git
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Cause
 from tests.support.machine import Fake, Judge, Machine, Rule, paths, play

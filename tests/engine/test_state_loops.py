@@ -3,9 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
-from eb_daemon.engine import events
-from eb_daemon.engine.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute
-from eb_daemon.engine.state import apply
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute
+from eb_daemon.engine.state.machine import apply
 from eb_daemon.model.record import Input
 from tests.support.machine import Fake, Judge, Machine, paths, play
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from eb_daemon.engine.precautions import after_run
+from eb_daemon.engine.state.precautions import after_run
 from eb_daemon.model.side_effects import Fixer, Server, SideEffects
 from tests.support.machine import Fake, Machine, play
 

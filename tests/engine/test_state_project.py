@@ -2,8 +2,8 @@
 
 import pytest
 
-from eb_daemon.engine import events
-from eb_daemon.engine.state import MAX_ORPHANS
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.machine import MAX_ORPHANS
 from eb_daemon.model.config import Config, Daemon
 from eb_daemon.model.problem import Problem
 from tests.support.machine import Fake, Judge, Machine, Rule, play

@@ -4,7 +4,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from eb_daemon.engine.timing import WRITER_GRACE_SECONDS
+from eb_daemon.engine.state.timing import WRITER_GRACE_SECONDS
 from tests.support.machine import Fake, Judge, Machine, Rule, Script, paths
 
 NAMES = st.sampled_from("abc")

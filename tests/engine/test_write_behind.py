@@ -4,11 +4,11 @@ import anyio
 import pytest
 
 from eb_daemon import paths
-from eb_daemon.cache.sqlite import SqliteCache
 from eb_daemon.engine.live_report import LiveReport
 from eb_daemon.engine.write_behind import WriteBehind
 from eb_daemon.model.config import Config
 from eb_daemon.model.project import Project
+from eb_daemon.results.stores.sqlite import SqliteCache
 from tests.support.daemon import PATIENCE
 
 

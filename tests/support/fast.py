@@ -10,7 +10,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from eb_daemon.process.launcher import Launcher
+from eb_daemon.execution.launcher import Launcher
 
 _REASON = "starts another process"
 _EXAMPLES = 10

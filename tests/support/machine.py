@@ -6,11 +6,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eb_daemon.engine import events
-from eb_daemon.engine.attribution import Chain, Writer, attribute
-from eb_daemon.engine.freshness import is_due, why_outdated
-from eb_daemon.engine.retry import Evidence, conclude
-from eb_daemon.engine.state import EngineState, apply, needs_git
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.attribution import Chain, Writer, attribute
+from eb_daemon.engine.state.freshness import is_due, why_outdated
+from eb_daemon.engine.state.machine import EngineState, apply, needs_git
+from eb_daemon.engine.state.retry import Evidence, conclude
 from eb_daemon.kinds.base import Kind
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.config import Config, Core, Daemon

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 
 from anyio.from_thread import start_blocking_portal
 
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.kinds import DEFINITIONS, kind_of
 from eb_daemon.kinds.base import Job
-from eb_daemon.process.launcher import Launcher
 from eb_daemon.project.loader import Loader
 
 

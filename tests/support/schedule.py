@@ -7,8 +7,7 @@ import pytest
 # These get the marker `version`: whatever runs in a check's interpreter or follows what it does,
 # and the daemon's use of asyncio, signals and sockets. Any other test can take the marker itself.
 VERSION_DEPENDENT = (
-    "tests/process/",
-    "tests/tracing/",
+    "tests/execution/",
     "tests/kinds/test_script.py",
     "tests/daemon/test_cancelling.py",
     "tests/daemon/test_children.py",

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import anyio
 
+from eb_daemon.execution.command import Command
+from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.tracing.run import RunTracer
+from eb_daemon.execution.tracing.startup import Startups
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.kinds.script.early_start import EarlyStart
 from eb_daemon.kinds.script.imports import opening_imports
 from eb_daemon.kinds.script.launch import Launch
-from eb_daemon.process.command import Command
-from eb_daemon.process.launcher import Launcher
-from eb_daemon.tracing.run import RunTracer
-from eb_daemon.tracing.startup import Startups
-from eb_daemon.tracing.strace.tracer import SystemTracer
 
 
 @asynccontextmanager

@@ -26,11 +26,11 @@ from eb_daemon.agent_runs.evaluation.messages import (
     WorkerRequest,
     frame,
 )
+from eb_daemon.execution.launcher import Launcher, Worker
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.project import Project
-from eb_daemon.process.launcher import Launcher, Worker
 
 R = TypeVar("R")
 SUBJECT_SECONDS = 5.0

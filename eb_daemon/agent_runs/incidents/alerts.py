@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eb_daemon.agent_runs.jsontext import cut, encode
+from eb_daemon.execution.command import Command
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.config import Alerts
-from eb_daemon.process.command import Command
-from eb_daemon.process.launcher import Launcher
 from eb_daemon.protocol.run_responses import Incident
 
 _TIMEOUT_SECONDS = 30

@@ -8,15 +8,15 @@ from pathlib import Path
 import anyio
 
 from eb_daemon import paths
-from eb_daemon.cache.results import CacheUnavailable, EarlierChange
-from eb_daemon.cache.sqlite import SqliteCache
-from eb_daemon.cache.stores import Stores
-from eb_daemon.cache.user_cache import CachedFile
 from eb_daemon.cli.eb.console import Console, counted
 from eb_daemon.cli.eb.selection import LoadedChecks, select
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.engine.runner import spec_of
 from eb_daemon.model.problem import Problem
+from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
+from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.stores import Stores
+from eb_daemon.results.stores.user_cache import CachedFile
 from eb_daemon.text import printable
 
 _DAEMON_SECONDS = 60

@@ -16,7 +16,7 @@ from eb_daemon.cli.eb.console import Console, os_problem
 from eb_daemon.cli.eb.exports import Exports
 from eb_daemon.cli.eb.progress import Progress
 from eb_daemon.cli.eb.selection import LoadedChecks, select, shard_of
-from eb_daemon.engine.batch import run_once
+from eb_daemon.engine.once import run_once
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eb_daemon.cli.eb.console import Console, counted
-from eb_daemon.engine.dependencies import Dependencies
+from eb_daemon.engine.state.dependencies import Dependencies
 from eb_daemon.kinds import DEFINITIONS, kind_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config

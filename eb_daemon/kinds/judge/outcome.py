@@ -6,12 +6,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from eb_daemon.execution.command import CAPTURE_LIMIT, CompletedProcess
 from eb_daemon.kinds.judge.agents.base import Reply
 from eb_daemon.kinds.judge.answer import last_answer
 from eb_daemon.kinds.judge.streams import final_reply
 from eb_daemon.kinds.tool_output import find_locations, last_line
 from eb_daemon.model.outcome import Outcome, error_outcome
-from eb_daemon.process.command import CAPTURE_LIMIT, CompletedProcess
 from eb_daemon.text import encodable
 
 SEARCH_LIMIT = 16 * 1024 * 1024

@@ -12,6 +12,8 @@ from eb_daemon.calls.answer import ToolError
 from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import instructions_for, read_instructions
 from eb_daemon.calls.view import View
+from eb_daemon.execution.command import Command, CompletedProcess
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.judge.agent_files import named_files, with_imports
@@ -24,9 +26,7 @@ from eb_daemon.kinds.judge.trace_filter import with_calls, within_project
 from eb_daemon.kinds.judge.votes import is_decided, tally
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
-from eb_daemon.process.command import Command, CompletedProcess
 from eb_daemon.text import encodable
-from eb_daemon.tracing.strace.tracer import SystemTracer
 
 _NO_TOOLS = (
     "The agent answered without our tools, whose server did not start. See its output, or set "

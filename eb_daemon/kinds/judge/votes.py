@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from eb_daemon import usage
+from eb_daemon.execution.command import CAPTURE_LIMIT
 from eb_daemon.kinds.judge.outcome import bounded
 from eb_daemon.model.outcome import Outcome
-from eb_daemon.process.command import CAPTURE_LIMIT
 
 
 def is_decided(votes: Sequence[Outcome], planned: int) -> bool:

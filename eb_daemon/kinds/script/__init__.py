@@ -12,6 +12,7 @@ from typing import Annotated
 from anyio.to_thread import run_sync
 from msgspec import Meta
 
+from eb_daemon.execution.interpreter import choose_interpreter
 from eb_daemon.kinds.base import Job, Kind
 from eb_daemon.kinds.script.volatility import volatility
 from eb_daemon.kinds.tool_output import last_line, read_failure
@@ -20,7 +21,6 @@ from eb_daemon.model.outcome import Location, Outcome, error_outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.paths import display_path
-from eb_daemon.process.interpreter import choose_interpreter
 
 _LINE_NUMBER = re.compile(r'(", line |:)(\d{1,9})')
 _SPOILED = (

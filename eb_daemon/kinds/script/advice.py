@@ -3,9 +3,9 @@
 import os
 import re
 
+from eb_daemon.execution.interpreter import Interpreter
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.paths import display_path
-from eb_daemon.process.interpreter import Interpreter
 
 _MISSING_MODULE = re.compile(r"\bNo module named '?\w")
 _MISSING_PROGRAM = re.compile(

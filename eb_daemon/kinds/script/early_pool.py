@@ -11,11 +11,11 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.tracing.unchanged import Observations
 from eb_daemon.kinds.script.early_start import EarlyStart
 from eb_daemon.kinds.script.launch import Launch
 from eb_daemon.model.project import Project
-from eb_daemon.process.launcher import Launcher
-from eb_daemon.tracing.unchanged import Observations
 
 # Long enough for the engine to start the next check, if one was waiting.
 _LULL_SECONDS = 0.02

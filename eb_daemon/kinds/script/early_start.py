@@ -15,12 +15,12 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from eb_daemon.execution.command import CompletedProcess
+from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.pipes import NamedPipe
+from eb_daemon.execution.tracing.run import Findings, RunTracer
+from eb_daemon.execution.tracing.unchanged import Observations
 from eb_daemon.kinds.script.launch import Launch
-from eb_daemon.process.command import CompletedProcess
-from eb_daemon.process.launcher import Launcher
-from eb_daemon.process.pipes import NamedPipe
-from eb_daemon.tracing.run import Findings, RunTracer
-from eb_daemon.tracing.unchanged import Observations
 
 _LONGEST_IMPORT_SECONDS = 60
 

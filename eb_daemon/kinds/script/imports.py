@@ -10,7 +10,7 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 
-from eb_daemon.process.command import Command
+from eb_daemon.execution.command import Command
 
 # Importing these prints nothing, starts nothing and keeps nothing of the process that does it.
 _SAFE_TO_FORK = frozenset(

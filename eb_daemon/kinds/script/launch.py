@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from eb_daemon.process.command import Command
-from eb_daemon.process.guest.interrupts import NOTICE
-from eb_daemon.process.server import BOOT
-from eb_daemon.tracing.select import Tracer
-from eb_daemon.tracing.startup import Startup
+from eb_daemon.execution.command import Command
+from eb_daemon.execution.guest.interrupts import NOTICE
+from eb_daemon.execution.server import BOOT
+from eb_daemon.execution.tracing.select import Tracer
+from eb_daemon.execution.tracing.startup import Startup
 
 
 @dataclass(frozen=True)

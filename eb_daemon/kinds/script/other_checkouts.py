@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from itertools import chain
 from urllib.parse import unquote, urlsplit
 
+from eb_daemon.execution.guest.journal import is_installed
+from eb_daemon.execution.tracing.commands.expand import Invocation, read_text
+from eb_daemon.execution.tracing.events import lineage
 from eb_daemon.fs.git import work_trees_around
 from eb_daemon.fs.worktrees import checkouts_of
 from eb_daemon.model.trace import Trace
-from eb_daemon.process.guest.journal import is_installed
-from eb_daemon.tracing.commands.expand import Invocation, read_text
-from eb_daemon.tracing.events import lineage
 
 _RUNS_THE_PROJECTS_CODE = re.compile(r"python[\d.]*t?|py\.?test|coverage")
 

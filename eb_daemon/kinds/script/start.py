@@ -7,6 +7,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from eb_daemon.execution.command import Command, CompletedProcess
+from eb_daemon.execution.guest.process_table import IS_LINUX
+from eb_daemon.execution.interpreter import Interpreter
+from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.server import ServerLost
+from eb_daemon.execution.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
+from eb_daemon.execution.tracing.run import Findings, RunTracer
+from eb_daemon.execution.tracing.select import choose_tracer, notes_after
+from eb_daemon.execution.tracing.startup import Startups
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
+from eb_daemon.execution.warm import WarmInterpreters
 from eb_daemon.fs.read import digest
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.script.early_pool import EarlyStarts, Wish
@@ -15,17 +26,6 @@ from eb_daemon.kinds.script.launch import Launch
 from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
 from eb_daemon.kinds.script.servers import account_for_servers
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
-from eb_daemon.process.command import Command, CompletedProcess
-from eb_daemon.process.guest.process_table import IS_LINUX
-from eb_daemon.process.interpreter import Interpreter
-from eb_daemon.process.launcher import Launcher
-from eb_daemon.process.server import ServerLost
-from eb_daemon.process.warm import WarmInterpreters
-from eb_daemon.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
-from eb_daemon.tracing.run import Findings, RunTracer
-from eb_daemon.tracing.select import choose_tracer, notes_after
-from eb_daemon.tracing.startup import Startups
-from eb_daemon.tracing.strace.tracer import SystemTracer
 
 _Start = Callable[[Command], Awaitable[CompletedProcess]]
 

@@ -11,6 +11,7 @@ import anyio
 import msgspec
 import pytest
 
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.judge import KIND
 from eb_daemon.kinds.judge.agents import BUILT_IN
@@ -18,7 +19,6 @@ from eb_daemon.kinds.judge.definition import Judge
 from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config
 from eb_daemon.model.project import Project
-from eb_daemon.process.launcher import Launcher
 from tests.support.fake_agent import FakeAgent
 from tests.support.strace import needs_strace
 

@@ -1,0 +1,1 @@
+"""What the daemon decides, with no I/O and no clock. `machine.py` is the way in."""

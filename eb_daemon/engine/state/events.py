@@ -1,0 +1,236 @@
+"""What the state machine is told (events), and what it asks for in return (effects)."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from eb_daemon.engine.state.attribution import Chain, Writer
+from eb_daemon.engine.state.retry import RetryState
+from eb_daemon.engine.state.run_batch import RunBatch
+from eb_daemon.kinds.base import Kind
+from eb_daemon.model.calls import Move
+from eb_daemon.model.check import Check
+from eb_daemon.model.problem import Problem
+from eb_daemon.model.project import Project
+from eb_daemon.model.record import ActionKey, Record
+from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
+from eb_daemon.model.verdict import Cause, Verdict
+
+
+@dataclass(frozen=True)
+class CheckSpec:
+    """A check, with what its kind makes of it under the present config."""
+
+    check: Check
+    kind: Kind
+    key: ActionKey
+    config_errors: tuple[Problem, ...] = ()
+    shared_key: str | None = None
+    """What the stores know it by, if its results are shared."""
+    command: tuple[str, ...] = ()
+    """See `Kind.command`."""
+
+
+@dataclass(frozen=True)
+class RunReport:
+    """What a run that was not cancelled came to."""
+
+    record: Record
+    retry: RetryState = field(default_factory=RetryState)
+    raced: Mapping[Chain, Collection[str]] = field(default_factory=dict)
+    """The record's raced paths, by origin. Those that the run changed itself are left out."""
+    tracked: Collection[str] = ()
+    """Those of them that git tracks."""
+    learned: frozenset[str] = frozenset()
+    """Outputs that this run was the one to establish."""
+    answer_changed: bool = False
+    """One of a judge's calls would already get another answer."""
+    script: str = ""
+    """A digest of the code that was run."""
+
+
+@dataclass(frozen=True)
+class ProjectLoaded:
+    project: Project
+    specs: Sequence[CheckSpec]
+    calling: Collection[str] = ()
+    """The checks whose runs in progress have connected to a server."""
+
+
+@dataclass(frozen=True)
+class FilesChanged:
+    by_check: Mapping[str, Collection[str]]
+    """For each check with an input that differs, the paths behind that."""
+    writers: Sequence[Writer] = ()
+    outputs: Collection[str] = ()
+    """Changed files that the fallback leaves out."""
+    tracked: Collection[str] = ()
+    """Those of the paths that git tracks. Only needed when `needs_git` says so."""
+    moved: Collection[str] = ()
+    """Judges that saw lines which now have other numbers."""
+    passive: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """As `by_check`, for what only calls for a look-up: see `callers` and `generated`."""
+
+
+@dataclass(frozen=True)
+class LookedUp:
+    """The answer to `LookUp`."""
+
+    check_id: str
+    record: Record | None
+    outdated: Cause | None
+    moves: tuple[Move, ...] = ()
+    is_due: bool = True
+    """False if only passive inputs differ."""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """Earlier results that hold, by check. Their inputs are tracked already."""
+
+    records: Mapping[str, Record]
+
+
+@dataclass(frozen=True)
+class Searching:
+    """The checks that the team's store is now being asked about. None of them starts by itself."""
+
+    check_ids: Collection[str]
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    check_ids: Collection[str]
+
+
+@dataclass(frozen=True)
+class RunRequested:
+    check_ids: Collection[str]
+    batch: RunBatch = field(default_factory=RunBatch)
+
+
+@dataclass(frozen=True)
+class CancelRequested:
+    check_ids: Collection[str]
+    batch_name: str | None = None
+    """With it, only the runs that this batch asked for."""
+    cancelled: list[str] = field(default_factory=list)
+    """Filled in by the state machine."""
+
+
+@dataclass(frozen=True)
+class Awaited:
+    """A client has begun to wait for these verdicts."""
+
+    check_ids: Collection[str]
+
+
+@dataclass(frozen=True)
+class RunStarted:
+    """The answer to `Start`."""
+
+    check_id: str
+
+
+@dataclass(frozen=True)
+class RunAverted:
+    """The other answer to `Start`: another checkout is running the same judge, or just has."""
+
+    check_id: str
+    record: Record | None
+    """Its result, if there is one yet. Its inputs are tracked already."""
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    check_id: str
+    report: RunReport | None
+    """`None` for a cancelled run."""
+    side_effects: SideEffects = NO_SIDE_EFFECTS
+    """Of a cancelled run."""
+
+
+@dataclass(frozen=True)
+class Tick:
+    """Ends a round of events: fires the timers that are due, and publishes what has changed."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Asks which checks may start now."""
+
+
+Event = (
+    ProjectLoaded
+    | FilesChanged
+    | LookedUp
+    | Recalled
+    | Searching
+    | Forgotten
+    | RunRequested
+    | CancelRequested
+    | Awaited
+    | RunStarted
+    | RunAverted
+    | RunEnded
+    | Tick
+    | Schedule
+)
+
+
+@dataclass(frozen=True)
+class Track:
+    """Follow these records' inputs, and leave `outputs` out of the fallback."""
+
+    records: Mapping[str, Record | None]
+    outputs: frozenset[str]
+
+
+@dataclass(frozen=True)
+class LookUp:
+    """Find out whether a record holds for the check. Until then it counts as outdated."""
+
+    check_id: str
+
+
+@dataclass(frozen=True)
+class Start:
+    check_ids: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Cancel:
+    check_id: str
+
+
+@dataclass(frozen=True)
+class Store:
+    check_id: str
+    record: Record | None
+    """`None` forgets the check."""
+    previous: Record | None = None
+
+
+@dataclass(frozen=True)
+class SaveLedger:
+    """To be done before any run that follows it."""
+
+
+@dataclass(frozen=True)
+class ShowVerdict:
+    verdict: Verdict
+    warnings: Sequence[Problem]
+
+
+@dataclass(frozen=True)
+class ShowRemoved:
+    check_id: str
+
+
+@dataclass(frozen=True)
+class ShowProblems:
+    problems: Sequence[Problem]
+
+
+Effect = (
+    Track | LookUp | Start | Cancel | Store | SaveLedger | ShowVerdict | ShowRemoved | ShowProblems
+)

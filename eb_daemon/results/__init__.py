@@ -1,0 +1,1 @@
+"""Results of earlier runs, and finding one that still holds."""
