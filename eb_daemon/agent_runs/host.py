@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.verdict import State
@@ -13,9 +12,6 @@ from eb_daemon.protocol.events import Event
 class ServiceHost(Protocol):
     @property
     def project(self) -> Project: ...
-
-    @property
-    def launcher(self) -> Launcher: ...
 
     async def sync(self) -> None:
         """Return once every write that finished before the call has been taken into account."""

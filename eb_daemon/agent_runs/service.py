@@ -14,7 +14,9 @@ import anyio
 from eb_daemon import paths
 from eb_daemon.agent_runs.agent_names import is_among
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
+from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
 from eb_daemon.agent_runs.host import ServiceHost
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.check import Definition
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import timestamp
@@ -39,15 +41,20 @@ from eb_daemon.protocol.run_responses import (
 )
 
 if TYPE_CHECKING:
-    from eb_daemon.agent_runs.evaluation.pool import RulePool
     from eb_daemon.agent_runs.incidents.monitor import IncidentMonitor
 
 
 class AgentRunsService:
-    def __init__(self, host: ServiceHost, definitions: Mapping[str, type[Definition]]) -> None:
+    def __init__(
+        self,
+        host: ServiceHost,
+        definitions: Mapping[str, type[Definition]],
+        launcher: Launcher,
+        pool: LazyRulePool,
+    ) -> None:
         """`definitions` has the struct of each `type` of check."""
         self._definitions = definitions
-        self._host = host
+        self._host, self._launcher, self._pool = host, launcher, pool
         self._submitting = anyio.Lock()
         self.handlers = [
             operations.SUBMIT.handled_by(self.submit),
@@ -88,7 +95,7 @@ class AgentRunsService:
                 submitted_at=timestamp(time.time()),
             )
             await self._host.sync()
-            stored = await self._pool.call(self._host.project, SubmitRuns(submission))
+            stored = await self._pool().call(self._host.project, SubmitRuns(submission))
             self._host.mark_dirty({str(self._host.project.root / run.path) for run in stored})
             await self._monitor.update_for_submitted({run.agent for run in stored})
         return SubmittedRuns(stored)
@@ -102,7 +109,7 @@ class AgentRunsService:
         incident = None if request.incident is None else await self._incident(request.incident)
         if not self._any_runs:
             return RunList(runs=[], total=0)
-        return await self._pool.call(self._host.project, ListRuns(request, incident))
+        return await self._pool().call(self._host.project, ListRuns(request, incident))
 
     async def get_run(self, request: GetRunRequest) -> RunDetail:
         from eb_daemon.agent_runs.evaluation.messages import GetRun
@@ -115,7 +122,7 @@ class AgentRunsService:
         await self._host.sync()
         if not self._any_runs:
             raise RequestError("unknown_run", "The project has no runs.")
-        return await self._pool.call(self._host.project, GetRun(request))
+        return await self._pool().call(self._host.project, GetRun(request))
 
     async def incidents(self, request: IncidentsRequest) -> IncidentList:
         await self._host.sync()
@@ -133,13 +140,13 @@ class AgentRunsService:
         await self._host.sync()
         if not self._any_runs:
             return Stats(agents=[])
-        return await self._pool.call(self._host.project, ComputeStats(request.agent))
+        return await self._pool().call(self._host.project, ComputeStats(request.agent))
 
     async def try_rule(self, request: TryRuleRequest) -> DryRunReport:
         from eb_daemon.agent_runs.evaluation.dry_run import dry_run
 
         await self._host.sync()
-        return await dry_run(self._pool, self._host.project, self._definitions, request)
+        return await dry_run(self._pool(), self._host.project, self._definitions, request)
 
     def _require_rule(self, check_id: str) -> None:
         rules = [check.id for check in self._monitor.rules()]
@@ -165,17 +172,11 @@ class AgentRunsService:
         stored = os.path.isdir(self._host.project.root / paths.RUNS)
         return stored or bool(self._monitor.rules())
 
-    @property
-    def _pool(self) -> "RulePool":
-        from eb_daemon.agent_runs.evaluation.pool import RulePool
-
-        return self._host.launcher.shared(RulePool)
-
     @cached_property
     def _monitor(self) -> "IncidentMonitor":
         from eb_daemon.agent_runs.incidents.monitor import IncidentMonitor
 
-        return IncidentMonitor(self._host)
+        return IncidentMonitor(self._host, self._launcher, self._pool())
 
 
 def _text_of(request: SubmitRequest) -> str:

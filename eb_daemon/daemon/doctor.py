@@ -4,7 +4,6 @@ from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine.loop import Engine
 from eb_daemon.execution.command import Command
 from eb_daemon.execution.interpreter import choose_interpreter
-from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.responses import CheckDuration, Diagnosis, InexactCheck
 
@@ -13,16 +12,18 @@ _SLOWEST = 5
 
 async def diagnose(engine: Engine, watcher: Watcher) -> Diagnosis:
     root, settings = engine.project.root, engine.project.config.daemon
-    environment = engine.context.environment
+    executor, environment = engine.context.executor, engine.context.environment
     python = choose_interpreter(root, settings.python, environment).executable
     try:
-        process = await engine.launcher.run(Command([python, "-V"], root, environment, timeout=10))
+        process = await executor.launcher.run(
+            Command([python, "-V"], root, environment, timeout=10)
+        )
         version = (process.stdout or process.stderr).strip()[:200]
     except OSError as error:
         version = f"cannot be started: {error.strerror}"
     remedy: str | None = "Remove `strace = false` from [daemon]."
     if settings.strace:
-        remedy = await engine.launcher.shared(SystemTracer).unavailable(environment)
+        remedy = await executor.strace.unavailable(environment)
     records = {i: entry.record for i, entry in engine.checks.items() if entry.record}
     timings = (CheckDuration(i, record.outcome.duration_ms) for i, record in records.items())
     return Diagnosis(

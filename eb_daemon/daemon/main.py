@@ -9,6 +9,7 @@ import anyio
 import structlog
 
 from eb_daemon import __version__
+from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
 from eb_daemon.agent_runs.service import AgentRunsService
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon.handlers import CheckService
@@ -19,9 +20,8 @@ from eb_daemon.daemon.server import Server, prepare_socket_folder
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine.execution import ExecutionContext
 from eb_daemon.engine.loop import Engine
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.executor import open_executor
 from eb_daemon.kinds import DEFINITIONS
-from eb_daemon.kinds.script.early_pool import EarlyStarts
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.protocol.events import StoppingEvent
 
@@ -40,9 +40,13 @@ async def run_daemon(
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
         signals.append(signal.SIGHUP)
     with anyio.open_signal_receiver(*signals) as received, open_scratch(socket) as scratch:
-        async with Launcher(adopts_orphans=True, lock=scratch.lock) as launcher:
+        async with (
+            open_executor(adopts_orphans=True, lock=scratch.lock) as executor,
+            open_rule_pool(executor.launcher) as rule_pool,
+        ):
             context = ExecutionContext(
-                launcher=launcher,
+                executor=executor,
+                rule_pool=rule_pool,
                 environment=dict(os.environ),
                 scratch=scratch.choose,
                 traced=True,
@@ -72,7 +76,8 @@ async def _serve(
         await wait()
         stopping.set()
 
-    watcher, agent_runs = Watcher(engine), AgentRunsService(engine, DEFINITIONS)
+    executor, watcher = engine.context.executor, Watcher(engine)
+    agent_runs = AgentRunsService(engine, DEFINITIONS, executor.launcher, engine.context.rule_pool)
     baselines = BaselineService(engine)
     checks = CheckService(engine, watcher, baselines)
     handlers = [*checks.handlers, *baselines.handlers, *agent_runs.handlers]
@@ -94,7 +99,7 @@ async def _serve(
             work.start_soon(server.serve, listener, clients)
             work.start_soon(engine.serve)
             work.start_soon(watcher.serve)
-            work.start_soon(engine.launcher.shared(EarlyStarts).serve, lambda: engine.project)
+            work.start_soon(executor.early_starts.serve, lambda: engine.project)
             work.start_soon(agent_runs.serve)
             work.start_soon(baselines.serve)
             work.start_soon(stop_after, next_signal)

@@ -11,7 +11,8 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
+from eb_daemon.execution.executor import Executor
 from eb_daemon.fs.stat import LONGEST_FINE_TICK, file_clock
 from eb_daemon.inputs.named import NAMED_KINDS
 from eb_daemon.kinds import kind_of
@@ -29,7 +30,8 @@ from eb_daemon.model.trace import Trace
 class ExecutionContext:
     """What all runs have in common."""
 
-    launcher: Launcher
+    executor: Executor
+    rule_pool: LazyRulePool
     environment: Mapping[str, str]
     scratch: Callable[[], Path]
     """Where the next run may keep files. Free of links, so that traced paths are recognised."""
@@ -41,7 +43,8 @@ class ExecutionContext:
         return Job(
             check,
             project,
-            self.launcher,
+            self.executor,
+            self.rule_pool,
             self.environment,
             output_dir,
             self.scratch() / os.urandom(6).hex(),

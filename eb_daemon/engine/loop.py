@@ -66,7 +66,7 @@ _FEW_INPUTS = 200
 
 class Engine:
     def __init__(self, root: Path, context: ExecutionContext) -> None:
-        self.context, self.launcher = context, context.launcher
+        self.context = context
         self.publisher = StatusPublisher()
         self._state = EngineState(Project(root, Config()))
         self.index = InputIndex(Ignore.of(self.project), context.environment)

@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
+from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
 from eb_daemon.engine.execution import (
     ExecutionContext,
     clean_up,
@@ -18,7 +19,7 @@ from eb_daemon.engine.execution import (
 )
 from eb_daemon.engine.once_order import BatchOrder
 from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.executor import open_executor
 from eb_daemon.kinds import kind_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
@@ -75,9 +76,15 @@ async def run_once(
             tasks.start_soon(take_turn, by_id[check_id])
 
     with new_scratch() as scratch:
-        async with Launcher() as launcher, anyio.create_task_group() as tasks:
+        async with (
+            open_executor() as executor,
+            open_rule_pool(executor.launcher) as rule_pool,
+            anyio.create_task_group() as tasks,
+        ):
             environment = dict(os.environ)
-            context = ExecutionContext(launcher, environment, lambda: Path(scratch), cached, None)
+            context = ExecutionContext(
+                executor, rule_pool, environment, lambda: Path(scratch), cached, None
+            )
             cache = None
             if cached or shared:
                 from eb_daemon.engine.once_cached import CachedBatch

@@ -1,20 +1,18 @@
-"""Starts programs, and owns everything that must end when we do."""
+"""Starts programs, all of which end when we do."""
 
 import marshal
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import anyio
 
 from eb_daemon.execution.command import Command, CompletedProcess
 from eb_daemon.execution.pipes import Pipe, read_some, write_all
 from eb_daemon.execution.server import Child, ForkServer
-
-T = TypeVar("T")
 
 
 class Worker:
@@ -51,29 +49,14 @@ class Launcher:
         The descriptor `lock` then stays open until they all have, even if we are killed.
         """
         self.adopts_orphans, self.lock = adopts_orphans, lock
-        self._exits = AsyncExitStack()
         self._server: ForkServer | None = None
-        self._shared: dict[object, Any] = {}
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        with anyio.CancelScope(shield=True):
-            try:
-                await self._exits.aclose()
-            finally:
-                if self._server is not None:
-                    await self._server.aclose()
-
-    def shared(self, factory: Callable[["Launcher"], T]) -> T:
-        """The one instance of `factory` for this launcher. Its `aclose` is called on exit."""
-        if factory not in self._shared:
-            self._shared[factory] = instance = factory(self)
-            if close := getattr(instance, "aclose", None):
-                self._exits.push_async_callback(close)
-        shared: T = self._shared[factory]
-        return shared
+        if self._server is not None:
+            await self._server.aclose()
 
     async def run(self, command: Command) -> CompletedProcess:
         """Run a program to its end, then end its group. Raises `OSError` if it cannot start."""

@@ -31,17 +31,6 @@ def linked_worktree_around(folder: str) -> tuple[str, str] | None:
     return None
 
 
-def checkouts_of(work_tree: str) -> set[str]:
-    """The tops of all the work trees of its repository."""
-    common = git_folders(work_tree)[1]
-    try:
-        linked = [f"{common}/worktrees/{name}" for name in os.listdir(f"{common}/worktrees")]
-    except OSError:
-        return {work_tree}
-    git_files = [common, *(_follow(f"{folder}/gitdir", folder) or "" for folder in linked)]
-    return {work_tree, *(os.path.dirname(path) for path in git_files if path.endswith("/.git"))}
-
-
 def _follow(pointer: str, base: str) -> str | None:
     try:
         target = os.fsdecode(read_bytes(pointer, 4096).removeprefix(b"gitdir:").strip())

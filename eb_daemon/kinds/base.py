@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
+from eb_daemon.execution.executor import Executor
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -22,7 +23,8 @@ class Job:
 
     check: Check
     project: Project
-    launcher: Launcher
+    executor: Executor
+    rule_pool: LazyRulePool
     environment: Mapping[str, str]
     output_dir: Path
     """The check's own empty folder for artifacts. Its name is the stem of its report files."""
@@ -50,7 +52,7 @@ class Job:
 
 
 class Kind:
-    """One `type` of check. Instances hold no state; `Launcher.shared` keeps what must last."""
+    """One `type` of check. Instances hold no state; what must last comes with the job."""
 
     definition: ClassVar[type[Definition]]
     pool: ClassVar[Pool]

@@ -7,6 +7,9 @@ import venv
 import pytest
 
 from eb_daemon.execution.tracing.commands.expand import Invocation, expand
+from eb_daemon.execution.tracing.events import TraceEvent
+from eb_daemon.execution.tracing.startup import Startup
+from eb_daemon.execution.tracing.unchanged import Observations
 from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
 from eb_daemon.model.trace import Trace
 from tests.support.project import Sandbox
@@ -53,8 +56,9 @@ def test_which_installs_and_unseen_commands_lead_to_the_other_checkout(project, 
     def complains(line, imported=()):
         variables = {"PATH": f"{project.root}/env/bin"}
         commands = expand(Invocation(("sh", "-c", line), str(worktree.root), variables=variables))
-        checkouts = OtherCheckouts(str(worktree.root))
-        return bool(checkouts.complaint([str(site)], Trace(), imported, commands))
+        startup = Startup([TraceEvent(0, "site", str(site))], Observations((), 0))
+        checkouts = OtherCheckouts(str(worktree.root), startup)
+        return bool(checkouts.complaint(Trace(), imported, commands))
 
     origin = {"url": project.root.as_uri(), "dir_info": {"editable": False}}
     project.write(site / "app-1.dist-info/direct_url.json", json.dumps(origin))

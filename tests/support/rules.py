@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 from anyio.from_thread import start_blocking_portal
 
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
+from eb_daemon.execution.executor import open_executor
 from eb_daemon.kinds import DEFINITIONS, kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.project.loader import Loader
@@ -18,8 +19,8 @@ def jsonl(*values):
 
 
 class Workbench:
-    def __init__(self, root, portal, launcher):
-        self.root, self.portal, self.launcher = root, portal, launcher
+    def __init__(self, root, portal, executor, rule_pool):
+        self.root, self.portal, self.shared = root, portal, (executor, rule_pool)
         self.trace = None
 
     def clear(self):
@@ -49,7 +50,7 @@ class Workbench:
         project = self.load()
         assert not project.problems
         (check,) = (check for check in project.checks if check.id == id)
-        job = Job(check, project, self.launcher, os.environ, self.root, self.root, None, True)
+        job = Job(check, project, *self.shared, os.environ, self.root, self.root, None, True)
         job.is_watched = is_watched
         return self.portal.start_task_soon(kind_of(check).run, job)
 
@@ -79,6 +80,7 @@ class Workbench:
 def open_workbench(root):
     with (
         start_blocking_portal() as portal,
-        portal.wrap_async_context_manager(Launcher()) as launcher,
+        portal.wrap_async_context_manager(open_executor()) as executor,
+        portal.wrap_async_context_manager(open_rule_pool(executor.launcher)) as rule_pool,
     ):
-        yield Workbench(root.resolve(), portal, launcher)
+        yield Workbench(root.resolve(), portal, executor, rule_pool)

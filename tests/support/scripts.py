@@ -9,22 +9,20 @@ from pathlib import Path
 import anyio
 
 from eb_daemon.execution.command import Command
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.early_start import EarlyStart
+from eb_daemon.execution.executor import open_executor
+from eb_daemon.execution.launch import Launch
 from eb_daemon.execution.tracing.run import RunTracer
-from eb_daemon.execution.tracing.startup import Startups
-from eb_daemon.execution.tracing.strace.tracer import SystemTracer
-from eb_daemon.kinds.script.early_start import EarlyStart
 from eb_daemon.kinds.script.imports import opening_imports
-from eb_daemon.kinds.script.launch import Launch
 
 
 @asynccontextmanager
 async def _surroundings(project, python):
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
-        async with Launcher() as launcher:
+        async with open_executor() as executor:
             command = Command([python], project.root, project.env)
-            yield launcher, scratch, await launcher.shared(Startups).of(command, scratch)
+            yield executor, scratch, await executor.startups.of(command, scratch)
 
 
 def run_traced(project, source, *, tracer="audit", python=sys.executable):
@@ -32,13 +30,15 @@ def run_traced(project, source, *, tracer="audit", python=sys.executable):
     script = project.write("check.py", textwrap.dedent(source))
 
     async def main():
-        async with _surroundings(project, python) as (launcher, folder, startup):
+        async with _surroundings(project, python) as (executor, folder, startup):
             if tracer != "audit":
-                assert await launcher.shared(SystemTracer).unavailable(project.env) is None
+                assert await executor.strace.unavailable(project.env) is None
             launch = Launch(python, startup, project.root, script, "", tracer, project.env)
             command = launch.through_guest("run", folder)
-            with RunTracer(launcher, folder, command, tracer, startup) as run:
-                return await run.follow(launcher.run, command), await run.findings()
+            with RunTracer(
+                executor.strace, executor.startups, folder, command, tracer, startup
+            ) as run:
+                return await run.follow(executor.launcher.run, command), await run.findings()
 
     return anyio.run(main)
 
@@ -48,7 +48,7 @@ def run_early(project, scripts, *, python=sys.executable):
 
     async def main():
         results = {}
-        async with _surroundings(project, python) as (launcher, scratch, startup):
+        async with _surroundings(project, python) as (executor, scratch, startup):
             for name, script in scripts.items():
                 imports = opening_imports(script.read_bytes()).statements
                 launch = Launch(
@@ -56,7 +56,9 @@ def run_early(project, scripts, *, python=sys.executable):
                 )
                 start = EarlyStart(launch, scratch / name)
                 async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(start.live, launcher, b"")
+                    tasks.start_soon(
+                        start.live, executor.launcher, executor.strace, executor.startups, b""
+                    )
                     await start.settled.wait()
                     result = await start.resume(None)
                 results[name] = result and result[0]

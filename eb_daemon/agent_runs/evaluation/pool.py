@@ -112,7 +112,7 @@ class _Channel:
 
 
 class RulePool:
-    """For one project. Get it with `launcher.shared(RulePool)`."""
+    """For one project. `open_rule_pool` gives it a scope."""
 
     def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher

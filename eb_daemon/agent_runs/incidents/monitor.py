@@ -18,6 +18,7 @@ from eb_daemon.agent_runs.host import ServiceHost
 from eb_daemon.agent_runs.incidents import state_file
 from eb_daemon.agent_runs.incidents.alerts import alert_targets
 from eb_daemon.agent_runs.incidents.tracker import IncidentTracker, masked
+from eb_daemon.execution.launcher import Launcher
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.problem import Problem
@@ -31,10 +32,9 @@ _LONGEST_PAUSE_SECONDS = 300
 
 
 class IncidentMonitor:
-    def __init__(self, host: ServiceHost) -> None:
-        self._host = host
+    def __init__(self, host: ServiceHost, launcher: Launcher, pool: RulePool) -> None:
+        self._host, self._launcher, self._pool = host, launcher, pool
         self._root = str(host.project.root)
-        self._pool = host.launcher.shared(RulePool)
         # Before any task can need it, and it is a small file.
         state, warning = state_file.load(self._root)
         self._tracker = IncidentTracker(state)
@@ -138,7 +138,7 @@ class IncidentMonitor:
             target = alert_targets(project.config.alerts).get(key)
             secrets = Secrets.of(project, os.environ)
             incident = masked(alert.incident, secrets)
-            error = target and await target.send(self._host.launcher, project.root, incident)
+            error = target and await target.send(self._launcher, project.root, incident)
             if target is None:  # It has left the config, perhaps only for a moment.
                 self._warn(f"alert target {key}", None)
                 await self._host.next_change()

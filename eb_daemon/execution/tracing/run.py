@@ -15,7 +15,6 @@ import anyio.to_thread
 
 from eb_daemon.execution.background import Background, until_done
 from eb_daemon.execution.command import Command, CompletedProcess
-from eb_daemon.execution.launcher import Launcher
 from eb_daemon.execution.pipes import NamedPipe, read_some
 from eb_daemon.execution.tracing.access import AccessSet
 from eb_daemon.execution.tracing.audit import Report
@@ -58,7 +57,13 @@ class Findings:
 
 class RunTracer:
     def __init__(
-        self, launcher: Launcher, folder: Path, command: Command, tracer: Tracer, startup: Startup
+        self,
+        strace: SystemTracer,
+        startups: Startups,
+        folder: Path,
+        command: Command,
+        tracer: Tracer,
+        startup: Startup,
     ) -> None:
         """`folder` is the run's own. `startup` is that of the Python that `command` starts."""
         self.folder = folder
@@ -67,8 +72,8 @@ class RunTracer:
         """What a cancelled run did, up to the end of its cleaning up."""
         self._paused = anyio.Event()
         self._pauses: list[TraceEvent] = []
-        self._launcher, self._command, self._tracer = launcher, command, tracer
-        self._strace = launcher.shared(SystemTracer)
+        self._command, self._tracer = command, tracer
+        self._strace, self._startups = strace, startups
         self._report = Report(folder)
         self._started_ns = self._report.create()
         self._accesses = self._new_accesses()
@@ -303,7 +308,7 @@ class RunTracer:
     async def _startup_of(self, child: TraceEvent) -> list[TraceEvent]:
         command = replace(self._command, argv=[child.path])
         try:
-            startup = await self._launcher.shared(Startups).of(command, self.folder, child.other)
+            startup = await self._startups.of(command, self.folder, child.other)
         except OSError:  # An environment that the run made, and removed again.
             return []
         return startup.events

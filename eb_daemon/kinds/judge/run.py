@@ -13,7 +13,6 @@ from eb_daemon.calls.gate import Gate
 from eb_daemon.calls.instructions import instructions_for, read_instructions
 from eb_daemon.calls.view import View
 from eb_daemon.execution.command import Command, CompletedProcess
-from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.judge.agent_files import named_files, with_imports
@@ -126,7 +125,7 @@ async def _vote(
 async def _start(
     job: Job, scratch: Path, command: Command, line: CommandLine
 ) -> tuple[CompletedProcess, Trace]:
-    tracer = job.launcher.shared(SystemTracer)
+    tracer = job.executor.strace
     if RESISTS_STRACE in job.tracer_notes:
         remedy: str | None = "It cannot run under strace. List the files it judges under `inputs`."
     elif not job.project.config.daemon.strace:
@@ -139,7 +138,7 @@ async def _start(
     else:
         remedy = await tracer.unavailable(job.environment)
     if remedy is not None:
-        return await job.launcher.run(command), Trace(
+        return await job.executor.launcher.run(command), Trace(
             inexact_because=["what its agent reads was not traced"],
             remedy=remedy,
             tracer_notes=job.tracer_notes,

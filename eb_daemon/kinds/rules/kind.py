@@ -25,9 +25,7 @@ class RuleKind(Kind):
         return definition_of(check).globs
 
     async def run(self, job: Job) -> tuple[Outcome, Trace]:
-        from eb_daemon.agent_runs.evaluation.pool import RulePool
-
-        pool = job.launcher.shared(RulePool)
+        pool = job.rule_pool()
         seconds = job.check.definition.timeout_seconds or job.default_timeout
         try:
             await pool.warm_up(job.project)

@@ -8,14 +8,16 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
 from urllib.parse import unquote, urlsplit
 
 from eb_daemon.execution.guest.journal import is_installed
 from eb_daemon.execution.tracing.commands.expand import Invocation, read_text
 from eb_daemon.execution.tracing.events import lineage
+from eb_daemon.execution.tracing.startup import Startup
 from eb_daemon.fs.git import work_trees_around
-from eb_daemon.fs.worktrees import checkouts_of
+from eb_daemon.fs.worktrees import git_folders
 from eb_daemon.model.trace import Trace
 
 _RUNS_THE_PROJECTS_CODE = re.compile(r"python[\d.]*t?|py\.?test|coverage")
@@ -29,26 +31,29 @@ class _Editable:
 
 
 class OtherCheckouts:
-    """The other work trees of the project's repository."""
+    """The other work trees of the project's repository, as one run finds them.
 
-    def __init__(self, root: str) -> None:
+    They are never listed: each run pays only for the folders that it asks about.
+    """
+
+    def __init__(self, root: str, startup: Startup) -> None:
+        """`startup` is that of the script's Python."""
+        self._startup = startup
         self._own = next(iter(work_trees_around(root)), "")
-        self._all = checkouts_of(self._own) if self._own else set()
+        self._repository = git_folders(self._own)[1] if self._own else ""
+        self._has_others = bool(self._own) and os.path.isdir(f"{self._repository}/worktrees")
+        self._tops = {self._own: True}
 
-    def has_editable_in(self, site_folders: Iterable[str]) -> bool:
-        return any(self._editables(site_folders))
+    def has_editable(self) -> bool:
+        return self._has_others and any(self._editables(_folders_added_at(self._startup)))
 
     def complaint(
-        self,
-        site_folders: Collection[str],
-        trace: Trace,
-        imported: Collection[str],
-        unseen: Iterable[Invocation],
+        self, trace: Trace, imported: Collection[str], unseen: Iterable[Invocation]
     ) -> str | None:
-        """`site_folders` are the script's. `unseen` are commands whose imports no tracer saw."""
-        if len(self._all) < 2:
+        """`unseen` are commands whose imports no tracer saw."""
+        if not self._has_others:
             return None
-        used = chain(self._seen_in_use(site_folders, trace, imported), *map(self._used_by, unseen))
+        used = chain(self._seen_in_use(trace, imported), *map(self._used_by, unseen))
         if (editable := next(used, None)) is None:
             return None
         return (
@@ -57,15 +62,15 @@ class OtherCheckouts:
             "with the project installed in it."
         )
 
-    def _seen_in_use(
-        self, site_folders: Collection[str], trace: Trace, imported: Collection[str]
-    ) -> Iterator[_Editable]:
+    def _seen_in_use(self, trace: Trace, imported: Collection[str]) -> Iterator[_Editable]:
         files = (os.path.realpath(path) for path in imported if not is_installed(path))
         theirs = [path for path in files if self._checkout_of(path) not in (None, self._own)]
         if not theirs:
             return
         of_children = {os.path.dirname(a.path) for a in trace.accesses if a.path.endswith(".pth")}
-        for editable in self._editables({*site_folders, *of_children}):
+        for editable in self._editables(
+            _editable_folders(self._startup.site_folders | of_children)
+        ):
             inside = (path for path in theirs if path.startswith(editable.folder + "/"))
             if editable.checkout in map(self._checkout_of, inside):
                 yield editable
@@ -83,22 +88,40 @@ class OtherCheckouts:
         first += [os.path.dirname(word) for word in command.argv[1:2] if word.endswith(".py")]
         searched = {os.path.realpath(command.path(folder)) for folder in first}
         prefix = glob.escape(os.path.dirname(os.path.dirname(program)))
-        for editable in self._editables(glob.glob(f"{prefix}/lib/python*/site-packages")):
+        site_folders = glob.glob(f"{prefix}/lib/python*/site-packages")
+        for editable in self._editables(_editable_folders(site_folders)):
             if self._own + editable.folder[len(editable.checkout) :] not in searched:
                 yield editable
 
-    def _editables(self, site_folders: Iterable[str]) -> Iterator[_Editable]:
-        for site in site_folders if len(self._all) > 1 else ():
-            on_path = set(_search_path_entries(site))
-            covered = {above for entry in on_path for above in lineage(entry)}
-            for folder in sorted(on_path | (set(_installed_folders(site)) - covered)):
-                checkout = self._checkout_of(folder)
-                if checkout not in (None, self._own) and not is_installed(folder + "/"):
-                    yield _Editable(folder, str(checkout))
+    def _editables(self, folders: Iterable[str]) -> Iterator[_Editable]:
+        for folder in folders:
+            if (checkout := self._checkout_of(folder)) not in (None, self._own):
+                yield _Editable(folder, str(checkout))
 
     def _checkout_of(self, path: str) -> str | None:
         """The innermost, since worktrees are often kept inside the main checkout."""
-        return next((folder for folder in lineage(path) if folder in self._all), None)
+        return next(filter(self._is_top, lineage(path)), None)
+
+    def _is_top(self, folder: str) -> bool:
+        if folder not in self._tops:
+            has_git = os.path.exists(f"{folder}/.git")
+            self._tops[folder] = has_git and git_folders(folder)[1] == self._repository
+        return self._tops[folder]
+
+
+@lru_cache(maxsize=8)
+def _folders_added_at(startup: Startup) -> tuple[str, ...]:
+    """An install changes what Python reads as it starts, and so gives another `Startup`."""
+    return tuple(_editable_folders(startup.site_folders))
+
+
+def _editable_folders(site_folders: Iterable[str]) -> Iterator[str]:
+    for site in site_folders:
+        on_path = set(_search_path_entries(site))
+        covered = {above for entry in on_path for above in lineage(entry)}
+        for folder in sorted(on_path | (set(_installed_folders(site)) - covered)):
+            if not is_installed(folder + "/"):
+                yield folder
 
 
 def _search_path_entries(site: str) -> Iterator[str]:

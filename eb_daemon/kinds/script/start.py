@@ -8,21 +8,18 @@ from functools import partial
 from pathlib import Path
 
 from eb_daemon.execution.command import Command, CompletedProcess
+from eb_daemon.execution.early_pool import StartRequest
 from eb_daemon.execution.guest.process_table import IS_LINUX
 from eb_daemon.execution.interpreter import Interpreter
+from eb_daemon.execution.launch import Launch
 from eb_daemon.execution.launcher import Launcher
 from eb_daemon.execution.server import ServerLost
 from eb_daemon.execution.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
 from eb_daemon.execution.tracing.run import Findings, RunTracer
 from eb_daemon.execution.tracing.select import choose_tracer, notes_after
-from eb_daemon.execution.tracing.startup import Startups
-from eb_daemon.execution.tracing.strace.tracer import SystemTracer
-from eb_daemon.execution.warm import WarmInterpreters
 from eb_daemon.fs.read import digest
 from eb_daemon.kinds.base import Job
-from eb_daemon.kinds.script.early_pool import EarlyStarts, Wish
 from eb_daemon.kinds.script.imports import may_shadow_standard_library, opening_imports
-from eb_daemon.kinds.script.launch import Launch
 from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
 from eb_daemon.kinds.script.servers import account_for_servers
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Trace
@@ -63,7 +60,7 @@ class _Attempt:
 
 async def start_script(job: Job, interpreter: Interpreter, source: ScriptSource) -> ScriptRun:
     """Raises `OSError` if the interpreter cannot be started."""
-    with job.launcher.shared(EarlyStarts).running():
+    with job.executor.early_starts.running():
         return await _Starter(job, interpreter, source).run()
 
 
@@ -72,7 +69,7 @@ class _Starter:
         self._job, self._interpreter, self._source = job, interpreter, source
         self._settings = job.project.config.daemon
         self._imports = opening_imports(source.text)
-        self._early = job.launcher.shared(EarlyStarts)
+        self._executor, self._early = job.executor, job.executor.early_starts
         self._attempts = 0
         self._earlier_writes: set[str] = set()
 
@@ -80,9 +77,9 @@ class _Starter:
         job, script = self._job, digest(self._source.text)
         notes = job.tracer_notes
         launch = await self._launch()
-        checkouts = OtherCheckouts(str(job.project.root))
+        checkouts = OtherCheckouts(str(job.project.root), launch.startup)
         # Only a trace shows whose code such an interpreter imports, so even `eb run` makes one.
-        traced = job.traced or checkouts.has_editable_in(launch.startup.site_folders)
+        traced = job.traced or checkouts.has_editable()
         obstacle = await self._strace_obstacle(traced=traced)
         choice = {"traced": traced, "has_strace": obstacle is None}
         launch = replace(launch, tracer=choose_tracer(notes, script, **choice))
@@ -100,7 +97,7 @@ class _Starter:
             self._earlier_writes |= found.trace.writes
             shutil.rmtree(job.output_dir, ignore_errors=True)
             job.output_dir.mkdir(exist_ok=True)
-        self._early.wish(job.check.id, self._wish_for(launch))
+        self._early.request(job.check.id, self._request_for(launch))
 
         trace = found.trace
         trace.writes |= self._earlier_writes
@@ -123,13 +120,13 @@ class _Starter:
             if trace.servers and job.check.definition.trigger != "change":
                 trace.remedy += " As it calls a server, only those and traced inputs rerun it."
         unseen = attempt.tracer.commands.unfollowed if used == "audit" else ()
-        complaint = checkouts.complaint(launch.startup.site_folders, trace, found.imported, unseen)
+        complaint = checkouts.complaint(trace, found.imported, unseen)
         return ScriptRun(None if is_void else attempt.ended, trace, path, complaint)
 
     async def _strace_obstacle(self, *, traced: bool) -> str | None:
         if not (traced and self._settings.strace):
             return "Remove `strace = false` from [daemon] to follow it exactly."
-        return await self._job.launcher.shared(SystemTracer).unavailable(self._job.environment)
+        return await self._executor.strace.unavailable(self._job.environment)
 
     async def _launch(self) -> Launch:
         job, executable = self._job, self._interpreter.executable
@@ -137,7 +134,7 @@ class _Starter:
         if self._settings.activate:
             environment = self._interpreter.activated(environment)
         command = Command([executable], root, environment)
-        startup = await job.launcher.shared(Startups).of(command, job.scratch)
+        startup = await self._executor.startups.of(command, job.scratch)
         file, imports = self._source.file, self._imports.statements
         return Launch(executable, startup, root, file, imports, "none", environment)
 
@@ -145,8 +142,8 @@ class _Starter:
         # On macOS, system libraries such as the one behind `urllib.request` crash after a fork.
         return IS_LINUX and self._settings.isolation == "fork" and launch.tracer != "strace"
 
-    def _wish_for(self, launch: Launch) -> Wish:
-        return Wish(
+    def _request_for(self, launch: Launch) -> StartRequest:
+        return StartRequest(
             launch,
             self._source.text,
             self._job.scratch.parent,
@@ -171,7 +168,7 @@ class _Starter:
     async def _attempt(self, launch: Launch) -> _Attempt:
         job, source = self._job, self._source
         if self._settings.isolation == "fork" and (
-            early := await self._early.take(self._wish_for(launch), source.timeout)
+            early := await self._early.take(self._request_for(launch), source.timeout)
         ):
             try:
                 launch.write_files(early.folder, source.text, source.context)
@@ -185,7 +182,7 @@ class _Starter:
             if job.has_connected():
                 raise ServerLost
         try:
-            return await self._start_now(launch, job.launcher)
+            return await self._start_now(launch, self._executor.launcher)
         except ServerLost:
             if job.has_connected():
                 raise
@@ -200,21 +197,22 @@ class _Starter:
         self._attempts += 1
         launch.write_files(folder, source.text, source.context)
         start: _Start = launcher.run
-        if launcher is job.launcher and self._can_fork(launch):
+        if launcher is self._executor.launcher and self._can_fork(launch):
             start = partial(self._fork, launch, folder)
         command = launch.through_guest("run", folder, source.timeout)
-        with RunTracer(job.launcher, folder, command, launch.tracer, launch.startup) as tracer:
+        strace, startups = self._executor.strace, self._executor.startups
+        with RunTracer(strace, startups, folder, command, launch.tracer, launch.startup) as tracer:
             self._watch(tracer)
             untraced = launch.tracer == "none"
             ended = await (start(command) if untraced else tracer.follow(start, command))
             return _Attempt(ended, await tracer.findings(), tracer)
 
     async def _fork(self, launch: Launch, folder: Path, cold: Command) -> CompletedProcess:
-        job, plain = self._job, launch.command(folder)
+        plain = launch.command(folder)
         preload = frozenset() if may_shadow_standard_library(plain) else self._imports.preload
-        warm, traced = job.launcher.shared(WarmInterpreters), launch.tracer != "none"
+        warm, traced = self._executor.warm_interpreters, launch.tracer != "none"
         server = await warm.acquire(plain, launch.startup, traced=traced, preload=preload)
         if server is None:
-            return await job.launcher.run(cold)
+            return await self._executor.launcher.run(cold)
         request = {"argv": plain.argv[1:], "cwd": str(plain.cwd), "folder": str(folder)}
         return await server.run(cold, {**request, "tracer": launch.tracer})

@@ -11,7 +11,8 @@ import anyio
 import msgspec
 import pytest
 
-from eb_daemon.execution.launcher import Launcher
+from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
+from eb_daemon.execution.executor import open_executor
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.judge import KIND
 from eb_daemon.kinds.judge.agents import BUILT_IN
@@ -48,11 +49,13 @@ class Court:
 
     def run(self, instructions="Look.", config=None, traced=False, resists=False, **fields):
         async def main(scratch):
-            async with Launcher() as launcher:
+            async with open_executor() as executor, open_rule_pool(executor.launcher) as rules:
                 check = self.check(instructions, **fields)
                 project = self.project(config or self.agent.config())
                 output = self.folder / "checks/j"
-                job = Job(check, project, launcher, self.environment, output, scratch, 1e-3, traced)
+                job = Job(
+                    check, project, executor, rules, self.environment, output, scratch, 1e-3, traced
+                )
                 job.tracer_notes = ("resists strace",) if resists else ()
                 return await KIND.run(job)
 

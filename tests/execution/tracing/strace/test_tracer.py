@@ -40,7 +40,7 @@ class Bench:
     def run(self, *argv, agent=False, own_programs=(), **fields):
         async def main():
             async with Launcher() as launcher:
-                tracer = launcher.shared(SystemTracer)
+                tracer = SystemTracer(launcher)
                 return await tracer.run(
                     self.command(argv, **fields),
                     self.scratch,
@@ -281,7 +281,7 @@ def test_writes_are_known_while_the_run_goes_on(bench):
 
     async def main():
         async with Launcher() as launcher, anyio.create_task_group() as tasks:
-            tracer = launcher.shared(SystemTracer)
+            tracer = SystemTracer(launcher)
             command = bench.command(["sh", "-c", "echo > f; echo > gate; sleep 600"])
             tasks.start_soon(tracer.run, command, bench.scratch)
             await anyio.Path(bench.root / "gate").read_text()

@@ -16,11 +16,13 @@ import anyio
 import anyio.to_thread
 
 from eb_daemon.execution.command import CompletedProcess
+from eb_daemon.execution.launch import Launch
 from eb_daemon.execution.launcher import Launcher
 from eb_daemon.execution.pipes import NamedPipe
 from eb_daemon.execution.tracing.run import Findings, RunTracer
+from eb_daemon.execution.tracing.startup import Startups
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.execution.tracing.unchanged import Observations
-from eb_daemon.kinds.script.launch import Launch
 
 _LONGEST_IMPORT_SECONDS = 60
 
@@ -42,11 +44,13 @@ class EarlyStart:
         self.tracer: RunTracer | None = None
         self._result: tuple[CompletedProcess | None, Findings] | None = None
 
-    async def live(self, launcher: Launcher, source: bytes) -> None:
+    async def live(
+        self, launcher: Launcher, strace: SystemTracer, startups: Startups, source: bytes
+    ) -> None:
         """From the start of the process to the removal of its folder."""
         try:
             with self._scope, suppress(OSError):  # Then the script starts in the usual way.
-                await self._run(launcher, source)
+                await self._run(launcher, strace, startups, source)
         finally:
             self.observed = None
             self.settled.set()
@@ -80,7 +84,9 @@ class EarlyStart:
                     await self._ended.wait()
         return self._result
 
-    async def _run(self, launcher: Launcher, source: bytes) -> None:
+    async def _run(
+        self, launcher: Launcher, strace: SystemTracer, startups: Startups, source: bytes
+    ) -> None:
         launch, folder = self.launch, self.folder
         folder.mkdir(parents=True, mode=0o700)
         launch.write_files(folder, source, "{}")
@@ -89,7 +95,8 @@ class EarlyStart:
             (folder / "on-trial").touch()
         command = replace(launch.through_guest("early", folder), time_limit=self._time_limit)
         self._time_limit.deadline = anyio.current_time() + _LONGEST_IMPORT_SECONDS
-        tracer = self.tracer = RunTracer(launcher, folder, command, launch.tracer, launch.startup)
+        tracer = RunTracer(strace, startups, folder, command, launch.tracer, launch.startup)
+        self.tracer = tracer
         with tracer, NamedPipe(folder / "go") as go:
             ended = None
             async with anyio.create_task_group() as tasks:

@@ -11,10 +11,12 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from eb_daemon.execution.early_start import EarlyStart
+from eb_daemon.execution.launch import Launch
 from eb_daemon.execution.launcher import Launcher
+from eb_daemon.execution.tracing.startup import Startups
+from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 from eb_daemon.execution.tracing.unchanged import Observations
-from eb_daemon.kinds.script.early_start import EarlyStart
-from eb_daemon.kinds.script.launch import Launch
 from eb_daemon.model.project import Project
 
 # Long enough for the engine to start the next check, if one was waiting.
@@ -25,7 +27,7 @@ _MOST_SMALL_GAINS = 2
 
 
 @dataclass(frozen=True)
-class Wish:
+class StartRequest:
     launch: Launch
     source: bytes
     scratch: Path
@@ -38,11 +40,13 @@ class Wish:
 class EarlyStarts:
     """Nothing is started unless someone calls `serve`, as only the daemon does."""
 
-    def __init__(self, launcher: Launcher) -> None:
-        self._launcher = launcher
-        self._wishes: dict[str, Wish] = {}
-        """By check. The one that ran last comes last."""
+    def __init__(self, launcher: Launcher, strace: SystemTracer, startups: Startups) -> None:
+        self._launcher, self._strace, self._startups = launcher, strace, startups
+        self._requests: dict[str, StartRequest] = {}
+        """By check id, since all cases of a check start alike. The one that ran last comes last."""
         self._ready: list[EarlyStart] = []
+        self._awaited: set[EarlyStart] = set()
+        """Each is promised to one run. Others would wait for it only to start after it."""
         self._sizes: dict[Launch, float] = {}
         """In bytes. Infinite where an early start failed."""
         self._with_packages: dict[Launch, bool] = {}
@@ -61,17 +65,22 @@ class EarlyStarts:
             self._running -= 1
             self._changed.set()
 
-    def wish(self, check_id: str, wish: Wish) -> None:
-        self._wishes.pop(check_id, None)
-        self._wishes[check_id] = wish
+    def request(self, check_id: str, request: StartRequest) -> None:
+        self._requests.pop(check_id, None)
+        self._requests[check_id] = request
 
-    async def take(self, wish: Wish, timeout: float | None) -> EarlyStart | None:
+    async def take(self, request: StartRequest, timeout: float | None) -> EarlyStart | None:
         """One that is still importing is waited for, if it is ahead of any that starts now."""
-        start = next((start for start in self._ready if start.launch == wish.launch), None)
-        if start is None or (self._gains_little(wish) and not start.settled.is_set()):
+        free = (start for start in self._ready if start not in self._awaited)
+        start = next((start for start in free if start.launch == request.launch), None)
+        if start is None or (self._gains_little(request) and not start.settled.is_set()):
             return None
-        with anyio.move_on_after(timeout):
-            await start.settled.wait()
+        self._awaited.add(start)
+        try:
+            with anyio.move_on_after(timeout):
+                await start.settled.wait()
+        finally:
+            self._awaited.remove(start)
         if start not in self._ready:
             return None
         self._ready.remove(start)
@@ -83,38 +92,42 @@ class EarlyStarts:
     async def serve(self, current_project: Callable[[], Project]) -> None:
         async with anyio.create_task_group() as tasks:
             while True:
-                with anyio.move_on_after(_SETTINGS_SECONDS if self._wishes else None):
+                with anyio.move_on_after(_SETTINGS_SECONDS if self._requests else None):
                     await self._changed.wait()
                 while True:
                     self._changed = anyio.Event()
                     await anyio.sleep(_LULL_SECONDS)
                     if not self._changed.is_set():
                         break
-                while (wish := self._next(current_project())) and not self._changed.is_set():
-                    await self._start(wish, tasks)
+                while (request := self._next(current_project())) and not self._changed.is_set():
+                    await self._start(request, tasks)
 
-    def _gains_little(self, wish: Wish) -> bool:
-        return wish.can_fork and not self._with_packages.get(wish.launch, wish.may_import_packages)
+    def _gains_little(self, request: StartRequest) -> bool:
+        return request.can_fork and not self._with_packages.get(
+            request.launch, request.may_import_packages
+        )
 
-    def _next(self, project: Project) -> Wish | None:
+    def _next(self, project: Project) -> StartRequest | None:
         """Discard what is no longer wanted, and return what to start now."""
         parallel = project.config.core.max_parallel_checks
         unclaimed, missing = list(self._ready), []
-        for wish in self._plan(project):
-            if start := next((start for start in unclaimed if start.launch == wish.launch), None):
+        for request in self._plan(project):
+            if start := next(
+                (start for start in unclaimed if start.launch == request.launch), None
+            ):
                 unclaimed.remove(start)
             else:
-                missing.append(wish)
+                missing.append(request)
         for start in unclaimed:
             self._ready.remove(start)
             start.discard()
         has_core = self._running < min(parallel, os.cpu_count() or 1)
         return missing[0] if missing and has_core else None
 
-    def _plan(self, project: Project) -> Iterator[Wish]:
+    def _plan(self, project: Project) -> Iterator[StartRequest]:
         present = {check.id for check in project.checks}
-        self._wishes = {i: wish for i, wish in self._wishes.items() if i in present}
-        wanted = {wish.launch for wish in self._wishes.values()}
+        self._requests = {i: request for i, request in self._requests.items() if i in present}
+        wanted = {request.launch for request in self._requests.values()}
         self._sizes = {launch: size for launch, size in self._sizes.items() if launch in wanted}
         self._with_packages = {k: v for k, v in self._with_packages.items() if k in wanted}
         self._timeless = {k: v for k, v in self._timeless.items() if k in wanted}
@@ -122,25 +135,25 @@ class EarlyStarts:
         room: float = settings.max_warm_memory_mb * 1e6 if settings.isolation == "fork" else 0
         smallest = min(self._sizes.values(), default=math.inf)
         planned, small_gains = Counter[Launch](), 0
-        for wish in reversed(self._wishes.values()):
-            if self._gains_little(wish):
-                small_gains += wish.follows_an_edit
-                if small_gains > _MOST_SMALL_GAINS or not wish.follows_an_edit:
+        for request in reversed(self._requests.values()):
+            if self._gains_little(request):
+                small_gains += request.follows_an_edit
+                if small_gains > _MOST_SMALL_GAINS or not request.follows_an_edit:
                     continue
-            size = self._sizes.get(wish.launch, 1 if smallest == math.inf else smallest)
-            if size <= room and planned[wish.launch] < project.config.core.max_parallel_checks:
+            size = self._sizes.get(request.launch, 1 if smallest == math.inf else smallest)
+            if size <= room and planned[request.launch] < project.config.core.max_parallel_checks:
                 room -= size
-                planned[wish.launch] += 1
-                yield wish
+                planned[request.launch] += 1
+                yield request
 
-    async def _start(self, wish: Wish, tasks: TaskGroup) -> None:
-        folder = wish.scratch / f"early-{os.urandom(6).hex()}"
-        known = self._timeless.get(wish.launch)
-        start = EarlyStart(wish.launch, folder, is_on_trial=not (known and known.is_unchanged()))
+    async def _start(self, request: StartRequest, tasks: TaskGroup) -> None:
+        folder = request.scratch / f"early-{os.urandom(6).hex()}"
+        known = self._timeless.get(request.launch)
+        start = EarlyStart(request.launch, folder, is_on_trial=not (known and known.is_unchanged()))
         self._ready.append(start)
-        tasks.start_soon(start.live, self._launcher, wish.source)
+        tasks.start_soon(start.live, self._launcher, self._strace, self._startups, request.source)
         await start.settled.wait()
         if start.is_on_trial and start.observed:
-            self._timeless[wish.launch] = start.observed
-        self._sizes[wish.launch] = start.memory if start.observed else math.inf
-        self._with_packages[wish.launch] = start.has_imported_a_package
+            self._timeless[request.launch] = start.observed
+        self._sizes[request.launch] = start.memory if start.observed else math.inf
+        self._with_packages[request.launch] = start.has_imported_a_package

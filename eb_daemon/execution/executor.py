@@ -1,0 +1,60 @@
+"""Everything that runs share to start and trace their processes, for as long as one scope.
+
+Each part is imported and built on first use, so that a project pays only for the kinds it has.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from eb_daemon.execution.launcher import Launcher
+
+if TYPE_CHECKING:
+    from eb_daemon.execution.early_pool import EarlyStarts
+    from eb_daemon.execution.tracing.startup import Startups
+    from eb_daemon.execution.tracing.strace.tracer import SystemTracer
+    from eb_daemon.execution.warm import WarmInterpreters
+
+
+class Executor:
+    def __init__(self, launcher: Launcher, scope: AsyncExitStack) -> None:
+        self.launcher, self._scope = launcher, scope
+
+    @cached_property
+    def strace(self) -> "SystemTracer":
+        from eb_daemon.execution.tracing.strace.tracer import SystemTracer
+
+        return SystemTracer(self.launcher)
+
+    @cached_property
+    def startups(self) -> "Startups":
+        from eb_daemon.execution.tracing.startup import Startups
+
+        return Startups(self.launcher)
+
+    @cached_property
+    def warm_interpreters(self) -> "WarmInterpreters":
+        from eb_daemon.execution.warm import WarmInterpreters
+
+        warm = WarmInterpreters(self.launcher)
+        self._scope.push_async_callback(warm.aclose)
+        return warm
+
+    @cached_property
+    def early_starts(self) -> "EarlyStarts":
+        from eb_daemon.execution.early_pool import EarlyStarts
+
+        return EarlyStarts(self.launcher, self.strace, self.startups)
+
+
+@asynccontextmanager
+async def open_executor(
+    *, adopts_orphans: bool = False, lock: int | None = None
+) -> AsyncIterator[Executor]:
+    """No process that it started outlives the block. The arguments are the launcher's."""
+    async with (
+        Launcher(adopts_orphans=adopts_orphans, lock=lock) as launcher,
+        AsyncExitStack() as scope,
+    ):
+        yield Executor(launcher, scope)
