@@ -111,7 +111,7 @@ class Runner:
         cause = freshness.why_outdated(
             last,
             spec.key,
-            self.index.fingerprint,
+            self.index.differing,
             max_age=spec.check.definition.max_age_seconds,
             now=now,
             root=self.index.ignore.root,
@@ -222,7 +222,6 @@ class Runner:
         if conclusion.outputs:
             index.configure(index.ignore, index.outputs | outputs, changes)
             inputs.update((i, index.fingerprint(i)) for i in list(inputs) if i.kind == "project")
-        index.track(check.id, inputs.keys())
         self._touched[check.id] = set()
         written = found.writes | outputs | trace.named_outputs
         written |= conclusion.rewrites if run.untraced else frozenset()
@@ -259,6 +258,7 @@ class Runner:
             volatile=trace.volatile,
             mentioned=trace.mentioned,
         )
+        index.track(check.id, record.inputs)
         self.callers.follow(check.id, record)
         itself = Writer(check.id, run.chain, untraced=run.untraced)
         raced = attribute(conclusion.raced_paths & touched, [*writers, itself])

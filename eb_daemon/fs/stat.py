@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from operator import attrgetter
+from typing import NamedTuple
 
 LARGE_FILE_BYTES = 16 * 1024 * 1024
 LONGEST_FINE_TICK = 20_000_000
@@ -21,9 +22,18 @@ Signature = tuple[int, ...]
 UNTRUSTED: Signature = ()
 """Equal to the signature of nothing on disk, so whatever has it is read again."""
 
-signature: Callable[[os.stat_result], Signature] = attrgetter(
-    "st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode"
-)
+
+class Info(NamedTuple):
+    """A `Signature` with names, in a third of the memory of a whole `stat_result`."""
+
+    st_ctime_ns: int
+    st_mtime_ns: int
+    st_size: int
+    st_ino: int
+    st_mode: int
+
+
+signature: Callable[[os.stat_result | Info], Signature] = attrgetter(*Info._fields)
 
 
 def signature_at(path: str) -> Signature:
@@ -58,7 +68,7 @@ def file_clock() -> int:
     return time.time_ns()
 
 
-def is_coarse(info: os.stat_result) -> bool:
+def is_coarse(info: os.stat_result | Info) -> bool:
     """Whether the file system seems to keep whole seconds only."""
     return info.st_ctime_ns % _SECOND == 0
 

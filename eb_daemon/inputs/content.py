@@ -6,7 +6,7 @@ import stat
 
 from eb_daemon.fs.git import LARGEST_INDEX, index_digest, is_index
 from eb_daemon.fs.read import read_bytes
-from eb_daemon.fs.stat import LARGE_FILE_BYTES, is_coarse, signature
+from eb_daemon.fs.stat import LARGE_FILE_BYTES, Info, is_coarse, signature
 
 
 def index_fingerprint(index: str, *, cached_times: bool) -> str:
@@ -17,7 +17,7 @@ def index_fingerprint(index: str, *, cached_times: bool) -> str:
         return f"unreadable {error.errno}"
 
 
-def content_fingerprint(path: str, info: os.stat_result) -> str:
+def content_fingerprint(path: str, info: os.stat_result | Info) -> str:
     """Of a regular file. A large one counts as changed whenever it was written."""
     if info.st_size > LARGE_FILE_BYTES and not is_coarse(info) and not is_index(path):
         return f"large {signature(info)}"

@@ -9,18 +9,21 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from eb_daemon.fs import git, globs
 from eb_daemon.fs.read import digest
 from eb_daemon.inputs.content import index_fingerprint
 from eb_daemon.inputs.environment import variable_fingerprint
+from eb_daemon.inputs.few import added, removed
 from eb_daemon.inputs.git_hook import as_outside_hooks, index_stand_in
 from eb_daemon.inputs.ignore import Ignore
+from eb_daemon.inputs.owners import Owners
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.inputs.tree import Tree
 from eb_daemon.model.calls import Comparison
+from eb_daemon.model.interned import SMALLEST_SHARED, InternedMap, Part
 from eb_daemon.model.record import HOLDS, Input
 
 if TYPE_CHECKING:
@@ -33,16 +36,16 @@ _ANY_CALL = Input("call", "")
 _NOT_WORTH_A_WATCH = re.compile(r"/(?:site-packages|node_modules|\.git/objects)/")
 _SYSTEM = re.compile(r"^/(?:tmp|run|var)?$|^/(?:usr|lib\w*|s?bin|etc)(?:/|$)|/lib/python3")
 _UNCHANGED = Comparison()
+_NO_NAMES: Mapping[str, str] = {}
 _NOBODY = ""
 
 
 @dataclass(slots=True)
 class _Tracked:
     fingerprint: str = ""
-    owners: set[str] = field(default_factory=set)
     anchors: tuple[str, ...] = ()
     """The paths whose states the fingerprint is made from."""
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: Mapping[str, str] = field(default_factory=lambda: _NO_NAMES)
     comparison: Comparison = _UNCHANGED
 
 
@@ -68,7 +71,9 @@ class InputIndex:
         self._tracked: dict[Input, _Tracked] = {}
         self._projects: set[Input] = set()
         """The tracked inputs of kind `project`: one for each `ignore` among the inexact checks."""
-        self._owned: dict[str, Collection[Input]] = {}
+        self._owners = Owners()
+        self._differing_in_shared = lru_cache(maxsize=256)(self._differing_in)
+        """Cleared whenever a fingerprint changes or is dropped."""
         self._states: dict[str, PathState] = {}
         self._below: dict[str, set[str]] = {}
         """Each folder's children that are, or lead to, a path with a state."""
@@ -83,7 +88,22 @@ class InputIndex:
         return input_ in self._tracked
 
     def tracked_for(self, owner: str) -> Collection[Input]:
-        return self._owned.get(owner, ())
+        return self._owners.inputs_of(owner)
+
+    def differing(self, recorded: Mapping[Input, str]) -> list[Input]:
+        """Those of a record's inputs, all tracked, that have another fingerprint now. Does no I/O.
+
+        What many records share is compared once.
+        """
+        found: list[Input] = []
+        for part in InternedMap.of(recorded).parts:
+            is_shared = len(part.items) >= SMALLEST_SHARED
+            found += self._differing_in_shared(part) if is_shared else self._differing_in(part)
+        return found
+
+    def _differing_in(self, part: Part[Input]) -> list[Input]:
+        tracked = self._tracked
+        return [input_ for input_, then in part.items if tracked[input_].fingerprint != then]
 
     def fingerprint_if_tracked(self, input_: Input) -> str | None:
         """Safe in any thread."""
@@ -121,30 +141,26 @@ class InputIndex:
         return self._tree
 
     def track(self, owner: str, inputs: Collection[Input]) -> None:
-        """Replace the inputs that are tracked for `owner`."""
-        new = {input_: _Tracked() for input_ in inputs if input_ not in self._tracked}
+        """Replace the inputs that are tracked for `owner`. A record's cost only what is new."""
+        parts = self._owners.parts_for(owner, inputs)
+        new = {input_: _Tracked() for input_ in self._owners.unowned(parts)}
         self._tracked |= new
+        orphans = self._owners.assign(owner, parts)
         for input_ in new:
             self._measure(input_)
         if calls := [input_ for input_ in new if input_.call]:
             self._note_answers(self._calls.add(calls), Changes())
-        for input_ in inputs:
-            self._tracked[input_].owners.add(owner)
-        for input_ in set(self._owned.pop(owner, ())).difference(inputs):
-            tracked = self._tracked[input_]
-            tracked.owners.remove(owner)
-            if not tracked.owners:
-                self._anchor(input_, tracked, ())
-                del self._tracked[input_]
-                self._projects.discard(input_)
-                if input_.call:
-                    self._calls.remove(input_)
-        if inputs:
-            self._owned[owner] = inputs
+        for input_ in orphans:
+            self._anchor(input_, self._tracked.pop(input_), ())
+            self._differing_in_shared.cache_clear()
+            self._projects.discard(input_)
+            if input_.call:
+                self._calls.remove(input_)
 
     def track_all(self, inputs_by_owner: Mapping[str, Collection[Input]]) -> None:
         """`track` for each, but with one pass over the files for all their searches."""
-        self.track(_NOBODY, [i for inputs in inputs_by_owner.values() for i in inputs if i.call])
+        parts = {p for each in inputs_by_owner.items() for p in self._owners.parts_for(*each)}
+        self.track(_NOBODY, [input_ for input_ in self._owners.unowned(parts) if input_.call])
         for owner, inputs in inputs_by_owner.items():
             self.track(owner, inputs)
         self.track(_NOBODY, ())
@@ -212,7 +228,7 @@ class InputIndex:
 
         def hold(path: str) -> PathState:
             state = self._state_of(path)
-            state.inputs.add(_ANY_CALL)
+            state.inputs = added(state.inputs, _ANY_CALL)
             self._version += stat.S_ISDIR(state.mode)
             return state
 
@@ -223,12 +239,13 @@ class InputIndex:
         for input_, comparison in comparisons.items():
             tracked = self._tracked[input_]
             if comparison.moves != tracked.comparison.moves:
-                changes.moved |= tracked.owners
+                changes.moved.update(self._owners.of(input_))
             before, tracked.comparison = self.paths_behind(input_), comparison
             fingerprint = f"changed {comparison.digest}" if comparison.difference else HOLDS
             if fingerprint != tracked.fingerprint:
                 tracked.fingerprint = fingerprint
-                for owner in tracked.owners:
+                self._differing_in_shared.cache_clear()
+                for owner in self._owners.of(input_):
                     changes.by_owner[owner] |= self.paths_behind(input_) if fingerprint else before
 
     def release(self) -> None:
@@ -282,7 +299,8 @@ class InputIndex:
             return
         paths = differing_names(input_, names, tracked.names) or paths
         changes.by_input[input_] |= paths
-        for owner in tracked.owners:
+        self._differing_in_shared.cache_clear()
+        for owner in self._owners.of(input_):
             changes.by_owner[owner] |= paths
 
     def _measure(self, input_: Input) -> None:
@@ -335,7 +353,8 @@ class InputIndex:
 
     def _anchor(self, input_: Input, tracked: _Tracked, anchors: Collection[str]) -> None:
         for path in anchors:
-            self._states[path].inputs.add(input_)
+            state = self._states[path]
+            state.inputs = added(state.inputs, input_)
         for path in tracked.anchors:
             if path not in anchors:
                 self._release(input_, path)
@@ -348,8 +367,9 @@ class InputIndex:
         return self._states[path]
 
     def _release(self, input_: Input, path: str) -> None:
-        self._states[path].inputs.remove(input_)
-        if not self._states[path].inputs:
+        state = self._states[path]
+        state.inputs = removed(state.inputs, input_)
+        if not state.inputs:
             del self._states[path]
             self._unindex(path)
 

@@ -9,8 +9,10 @@ from collections import defaultdict
 from eb_daemon.fs.git import is_index
 from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.read import digest
-from eb_daemon.fs.stat import Signature, is_racy, latest_change, signature
+from eb_daemon.fs.stat import Info, Signature, is_racy, latest_change, signature
 from eb_daemon.inputs.content import content_fingerprint, index_fingerprint
+from eb_daemon.inputs.few import Few
+from eb_daemon.model.interned import shared
 from eb_daemon.model.record import Input
 
 ABSENT = "absent"
@@ -21,20 +23,20 @@ class PathState:
     """Content and entries are read when first asked for, and kept while the signature holds."""
 
     __slots__ = (
-        *("_content", "_entries", "_modules", "changed_at", "info", "inputs", "path"),
+        *("_content", "_entries", "_modules", "_permissions", "changed_at", "inputs", "path"),
         *("racy", "signature"),
     )
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.inputs: set[Input] = set()
+        self.inputs: Few[Input] = ()
         """Those whose fingerprints are made from this."""
-        self.signature: Signature | int | None = None
+        self.signature: Info | int | None = None
         """An error number when there is nothing to see."""
-        self.info: os.stat_result | None = None
         self.racy = False
         self.changed_at = 0
         """No change came later than this, in nanoseconds since the epoch."""
+        self._permissions = ""
         self._content: str | None = None
         self._entries: dict[str, str] | None = None
         self._modules: dict[str, list[str]] | None = None
@@ -53,16 +55,25 @@ class PathState:
             )
             self.changed_at = now if replaced else latest_change(info, now) if info else 0
         earlier = self._content if seen == self.signature else None
-        self.info, self.signature = info, seen
+        self.signature = seen if isinstance(seen, int) else Info(*seen)
+        if info is not None:
+            self._permissions = shared(f"{info.st_mode:o} {info.st_uid} {info.st_gid}")
         self.racy = info is not None and is_racy(info, now)
         self._content = self._entries = self._modules = None
-        if earlier is not None and earlier != self.content():
-            self.changed_at = time.time_ns()  # A write that left no mark on the file's times.
+        if earlier is not None:
+            if earlier == self.content():
+                self._content = earlier  # Records have this very string.
+            else:
+                self.changed_at = time.time_ns()  # A write that left no mark on the file's times.
         return True
 
     @property
+    def info(self) -> Info | None:
+        return self.signature if isinstance(self.signature, Info) else None
+
+    @property
     def mode(self) -> int:
-        return self.info.st_mode if self.info else 0
+        return self.signature.st_mode if isinstance(self.signature, Info) else 0
 
     def presence(self) -> str:
         if self.info is None:
@@ -72,7 +83,7 @@ class PathState:
                 return f"link {digest(os.fsencode(os.readlink(self.path)))}"
             except OSError:
                 self.racy = True
-        return f"{self.mode:o} {self.info.st_uid} {self.info.st_gid}"
+        return self._permissions
 
     def size_and_time(self) -> str:
         if self.info is None or not stat.S_ISREG(self.mode):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from eb_daemon.fs import git, globs
 from eb_daemon.fs.listing import has_names
-from eb_daemon.fs.stat import latest_change
+from eb_daemon.fs.stat import Info, latest_change
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import InputIndex, differing_names
 from eb_daemon.inputs.path_state import PathState
@@ -198,7 +198,7 @@ def written_since(path: str, moment: int) -> bool:
         return False
 
 
-def _contradicts(access: Access, info: os.stat_result | None) -> bool:
+def _contradicts(access: Access, info: Info | None) -> bool:
     """Whether the run saw something other than what is there now."""
     if access.found is None:
         return False

@@ -1,11 +1,15 @@
 """An outcome together with everything that decides whether it still holds."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.check import Volatile
+from eb_daemon.model.interned import InternedMap, shared
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.verdict import Cause
@@ -42,9 +46,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     key: ActionKey
     outcome: Outcome
     cause: Cause
-    inputs: dict[Input, str]
-    """Each input's fingerprint when the run had ended."""
-    listings: dict[str, str] = {}
+    inputs: Mapping[Input, str]
+    """Each input's fingerprint when the run had ended. Any mapping becomes an `InternedMap`."""
+    listings: Mapping[str, str] = {}
     """The names in the project's folders that it listed, joined by `/`. They only explain."""
     raced_paths: frozenset[str] = frozenset()
     """What changed under the run, or of its writes has been undone. Then it does not hold."""
@@ -55,7 +59,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     programs: tuple[str, ...] = ()
     """What the run started, as users see it."""
     tracer_notes: tuple[str, ...] = ()
-    written: dict[str, tuple[int, ...]] = {}
+    written: Mapping[str, tuple[int, ...]] = {}
     """The project's files that the run is known to have written, with their stat signatures."""
     generated: frozenset[str] = frozenset()
     appended: frozenset[str] = frozenset()
@@ -69,7 +73,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """For a run that called a server: the inputs whose changes make it stale, and start no run."""
     is_overtaken: bool = False
     """For such a run: someone else changed one of its other inputs under it."""
-    volatile: dict[Volatile, str] = {}
+    volatile: Mapping[Volatile, str] = {}
     """As in `Trace`. Such a record expires, and is never taken from a store."""
     mentioned: frozenset[str] = frozenset()
     """As in `Trace`."""
@@ -79,3 +83,22 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Its name in the stores, if it is in one."""
     recalled: bool = False
     """It was found among earlier results, and `cause` is why one was looked for."""
+
+    def __post_init__(self) -> None:
+        """The records of a check's cases are much alike, and there may be 100,000 of them."""
+        force_setattr(self, "inputs", InternedMap.of(self.inputs))
+        for name in _OFTEN_EQUAL:
+            force_setattr(self, name, shared(getattr(self, name)))
+        for name in ("listings", "written", "volatile"):
+            force_setattr(self, name, _shared_dict(tuple(getattr(self, name).items())))
+
+
+_OFTEN_EQUAL = (
+    *("key", "cause", "raced_paths", "inexact_because", "remedy", "programs", "tracer_notes"),
+    *("generated", "appended", "outputs", "rewrites", "side_effects", "passive", "mentioned"),
+)
+
+
+@lru_cache(maxsize=64)
+def _shared_dict(items: tuple[tuple[Any, Any], ...]) -> dict[Any, Any]:
+    return dict(items)

@@ -21,10 +21,14 @@ def record_of(inputs, key=KEY, status="passed", exit_code=0, **fields):
     return Record(key=key, outcome=outcome, cause=Cause("new"), inputs=inputs, **fields)
 
 
+def against(present):
+    return lambda inputs: [i for i, then in inputs.items() if present[i] != then]
+
+
 @given(KEYS, KEYS, FINGERPRINTS, FINGERPRINTS, st.booleans(), st.integers(0, 30))
 def test_a_record_holds_exactly_when_nothing_differs(then, key, recorded, present, raced, now):
     record = record_of(recorded, then, raced_paths=frozenset(["/p/a"] if raced else []))
-    cause = why_outdated(record, key, present.get, max_age=10, now=now, root="/p")
+    cause = why_outdated(record, key, against(present), max_age=10, now=now, root="/p")
     assert (cause is None) == (then == key and recorded == present and not raced and 10 <= now < 20)
 
 
@@ -42,7 +46,7 @@ def test_a_record_holds_exactly_when_nothing_differs(then, key, recorded, presen
 )
 def test_the_most_telling_cause_is_given(key, changes, now, cause):
     recorded = dict.fromkeys(INPUTS, "0")
-    present = (recorded | changes).get
+    present = against(recorded | changes)
     assert why_outdated(record_of(recorded), key, present, max_age=10, now=now, root="/p") == cause
 
 
@@ -58,4 +62,6 @@ def test_the_most_telling_cause_is_given(key, changes, now, cause):
 )
 def test_errors_and_kills_are_not_reused_by_another_process(status, exit_code, reused):
     record = as_loaded(record_of({}, status=status, exit_code=exit_code))
-    assert (why_outdated(record, KEY, {}.get, max_age=None, now=10, root="/p") is None) == reused
+    assert (
+        why_outdated(record, KEY, against({}), max_age=None, now=10, root="/p") is None
+    ) == reused

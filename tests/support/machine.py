@@ -222,7 +222,7 @@ class Machine:
         cause = why_outdated(
             check.record,
             check.spec.key,
-            self._fingerprint,
+            lambda inputs: [i for i, then in inputs.items() if self._fingerprint(i) != then],
             max_age=max_age,
             now=self.now,
             root=ROOT,

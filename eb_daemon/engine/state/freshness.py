@@ -1,7 +1,7 @@
 """Whether a record's outcome is still what a fresh run would give. Pure."""
 
 import signal
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime, time, timedelta, tzinfo
 
 import msgspec
@@ -25,7 +25,7 @@ _KILLED = frozenset(
 def why_outdated(
     record: Record | None,
     key: ActionKey,
-    fingerprint: Callable[[Input], str],
+    differing_among: Callable[[Mapping[Input, str]], Collection[Input]],
     *,
     max_age: float | None,
     now: float,
@@ -39,7 +39,7 @@ def why_outdated(
         return Cause("definition")
     if record.key.settings != key.settings:
         return Cause("environment")
-    differing = [i for i, recorded in record.inputs.items() if fingerprint(i) != recorded]
+    differing = differing_among(record.inputs)
     if on_disk := [input_ for input_ in differing if input_.kind != "environment"]:
         return changed({path for input_ in on_disk for path in paths_behind(input_)}, root)
     if differing:
