@@ -59,7 +59,7 @@ class LiveReport:
             self._file(self._checks_dir(project), check, outcome)
 
     def adopt(self, project: Project, check: Check, outcome: Outcome) -> Outcome:
-        """Put a recalled outcome in the place of the last run's files and artifacts."""
+        """Put a cached outcome in the place of the last run's files and artifacts."""
         folder = self.output_dir(project, check)
         outcome = Secrets.of(project, os.environ).mask_outcome(outcome)
         if "raw_response_path" in outcome.details:

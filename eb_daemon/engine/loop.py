@@ -3,14 +3,13 @@
 One task owns all check state. Everyone else leaves it a message and waits. Each step takes all the
 messages there are, and goes one way through them:
 
-    record ended runs -> refresh from the disk -> recall -> take requests -> start runs -> answer
+    record ended runs -> refresh from the disk -> look up -> take requests -> start runs -> answer
 
 Blocking work happens in a worker thread while this task waits, so nothing is ever shared.
 """
 
 import dataclasses
 import math
-import os
 import time
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial
@@ -24,14 +23,11 @@ from anyio.to_thread import run_sync
 from msgspec.structs import replace
 
 from eb_daemon import paths
-from eb_daemon.engine.earlier_results import EarlierResults
+from eb_daemon.engine.cache_lookups import CacheLookups
 from eb_daemon.engine.execution import ExecutionContext, clean_up
 from eb_daemon.engine.ledger import load_ledger, save_ledger
 from eb_daemon.engine.live_report import LiveReport, Results
-from eb_daemon.engine.memory import Memory
-from eb_daemon.engine.nearest import OtherResults
 from eb_daemon.engine.publisher import Selection, StatusPublisher
-from eb_daemon.engine.recall import Recall
 from eb_daemon.engine.requests import Cancellation, Request, Rerun
 from eb_daemon.engine.runner import Run, Runner, spec_of
 from eb_daemon.engine.state import events
@@ -42,19 +38,22 @@ from eb_daemon.engine.write_behind import WriteBehind
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.kinds import DEFINITIONS
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.config import Config
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
-from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.trace import Trace
 from eb_daemon.model.verdict import State
 from eb_daemon.project.loader import Loader
 from eb_daemon.protocol.events import Event
 from eb_daemon.protocol.responses import OtherResult, Status
-from eb_daemon.results.stores.locks import JudgeLock
+from eb_daemon.results.explain import OtherResults
+from eb_daemon.results.lookup import ResultCache
+from eb_daemon.results.stores.checkout import CheckoutStore
+from eb_daemon.results.stores.locks import KeyLock
 from eb_daemon.results.stores.sqlite import SqliteCache
 from eb_daemon.results.stores.stores import Stores
 
@@ -81,12 +80,11 @@ class Engine:
             self._current_results,
             partial(self.report, "storage"),
         )
-        self._earlier = EarlierResults(self._cache, self.storage.earlier.append)
-        self._memory = Memory(
-            self.index, Stores(Config().cache, context.environment), self._earlier
-        )
-        self._recall = Recall(
-            self._memory,
+        self._checkout = CheckoutStore(self._cache, self.storage.earlier.append)
+        stores = Stores(Config().cache, context.environment)
+        self._results = ResultCache(self.index, stores, self._checkout)
+        self._lookups = CacheLookups(
+            self._results,
             self.checks,
             context.environment,
             self._adopt,
@@ -96,7 +94,7 @@ class Engine:
         self.watch_list = WatchList(self._loader, self.index)
         self._tasks: TaskGroup
         self._scopes: dict[str, anyio.CancelScope] = {}
-        self._locks: dict[str, JudgeLock] = {}
+        self._locks: dict[str, KeyLock] = {}
         self._waiting: list[Request] = []
         # The mailbox.
         self._dirty: set[str] | None = None
@@ -152,14 +150,14 @@ class Engine:
     async def await_stores(self) -> None:
         """As `sync`, and then until the team's store has been asked about each stale judge."""
         await self.sync()
-        await self._recall.catch_up()
+        await self._lookups.catch_up()
 
     async def forget(self, check_ids: Collection[str] | None) -> None:
         """Drop this checkout's results of these checks, or with `None` of all."""
         await self.sync()
-        self._to_forget.update(
-            [*self.checks, *self._state.orphans] if check_ids is None else check_ids
-        )
+        names = [*self.checks, *self._state.orphans]
+        ids = set(map(check_id_of, names) if check_ids is None else check_ids)
+        self._to_forget.update(ids, (name for name in names if check_id_of(name) in ids))
         await self.sync()
         await self.storage.flush()
 
@@ -167,11 +165,13 @@ class Engine:
         self, check: CheckState
     ) -> tuple[OtherResult | None, OtherResult | None]:
         """The nearest result and the last pass, where they have something to explain."""
-        others = OtherResults(check, self.index, self.context.environment)
+        others = OtherResults(
+            check.spec, check.record, bool(check.outdated), self.index, self.context.environment
+        )
         if not others.are_wanted:
             return None, None
         await self.storage.flush()
-        stores, own = self._recall.stores, self._recall.memory.own_entries
+        stores, own = self._results.stores, self._results.own_entries
         return await run_sync(others.compare, self._cache, stores, own, abandon_on_cancel=True)
 
     async def cancel(self, selection: Selection, batch_name: str | None) -> list[str]:
@@ -206,10 +206,10 @@ class Engine:
     async def serve(self) -> None:
         self._state.orphans = await run_sync(self.storage.load)
         self._state.ledger = load_ledger(self.project.root)
-        await run_sync(self._earlier.open)
+        await run_sync(self._checkout.open)
         try:
             async with anyio.create_task_group() as self._tasks:
-                self._tasks.start_soon(self._recall.serve)
+                self._tasks.start_soon(self._lookups.sync.serve)
                 self._tasks.start_soon(self.storage.serve)
                 while True:
                     await self._step()
@@ -229,7 +229,7 @@ class Engine:
             request.done.set()
 
     async def _wait_for_mail(self) -> None:
-        timers = [*self._state.timers.values(), self.watch_list.due or math.inf, self._recall.due]
+        timers = [*self._state.timers.values(), self.watch_list.due or math.inf, self._lookups.due]
         # These are wall-clock times, which go on while the machine sleeps. The loop's do not.
         with anyio.move_on_after(min(min(timers) - time.time(), 60)):
             await self._mail.wait()
@@ -247,7 +247,7 @@ class Engine:
             await self._refresh(dirty)
         if forgotten:
             await self._apply(events.Forgotten(forgotten))
-        for event in await self._recall.run(self._tasks, is_idle=not self._runner.runs):
+        for event in await self._lookups.step(is_idle=not self._runner.runs):
             await self._apply(event)
         if self._runner.generated.has_news:
             await self._apply(await run_sync(self._follow_generated))
@@ -277,7 +277,7 @@ class Engine:
                     await self._apply(await run_sync(self._track, effect))
                 case events.LookUp(check_id):
                     await self._apply(self._look_up(self.checks[check_id]))
-                    self._recall.looked_up(check_id)
+                    self._lookups.mark_dirty(check_id)
                 case events.Start(check_ids):
                     await self._start([self.checks[check_id] for check_id in check_ids])
                 case events.Cancel(check_id):
@@ -285,7 +285,7 @@ class Engine:
                 case events.Store(check_id, record, previous):
                     self.storage.store(check_id, record, previous)
                     if record is None:
-                        self._memory.let_go(check_id, for_good=True)
+                        self._results.forget(check_id)
                 case events.SaveLedger():
                     save_ledger(self.project.root, self._state.ledger)
                 case events.ShowVerdict(verdict, warnings):
@@ -295,7 +295,7 @@ class Engine:
                 case events.ShowRemoved(check_id):
                     self.publisher.report(f"check {check_id}", [])
                     self.publisher.remove(check_id)
-                    self._recall.removed(check_id)
+                    self._lookups.mark_dirty(check_id)
                     self._runner.callers.follow(check_id, None)
                     self._runner.generated.note(check_id, None)
                 case events.ShowProblems(problems):
@@ -311,7 +311,7 @@ class Engine:
 
     def _as_event(self, changes: Changes, *, has_ended: bool = False) -> events.FilesChanged | None:
         """Blocks: a run in progress is asked what it has written through its tracer's file."""
-        self._recall.note_changes(changes)
+        self._lookups.note_changes(changes)
         if not (changes.by_owner or changes.outputs or changes.moved or has_ended):
             return None
         tracked: Collection[str] = ()
@@ -336,17 +336,16 @@ class Engine:
     async def _refresh(self, dirty: Collection[str] | None) -> None:
         def refresh() -> tuple[events.FilesChanged | None, Project]:
             self.index.refresh(dirty, changes := Changes())
-            if dirty is None:
-                self._recall.poll()
             return self._as_event(changes), self._loader.load(dirty)
 
+        if dirty is None:
+            self._lookups.sync.poll()
         changed, project = await run_sync(refresh)
         await self._apply(changed)
         if project is not self.project:
             self.publisher.threshold = project.config.core.pass_threshold
             self._live_report.name_files(project)
-            self._recall.configure(project.config.cache)
-            self._recall.stores.secrets = Secrets.of(project, os.environ)
+            self._lookups.configure(project)
             calling = [i for i, run in self._runner.runs.items() if run.calls_servers]
             await self._apply(events.ProjectLoaded(project, list(self._specs(project)), calling))
             self.storage.mark_dirty()
@@ -383,10 +382,10 @@ class Engine:
         """Whether the run is still to be paid for, now that no other checkout can pay for it."""
         if check.spec.shared_key is None:
             return True
-        name, lock = check.check.id, JudgeLock(self._recall.stores.cache, check.spec.shared_key)
+        name, lock = check.check.id, KeyLock(self._results.stores.cache, check.spec.shared_key)
         record = None
         if lock.try_to_take():
-            record = await run_sync(self._recall.in_place_of_run, check)
+            record = await run_sync(self._lookups.in_place_of_run, check)
             if record is None:
                 self._locks[name] = lock
                 return True
@@ -466,10 +465,10 @@ class Engine:
             report = record()
         self._live_report.write_outcome(run.job.project, run.spec.check, report.record.outcome)
         try:
-            remembered = self._memory.remember(run.spec, report.record, run.has_artifacts)
-            report = dataclasses.replace(report, record=remembered)
+            stored = self._results.add(run.spec, report.record, check.record, run.has_artifacts)
+            report = dataclasses.replace(report, record=stored)
         except Exception:  # The verdict matters more than its copy.
-            log.exception("remembering crashed", check=check.check.id)
+            log.exception("caching crashed", check=check.check.id)
         return events.RunEnded(name, report), self._as_event(changes, has_ended=run.calls_servers)
 
     def _adopt(self, check: CheckState, record: Record) -> Record:

@@ -1,4 +1,4 @@
-"""`eb run` with the daemon's runner and memory, and each check looked up in its turn.
+"""`eb run` with the daemon's runner and cache, and each check looked up in its turn.
 
 Without `--cached` it looks nothing up and leaves the state folder alone, but it still stores
 judges' verdicts for others to use.
@@ -12,10 +12,8 @@ import anyio
 from anyio.to_thread import run_sync
 
 from eb_daemon import paths
-from eb_daemon.engine.earlier_results import EarlierResults
 from eb_daemon.engine.execution import ExecutionContext, clean_up
-from eb_daemon.engine.memory import Memory
-from eb_daemon.engine.runner import Run, Runner, spec_of, taken_up
+from eb_daemon.engine.runner import Run, Runner, adopted, spec_of
 from eb_daemon.engine.state.events import CheckSpec
 from eb_daemon.engine.state.retry import RetryState
 from eb_daemon.inputs.ignore import Ignore
@@ -27,9 +25,11 @@ from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.verdict import Cause
+from eb_daemon.results.lookup import ResultCache
+from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.entry import MAX_PER_KEY
-from eb_daemon.results.stores.locks import JudgeLock
-from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange, ResultCache
+from eb_daemon.results.stores.locks import KeyLock
+from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
 from eb_daemon.results.stores.sqlite import SqliteCache
 from eb_daemon.results.stores.stores import Stores
 from eb_daemon.results.stores.team import FIRST_FEW
@@ -41,13 +41,13 @@ class CachedBatch:
     def __init__(self, project: Project, context: ExecutionContext, reuses: bool) -> None:
         """Blocks."""
         self._project = project
-        self._cache: ResultCache | None = None
+        self._cache: SqliteCache | None = None
         self.records: dict[str, Record] = {}
         self._unsaved: list[EarlierChange] = []
         earlier = None
         if reuses:
             self._cache = SqliteCache(project.root / paths.STATE, project.root)
-            earlier = EarlierResults(self._cache, self._unsaved.append)
+            earlier = CheckoutStore(self._cache, self._unsaved.append)
             with suppress(OSError, CacheUnavailable):  # Then every script runs.
                 paths.make_ignored_folder(str(project.root / paths.STATE), str(project.root))
                 self.records = self._cache.load()
@@ -57,7 +57,7 @@ class CachedBatch:
         self._runner = Runner(context, index)
         self.stores = Stores(project.config.cache, context.environment)
         self.stores.secrets = Secrets.of(project, context.environment)
-        self._memory = Memory(index, self.stores, earlier)
+        self._results = ResultCache(index, self.stores, earlier)
         self._causes: dict[str, Cause] = {}
         self._began = time.time()
         self._turn = anyio.Lock(fast_acquire=True)
@@ -66,7 +66,7 @@ class CachedBatch:
         """A stored outcome that holds after all that earlier checks have written."""
         spec, team = self._spec_of(check), self.stores.team
         if last := self.records.get(check.id):
-            self.records[check.id] = taken_up(last)
+            self.records[check.id] = adopted(last)
         if not (team and spec.shared_key):
             return await self._find(spec)
         # Even if a verdict on this machine holds: the team may have corrected or withdrawn it.
@@ -82,7 +82,7 @@ class CachedBatch:
         spec = self._spec_of(check)
         if spec.shared_key is None:
             return await self._run(spec, output_dir), False
-        lock = JudgeLock(self.stores.cache, spec.shared_key)
+        lock = KeyLock(self.stores.cache, spec.shared_key)
         try:
             while not lock.try_to_take():
                 await anyio.sleep(_LOCK_RETRY_SECONDS)
@@ -95,7 +95,7 @@ class CachedBatch:
 
     def _run_by_another(self, spec: CheckSpec) -> Outcome | None:
         last, cause = self.records.get(spec.check.id), Cause("requested")
-        found = self._memory.recall(spec, last, cause, time.time(), ended_after=self._began)
+        found = self._results.look_up(spec, last, cause, time.time(), ended_after=self._began)
         if found is None:
             return None
         self._save(spec.check.id, found)
@@ -121,14 +121,14 @@ class CachedBatch:
         check_id, now = spec.check.id, time.time()
         async with self._turn:
             last = self.records.get(check_id)
-            if self._memory.is_withdrawn(spec, last):
+            if self._results.is_withdrawn(spec, last):
                 last = None
                 del self.records[check_id]
                 await run_sync(self._save, check_id, None)
             self._runner.index.track(check_id, last.inputs.keys() if last else ())
             record, cause = self._runner.look_up(spec, last, now)
-            if self._memory.may_recall(spec, record, cause is not None) and (
-                found := await run_sync(self._memory.recall, spec, record, cause, now)
+            if self._results.may_hit(spec, record, cause is not None) and (
+                found := await run_sync(self._results.look_up, spec, record, cause, now)
             ):
                 record, cause = found, None
                 await run_sync(self._save, check_id, found)
@@ -140,7 +140,7 @@ class CachedBatch:
     def _record(self, run: Run) -> Outcome:
         # This refreshes whatever the run can have written, which later look-ups rely on.
         record = self._runner.record(run, RetryState(), Changes()).record
-        record = self._memory.remember(run.spec, record, run.has_artifacts)
+        record = self._results.add(run.spec, record, run.last, run.has_artifacts)
         self._runner.release(run)
         clean_up(run.job)
         self._save(run.spec.check.id, record)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from eb_daemon.engine.explained_calls import explain_calls
 from eb_daemon.engine.input_groups import group_inputs
 from eb_daemon.engine.state.case import CheckState
-from eb_daemon.engine.state.freshness import expiry
 from eb_daemon.inputs.affected import Edit
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.path_state import ABSENT
+from eb_daemon.model.expiry import expiry
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.record import Input
 from eb_daemon.model.verdict import origin_of

@@ -361,7 +361,7 @@ def spec_of(
     return CheckSpec(check, kind, key, errors, shared_key, kind.command(project))
 
 
-def taken_up(stored: Record) -> Record:
+def adopted(stored: Record) -> Record:
     """A record from the cache as this process may use it. Blocks."""
     raced_paths = stored.raced_paths | undone_writes(stored)
     return freshness.as_loaded(msgspec.structs.replace(stored, raced_paths=raced_paths))

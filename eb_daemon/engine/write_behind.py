@@ -12,7 +12,7 @@ import structlog
 
 from eb_daemon import paths
 from eb_daemon.engine.live_report import LiveReport, Results
-from eb_daemon.engine.runner import taken_up
+from eb_daemon.engine.runner import adopted
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
@@ -22,8 +22,8 @@ from eb_daemon.results.stores.results import (
     HISTORY_LENGTH,
     CacheUnavailable,
     EarlierChange,
-    ResultCache,
 )
+from eb_daemon.results.stores.sqlite import SqliteCache
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ class WriteBehind:
     def __init__(
         self,
         state_dir: Path,
-        cache: ResultCache,
+        cache: SqliteCache,
         report: LiveReport,
         current_results: Callable[[], tuple[Project, Results]],
         show_problems: Callable[[list[Problem]], None],
@@ -54,24 +54,24 @@ class WriteBehind:
     def load(self) -> dict[str, Record]:
         """Blocks."""
         try:
-            return {check_id: taken_up(r) for check_id, r in self._cache.load().items()}
+            return {name: adopted(r) for name, r in self._cache.load().items()}
         except CacheUnavailable:
             return {}  # The first attempt to save will say why.
 
-    def store(self, check_id: str, record: Record | None, previous: Record | None) -> None:
-        self._records[check_id] = record
+    def store(self, name: str, record: Record | None, previous: Record | None) -> None:
+        self._records[name] = record
         before = previous.outcome.status if previous else None
         if record is not None and record.outcome.status != before:
             outcome = record.outcome
             entry = HistoryEntry(
-                timestamp(time.time() if record.recalled else outcome.started),
+                timestamp(time.time() if record.is_hit else outcome.started),
                 outcome.status,
                 before,
                 outcome.reason,
                 record.cause,
                 outcome.duration_ms,
             )
-            self._history.append((check_id, entry))
+            self._history.append((name, entry))
         self.mark_dirty()
 
     def mark_dirty(self) -> None:
@@ -83,13 +83,13 @@ class WriteBehind:
         self._report.forget_files()
         self.mark_dirty()
 
-    async def history(self, check_id: str) -> list[HistoryEntry]:
+    async def history(self, name: str) -> list[HistoryEntry]:
         """Newest first."""
         async with self._turn:  # During a flush, an entry is in neither place or in both.
             saved = []
             with suppress(CacheUnavailable):
-                saved = await anyio.to_thread.run_sync(self._cache.history, check_id)
-            unsaved = [entry for i, entry in reversed(self._history) if i == check_id]
+                saved = await anyio.to_thread.run_sync(self._cache.history, name)
+            unsaved = [entry for i, entry in reversed(self._history) if i == name]
         return (unsaved + saved)[:HISTORY_LENGTH]
 
     async def serve(self) -> None:

@@ -37,27 +37,27 @@ class Probe:
     """Tracks, for `owner`, what it has to measure. That blocks."""
 
     def __init__(self, index: InputIndex, owner: str) -> None:
-        self._index, self._owner = index, owner
+        self.index, self._owner = index, owner
         self._witnesses: set[Input] = set()
         self._tracked = set(index.tracked_for(owner))
 
     def still_differs(self, witness: Witness | None) -> bool:
         if witness is None:
             return False
-        if not self._index.tracks(witness.input):
+        if not self.index.tracks(witness.input):
             self._track([witness.input])
-        if differs := witness.differs(self._index):
+        if differs := witness.differs(self.index):
             self._witnesses.add(witness.input)
         return differs
 
     def difference(self, inputs: Mapping[Input, str], portable: bool) -> Witness | None:
         """With none, all of `inputs` are tracked until `close`."""
-        witness = known_difference(self._index, inputs, portable)
+        witness = known_difference(self.index, inputs, portable)
         for costly in (False, True):
             stage = {i: then for i, then in inputs.items() if _is_costly(i) == costly}
             if witness is None and stage:
                 self._track(list(stage))
-                witness = known_difference(self._index, stage, portable)
+                witness = known_difference(self.index, stage, portable)
         if witness is not None:
             self._witnesses.add(witness.input)
         return witness
@@ -66,11 +66,11 @@ class Probe:
         """With `keep_witnesses`, a change that could make a result hold reaches `owner`."""
         kept = self._witnesses if keep_witnesses else set()
         if kept != self._tracked:
-            self._index.track(self._owner, kept)
+            self.index.track(self._owner, kept)
 
     def _track(self, inputs: list[Input]) -> None:
         self._tracked = self._tracked.union(inputs)
-        self._index.track(self._owner, self._tracked)
+        self.index.track(self._owner, self._tracked)
 
 
 def _is_costly(input_: Input) -> bool:

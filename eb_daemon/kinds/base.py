@@ -1,12 +1,13 @@
 """What a kind of check has to provide, and what it is given for a run."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
 from eb_daemon.execution.executor import Executor
+from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -65,7 +66,7 @@ class Kind:
     """Whether runs are spaced out while the inputs keep changing."""
     may_write: ClassVar[bool] = False
     """Whether a run is expected to write files that its trace may not show."""
-    recalls: ClassVar[bool] = True
+    reuses_earlier: ClassVar[bool] = True
     """Whether an earlier result is reused when the inputs go back to what it saw."""
     uses_tools: ClassVar[bool] = True
     """Whether an inexact run also depends on the environment, git's state and installed tools."""
@@ -85,6 +86,18 @@ class Kind:
     def command(self, project: Project) -> tuple[str, ...]:
         """The words that the config puts on its command line. The files that they name count."""
         return ()
+
+    def own_files(self, command: Sequence[str], root: str) -> list[str]:
+        """Those files. A shared result that leaves one out does not hold. Blocks."""
+        return []
+
+    def named_paths(self, check: Check, root: str) -> tuple[str, ...]:
+        """Globs from the root that its tool calls may see, even if git ignores them."""
+        return ()
+
+    def instruction_files(self, details: Mapping[str, object]) -> InstructionFiles | None:
+        """Those that were read for an outcome with these details. `None` stands for all."""
+        return None
 
     def globs(self, check: Check) -> tuple[str, ...]:
         """Globs from the root. Which files they match, and those files' contents, are inputs."""

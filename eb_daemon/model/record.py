@@ -81,7 +81,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     """Folders that it may have read and that are too large to follow. Then it never holds."""
     entry: str = ""
     """Its name in the stores, if it is in one."""
-    recalled: bool = False
+    retention: Literal["none", "explain", "reuse"] = "none"
+    """What this checkout keeps it for once it is displaced. To `explain` takes the last pass."""
+    is_hit: bool = False
     """It was found among earlier results, and `cause` is why one was looked for."""
 
     def __post_init__(self) -> None:

@@ -4,18 +4,18 @@ Never make `store_format_1_calls/` anew. It was written by that release, for the
 """
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
 
 from eb_daemon.engine.runner import spec_of
-from eb_daemon.engine.shared_results import SharedResults
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
-from eb_daemon.inputs.probe import Probe
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.model.config import Cache
 from eb_daemon.project.loader import Loader
+from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.stores import Stores
 
 STORE = Path(__file__).parent / "store_format_1_calls/v1"
@@ -78,6 +78,6 @@ def test_an_entry_is_found_and_held_to_the_present_rules(project, agent, path, t
     spec, ignore = spec_of(loaded.checks[0], loaded, {}), Ignore.of(loaded)
     index = InputIndex(ignore, {})
     shutil.copytree(STORE, project.cache_home / "eb-daemon/verdicts/v1")
-    results = SharedResults(stores := Stores(Cache(), project.env), index)
-    assert bool(list(results.holding(spec, Probe(index, "j")))) == holds
+    results = ResultCache(index, stores := Stores(Cache(), project.env), None)
+    assert bool(results.look_up(spec, None, None, time.time())) == holds
     assert stores.cache.store.names(spec.shared_key) and not stores.problems

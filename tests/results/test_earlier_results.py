@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from eb_daemon.engine.earlier_results import MAX_PER_CHECK
+from eb_daemon.results.stores.checkout import MAX_PER_CASE
 from tests.support.daemon import eventually
 
 READS = """
@@ -95,7 +95,7 @@ def test_a_script_that_leaves_files_is_run_again(project, folder):
     assert [path.read_text() for path in project.root.rglob("copy.txt")] == ["one"]
 
 
-def test_a_recalled_verdict_has_none_of_another_runs_artifacts(project):
+def test_a_cached_verdict_has_none_of_another_runs_artifacts(project):
     source = """
         import json, sys
         if open("a.txt").read() == "two":
@@ -156,7 +156,7 @@ def test_what_was_used_longest_ago_goes_first_but_the_last_pass_stays(project):
     project.write("a.txt", "good")
     daemon = project.start()
     daemon.status()
-    for number in range(MAX_PER_CHECK):
+    for number in range(MAX_PER_CASE):
         saved(project, daemon, f"bad {number}")
     assert saved(project, daemon, "bad 0")["cached"]
     saved(project, daemon, "bad, and new")
@@ -185,8 +185,8 @@ def test_explain_names_what_differs_from_the_last_pass(project):
     assert said.endswith("Since then:\n  a.txt: differs\n  c.txt: is new\n")
 
 
-@pytest.mark.parametrize(("command", "recalled"), [("cat a.txt", True), ("git status", False)])
-def test_an_inexact_script_is_recalled_unless_git_may_have_seen_times(project, command, recalled):
+@pytest.mark.parametrize(("command", "reused"), [("cat a.txt", True), ("git status", False)])
+def test_an_inexact_script_is_reused_unless_git_may_have_seen_times(project, command, reused):
     project.config("[daemon]\nstrace = false")
     project.script("c", f"import subprocess; subprocess.run({command.split()})")
     project.write("a.txt", "one")
@@ -194,4 +194,4 @@ def test_an_inexact_script_is_recalled_unless_git_may_have_seen_times(project, c
     daemon = project.start()
     daemon.status()
     saved(project, daemon, "two")
-    assert saved(project, daemon, "one")["cached"] == recalled
+    assert saved(project, daemon, "one")["cached"] == reused

@@ -12,6 +12,7 @@ from eb_daemon.cli.eb.console import Console, counted
 from eb_daemon.cli.eb.selection import LoadedChecks, select
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.engine.runner import spec_of
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.problem import Problem
 from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
 from eb_daemon.results.stores.sqlite import SqliteCache
@@ -106,12 +107,9 @@ def _forget_in_checkout(root: Path, check_ids: Collection[str] | None) -> None:
     except NoDaemon:
         if (root / paths.STATE).is_dir():
             results = SqliteCache(root / paths.STATE, root)
-            ids = (
-                {*results.load(), *results.checks_with_earlier()}
-                if check_ids is None
-                else check_ids
-            )
-            results.store(dict.fromkeys(ids), earlier=[EarlierChange(i, None, None) for i in ids])
+            names = {*results.load(), *results.checks_with_earlier()}
+            gone = [name for name in names if check_ids is None or check_id_of(name) in check_ids]
+            results.store(dict.fromkeys(gone), earlier=[EarlierChange(n, None, None) for n in gone])
         return
     with connection:
         connection.call("forget", checks=None if check_ids is None else list(check_ids))

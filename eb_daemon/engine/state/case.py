@@ -70,7 +70,7 @@ class CheckState:
     moves: tuple[Move, ...] = ()
     """Of the lines that the record's run saw."""
     cached: bool = True
-    """The record was recalled, or is from before this daemon started."""
+    """The record is a cache hit, or is from before this daemon started."""
     outdated: Cause | None = field(default_factory=lambda: Cause("new"))
     is_due: bool = True
     """False while it is outdated for a reason that is not worth a call to its server."""

@@ -84,7 +84,7 @@ class LookedUp:
 
 
 @dataclass(frozen=True)
-class Recalled:
+class CacheHits:
     """Earlier results that hold, by check. Their inputs are tracked already."""
 
     records: Mapping[str, Record]
@@ -92,9 +92,10 @@ class Recalled:
 
 @dataclass(frozen=True)
 class Searching:
-    """The checks that the team's store is now being asked about. None of them starts by itself."""
+    """A case that waits for an answer of the team's store does not start by itself."""
 
-    check_ids: Collection[str]
+    cases: Mapping[str, bool]
+    """Those that have begun to wait, and those that have ceased to."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ Event = (
     ProjectLoaded
     | FilesChanged
     | LookedUp
-    | Recalled
+    | CacheHits
     | Searching
     | Forgotten
     | RunRequested

@@ -16,7 +16,7 @@ typing or a server's log, can only delay a check.
 """
 
 import math
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
@@ -31,6 +31,7 @@ from eb_daemon.engine.state.events import CheckSpec, Effect, Event, RunReport
 from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of, urgency
 from eb_daemon.engine.state.retry import PROMPT_RETRIES, Backoff, RetryState
 from eb_daemon.engine.state.verdicts import verdict_of, warnings_of
+from eb_daemon.model.expiry import expiry, is_expired
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
@@ -85,10 +86,10 @@ def apply(state: EngineState, event: Event, now: float) -> list[Effect]:
             return list(_files_changed(state, event, now))
         case events.LookedUp():
             return list(_looked_up(state, event))
-        case events.Recalled():
-            return list(_recalled(state, event))
+        case events.CacheHits():
+            return list(_cache_hits(state, event))
         case events.Searching():
-            _searching(state, event.check_ids)
+            _searching(state, event.cases)
         case events.Forgotten():
             return list(_forgotten(state, event.check_ids))
         case events.RunRequested():
@@ -326,10 +327,10 @@ def _looked_up(state: EngineState, event: events.LookedUp) -> Iterator[Effect]:
         check.outdated = freshness.changed(check.pending.paths, str(state.project.root))
 
 
-# Memory.
+# The cache.
 
 
-def _recalled(state: EngineState, event: events.Recalled) -> Iterator[Effect]:
+def _cache_hits(state: EngineState, event: events.CacheHits) -> Iterator[Effect]:
     for check_id, record in event.records.items():
         check = state.checks[check_id]
         yield events.Store(check_id, record, check.record)
@@ -338,11 +339,10 @@ def _recalled(state: EngineState, event: events.Recalled) -> Iterator[Effect]:
         yield from _invalidate(state, check)
 
 
-def _searching(state: EngineState, check_ids: Collection[str]) -> None:
-    for check_id, check in state.checks.items():
-        if check.searching != (check_id in check_ids):
-            check.searching = not check.searching
-            state.dirty.add(check_id)
+def _searching(state: EngineState, cases: Mapping[str, bool]) -> None:
+    for name in filter(state.checks.__contains__, cases):
+        state.checks[name].searching = cases[name]
+        state.dirty.add(name)
 
 
 def _forgotten(state: EngineState, check_ids: Collection[str]) -> Iterator[Effect]:
@@ -438,7 +438,7 @@ def _run_averted(state: EngineState, event: events.RunAverted, now: float) -> It
     check.locked_until = now + LOCK_RETRY_SECONDS
     if event.record is not None:
         check.requested_after = None
-        yield from _recalled(state, events.Recalled({event.check_id: event.record}))
+        yield from _cache_hits(state, events.CacheHits({event.check_id: event.record}))
     state.brakes.run_ended(event.check_id, None)
 
 
@@ -563,7 +563,7 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
     max_age = check.check.definition.max_age_seconds
     quiet = state.project.config.daemon.judge_quiet_seconds
     start_at = timing.start_at(check, quiet, is_deferred=state.brakes.is_deferred(name))
-    if check.outdated is None and record and freshness.is_expired(record, max_age, now):
+    if check.outdated is None and record and is_expired(record, max_age, now):
         check.outdated, check.is_due = Cause("expired"), check.renews
     if check.run is None and check.outdated == Cause("expired"):
         _note_overtaken(check)
@@ -580,7 +580,7 @@ def _review(state: EngineState, check: CheckState, now: float) -> Iterator[Effec
         timers.append(start_at)
     else:
         assert record is not None
-        timers.append(freshness.expiry(record, max_age))
+        timers.append(expiry(record, max_age))
         if backoff.restless:
             timers.append(backoff.ended_at + STEADY_SECONDS)
         if now >= backoff.ended_at + STEADY_SECONDS:

@@ -1,11 +1,18 @@
 """The `harness_judge` kind: a coding agent looks at the project and gives the verdict."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from eb_daemon.kinds.base import Job, Kind
-from eb_daemon.kinds.judge.agents import agent_line, agent_table, configured_words
+from eb_daemon.kinds.judge.agent_files import named_files
+from eb_daemon.kinds.judge.agents import (
+    agent_line,
+    agent_table,
+    configured_words,
+    instruction_files,
+)
 from eb_daemon.kinds.judge.agents.command_line import BadAgent
 from eb_daemon.kinds.judge.definition import Judge, judge_of
+from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -53,6 +60,15 @@ class JudgeKind(Kind):
 
     def command(self, project: Project) -> tuple[str, ...]:
         return configured_words(project.config)
+
+    def own_files(self, command: Sequence[str], root: str) -> list[str]:
+        return named_files(command, root)
+
+    def named_paths(self, check: Check, root: str) -> tuple[str, ...]:
+        return judge_of(check).named_paths(root)
+
+    def instruction_files(self, details: Mapping[str, object]) -> InstructionFiles | None:
+        return instruction_files(str(details.get("agent_type")))
 
     def config_errors(self, check: Check, project: Project) -> Iterator[Problem]:
         try:

@@ -15,7 +15,7 @@ from eb_daemon.model.trace import Access, Trace
 
 class RuleKind(Kind):
     pool = "rules"
-    recalls = False  # Logs only grow, and a rule keeps its own results for each run in them.
+    reuses_earlier = False  # Logs only grow, and a rule keeps its own results for each run.
     backs_off = False  # A growing log is the usual case, and costs only its new lines.
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:

@@ -1,4 +1,4 @@
-"""The format in which a judge's verdict is stored for other checkouts and machines.
+"""The format in which a paid verdict is stored for other checkouts and machines.
 
 docs/stores.md describes it. Any change to what an entry means needs a new `FORMAT`, and that
 includes the structs of `model/calls.py` and the way in which digests are made. A new kind of call

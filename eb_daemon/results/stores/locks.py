@@ -1,4 +1,4 @@
-"""One lock for each judge on this machine, so that two checkouts do not pay for it at once.
+"""One lock for each shared key on this machine, so that two checkouts do not pay for it at once.
 
 It is an `flock`, which the system releases when its holder dies.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from eb_daemon.results.stores.user_cache import UserCache
 
 
-class JudgeLock:
+class KeyLock:
     def __init__(self, cache: UserCache, key: str) -> None:
         self._cache = cache
         self._path = Path(cache.folder, "locks", key)

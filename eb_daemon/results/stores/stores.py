@@ -1,4 +1,4 @@
-"""The stores of judges' entries that one project uses, as its `[cache]` table sets them up."""
+"""The stores of entries that one project uses, as its `[cache]` table sets them up."""
 
 from collections.abc import Mapping
 from contextlib import suppress

@@ -81,8 +81,10 @@ class TeamStore:
         """
         try:
             names = (await self._call("read", lambda store: store.names(key)))[:MAX_PER_KEY]
-            refused = self._refused.get(key, {})
-            self._refused[key] = refused = {n: refused[n] for n in names if n in refused}
+            refused = self._refused.pop(key, {})
+            refused = {n: refused[n] for n in names if n in refused}
+            if refused:
+                self._refused[key] = refused
             known = await self._call("read", lambda _: self._drop_all_but(key, names))
             self._listed[key] = names
             own = await self._call("read", lambda _: self._own_names(key))
@@ -94,7 +96,7 @@ class TeamStore:
                 try:
                     await self._copy(key, name)
                 except BadEntry as fault:
-                    refused[name] = str(fault)
+                    self._refused.setdefault(key, {})[name] = str(fault)
         except _Unavailable:
             pass
         return False

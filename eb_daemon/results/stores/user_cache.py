@@ -14,6 +14,7 @@ from eb_daemon.results.stores.entry import MAX_PER_KEY, is_name
 from eb_daemon.results.stores.store import FolderStore, superseded
 
 _OWN, _MIRRORS = "verdicts", "mirrors"
+_MAX_JOURNAL_BYTES = 1 << 20
 _ABANDONED_SECONDS = 3600
 """A draft this old is of a writer that was killed. No writer is about to use so old a folder."""
 
@@ -34,6 +35,8 @@ class UserCache:
         self.folder = Path(base, "eb-daemon")
         make_private(str(self.folder))  # A judge's verdict quotes the project.
         self.store = FolderStore(self.folder / _OWN)
+        self._journal = self.folder / "journal"
+        """A line with the key of each entry written, so that no daemon polls every key's folder."""
         self.has_grown = False
         """Since the last `trim`, by this process's doing."""
 
@@ -46,6 +49,23 @@ class UserCache:
         make_private(str(self.folder))
         store.write(key, name, content)
         self.has_grown = True
+        with suppress(OSError), self._journal.open("a") as journal:  # It is only a hint.
+            journal.write(f"{key}\n")
+
+    def journal_size(self) -> int:
+        with suppress(OSError):
+            return os.stat(self._journal).st_size
+        return 0
+
+    def stored_since(self, size: int) -> tuple[set[str] | None, int]:
+        """The keys written to since the journal had `size`, or `None` for any; and its size now."""
+        if (now := self.journal_size()) == size:
+            return set(), now
+        with suppress(OSError), self._journal.open("rb") as journal:
+            if now > size:
+                journal.seek(size)
+                return set(os.fsdecode(journal.read(now - size)).split()), now
+        return None, now
 
     def add(self, key: str, name: str, content: bytes, replaces: tuple[str, ...]) -> None:
         self.write(store := self.store, key, name, content)
@@ -61,6 +81,9 @@ class UserCache:
     def trim(self, max_bytes: int) -> None:
         """Drop what was used longest ago. Entries of other formats count too."""
         self.has_grown = False
+        if self.journal_size() > _MAX_JOURNAL_BYTES:
+            with suppress(OSError):
+                self._journal.unlink()
         files, abandoned = sorted(self._files()), time.time() - _ABANDONED_SECONDS
         excess = sum(file.size for file in files) - max_bytes
         for file in files:

@@ -1,4 +1,4 @@
-"""Turns a judge's record into an entry for the stores, and an entry back into a record."""
+"""Turns a record into an entry for the shared stores, and an entry back into a record."""
 
 import os
 import re
@@ -9,20 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from eb_daemon.calls.naming import named_for
-from eb_daemon.engine.state.events import CheckSpec
 from eb_daemon.fs import globs
 from eb_daemon.fs.stat import signature_at
 from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
-from eb_daemon.kinds.judge.agent_files import named_files
-from eb_daemon.kinds.judge.agents import instruction_files
-from eb_daemon.kinds.judge.definition import judge_of
 from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
-from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, Input, Record
+from eb_daemon.model.verdict import Cause
+from eb_daemon.results.action import Action
 from eb_daemon.results.stores.entry import (
     FORMAT,
     BadEntry,
@@ -83,10 +80,9 @@ def _file_input(input_: Input, index: InputIndex) -> FileInput:
     return FileInput(_FILE_KINDS[input_.kind], path, fingerprint)
 
 
-def inputs_of(entry: Entry, root: str, check: Check) -> dict[Input, str]:
-    """As this checkout names them, with their portable fingerprints."""
-    ignore, named = check.definition.ignore, judge_of(check).named_paths(root)
-    read = instruction_files(str(entry.details.get("agent_type")))
+def _inputs_of(entry: Entry, action: Action, root: str) -> dict[Input, str]:
+    ignore, named = action.check.definition.ignore, action.kind.named_paths(action.check, root)
+    read = action.kind.instruction_files(entry.details)
     calls = [_with_context(each, named, read) for each in entry.calls]
     inputs = dict.fromkeys(call_inputs(calls, root, ignore), HOLDS)
     for file in entry.files:
@@ -96,16 +92,16 @@ def inputs_of(entry: Entry, root: str, check: Check) -> dict[Input, str]:
     return inputs
 
 
-def unrecorded(inputs: Collection[Input], project: Ignore, spec: CheckSpec) -> dict[Input, str]:
-    """The agent's own files that an entry's `inputs` leave out. Blocks.
+def unrecorded(inputs: Collection[Input], project: Ignore, action: Action) -> dict[Input, str]:
+    """The command's own files that an entry's `inputs` leave out. Blocks.
 
     The entry may be of any version of those, so they get a fingerprint that never holds.
     """
-    is_ignored = globs.matcher(project.root, spec.check.definition.ignore)
+    is_ignored = globs.matcher(project.root, action.check.definition.ignore)
     has_fallback = any(input_.kind == "project" for input_ in inputs)
     return {
         Input("content", path): "unknown"
-        for path in map(os.path.realpath, named_files(spec.command, project.root))
+        for path in map(os.path.realpath, action.kind.own_files(action.command, project.root))
         if Input("content", path) not in inputs
         and not (is_ignored(path) or (has_fallback and not project.covers(path)))
     }
@@ -120,8 +116,9 @@ def _with_context(
     return replace(recorded, call=call, named=named_for(call, named))
 
 
-def outcome_of(entry: Entry, origin: OriginKind) -> Outcome:
-    return Outcome(
+def record_of(entry: Entry, name: str, origin: OriginKind, action: Action, root: str) -> Record:
+    """Its fingerprints are the portable ones."""
+    outcome = Outcome(
         status=entry.status,
         reason=entry.reason,
         exit_code=0,
@@ -134,4 +131,13 @@ def outcome_of(entry: Entry, origin: OriginKind) -> Outcome:
         started=entry.started,
         duration_ms=entry.duration_ms,
         origin=origin,
+    )
+    return Record(
+        key=action.key,
+        outcome=outcome,
+        cause=Cause("new"),
+        inputs=_inputs_of(entry, action, root),
+        inexact_because=entry.inexact_because,
+        remedy=entry.remedy,
+        entry=name,
     )
