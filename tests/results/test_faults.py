@@ -109,7 +109,8 @@ def test_with_a_full_disk_verdicts_still_come_and_survive_an_undo(project, agent
     filler.unlink()
     daemon.call("run", checks=["j"])
     assert not warnings(daemon)
-    assert [path.suffix for path in filler.parent.rglob("*") if path.is_file()] == [".json"]
+    files = (path for path in filler.parent.rglob("*") if path.is_file())
+    assert sorted(path.suffix or path.name for path in files) == [".json", "journal"]
 
 
 def test_a_cache_folder_that_cannot_be_made_is_a_warning(project, agent, tmp_path):
