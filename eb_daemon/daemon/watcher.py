@@ -3,9 +3,10 @@
 Nothing here is relied on. Events get lost, so `status` compares with the disk itself.
 """
 
+import re
 import sys
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import anyio
 import structlog
@@ -13,26 +14,20 @@ import structlog
 from eb_daemon.engine.loop import Engine
 from eb_daemon.model.problem import Problem
 
+if TYPE_CHECKING:
+    from eb_daemon.daemon.file_events import FileEvents
+
 log = structlog.get_logger()
 
 # The least time between two sweeps, and the most of a core that they may use.
-_SWEEP_SECONDS, _SWEEP_SHARE = 2.0, 1 / 300
+_SWEEP_SECONDS, _SWEEP_SHARE = 2.0, 1 / 500
 _POLL_SECONDS, _POLL_SHARE = 0.25, 1 / 5
-
-
-class Backend(Protocol):
-    """A source of file events, which it passes to `Engine.mark_dirty`."""
-
-    @property
-    def watches(self) -> int: ...
-
-    async def serve(self) -> None: ...
 
 
 class Watcher:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._backend: Backend | None = None
+        self._events: FileEvents | None = None
         self._failed = False
 
     @property
@@ -41,7 +36,7 @@ class Watcher:
 
     @property
     def watches(self) -> int:
-        return self._backend.watches if self._backend else 0
+        return self._events.watches if self._events else 0
 
     async def serve(self) -> None:
         await self._engine.sync()
@@ -51,7 +46,7 @@ class Watcher:
                     tasks.start_soon(self._listen, tasks.cancel_scope)
                 await self._sweep_until_mode_changes()
                 tasks.cancel_scope.cancel()
-            self._backend = None
+            self._events = None
 
     async def _sweep_until_mode_changes(self) -> None:
         polling, cost = self.polling, 0.0
@@ -63,10 +58,15 @@ class Watcher:
             cost = min(time.monotonic() - began, time.process_time() - cpu)
 
     async def _listen(self, sweep: anyio.CancelScope) -> None:
+        from eb_daemon.daemon.file_events import FileEvents  # Not before the first answer.
+
+        # On Linux a recursive watch costs one for each folder, even an ignored one. FSEvents
+        # follows a whole tree with one, and is started again for each folder of a list.
+        tree = None if sys.platform == "linux" else str(self._engine.project.root)
+        self._events = FileEvents(self._engine.watch_list, self._engine.mark_dirty, tree)
         try:
-            self._backend = _backend_for(self._engine)
-            await self._backend.serve()
-        except* (ImportError, OSError, RuntimeError) as errors:
+            await self._events.serve()
+        except* (OSError, RuntimeError) as errors:
             self._fall_back_to_polling(errors)
             sweep.cancel()
 
@@ -74,27 +74,12 @@ class Watcher:
         self._failed = True
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
-        cause = str(getattr(error, "strerror", None) or error)[:200].rstrip(".")
+        # After its first sentence, watchfiles lists paths and the fields of a Rust struct.
+        cause = re.split(r"\. | about \[| \(Error", str(error))[0][:200].rstrip(".")
         log.warning("polling", cause=cause)
-        remedy = (
-            "Reinstall eb-daemon"
-            if isinstance(error, ImportError)
-            else "On Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances "
-            "with sysctl"
-        )
         message = (
-            f"File events are unavailable ({cause}), so the daemon polls. {remedy}, then run "
+            f"File events are unavailable ({cause}), so the daemon polls. On Linux, raise "
+            "fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl, then run "
             "`eb-daemon restart`."
         )
         self._engine.report("watcher", [Problem("warning", message)])
-
-
-def _backend_for(engine: Engine) -> Backend:
-    """Each backend's library is installed only on its own system."""
-    if sys.platform == "linux":
-        from eb_daemon.daemon.inotify import InotifyBackend
-
-        return InotifyBackend(engine.watch_list, engine.mark_dirty)
-    from eb_daemon.daemon.fsevents import FSEventsBackend
-
-    return FSEventsBackend(str(engine.project.root), engine.mark_dirty)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from scripts.bench.harness import (
+    Daemon,
     daemon,
     duration,
     heading,
@@ -19,6 +20,8 @@ from scripts.reference import reference_environment
 
 REPOSITORY = Path(__file__).parents[2]
 IDLE_SECONDS = 20
+PAUSE_SECONDS = 5.5
+"""Long enough for the watcher to slow down."""
 
 
 def install_beside(reference: Path) -> Path:
@@ -33,6 +36,14 @@ def install_beside(reference: Path) -> Path:
 def compare(measure: str, ours: float, theirs: float, target: int) -> None:
     result = f"{theirs / ours:.1f}× faster ({duration(ours)} against {duration(theirs)})"
     row(measure, result, f"{target}×", theirs / ours >= target)
+
+
+def idle(measure: str, running: Daemon) -> None:
+    time.sleep(PAUSE_SECONDS)
+    cpu = sum(running.process.cpu_times()[:2])
+    time.sleep(IDLE_SECONDS)
+    share = (sum(running.process.cpu_times()[:2]) - cpu) / IDLE_SECONDS
+    row(measure, f"{share:.2%} of a core", "< 1%", share < 0.01)
 
 
 def main() -> None:
@@ -53,6 +64,8 @@ def main() -> None:
             save = running.save_to_verdict()
             compare("Save to verdict, against its `eb run`", save, their_run, 150)
             compare("Save to verdict, against its `eb run --check-id`", save, their_one, 10)
+            save = running.save_to_verdict(10, PAUSE_SECONDS)
+            compare("The first save after a pause, against its `eb run`", save, their_run, 150)
 
             before = running.start_times()
             status, bare = medians(
@@ -63,15 +76,16 @@ def main() -> None:
             result = f"{status / bare:.1f}× ({duration(status)} against {duration(bare)})"
             row("`eb-client status`, against `python -c pass`", result, "≤ 3×", status <= 3 * bare)
 
-            cpu = sum(running.process.cpu_times()[:2])
-            time.sleep(IDLE_SECONDS)
-            share = (sum(running.process.cpu_times()[:2]) - cpu) / IDLE_SECONDS
-            row("Idle processor time", f"{share:.1%} of a core", "about 1%", share < 0.015)
+            idle("Idle processor time", running)
             memory = running.megabytes()
             row("Idle memory of the daemon", f"{memory:.0f} MB", "< 80 MB", memory < 80)
         with daemon(root, ours) as running:
             reran = len(running.start_times().items() - before.items())
             row("Checks run by a restart", str(reran), "0", not reran)
+            for number in range(2000):
+                (root / f"src/{number // 50}/{number}").mkdir(parents=True)
+            running.settle()
+            idle("Idle processor time, with 2,000 more folders", running)
         compare("`eb run`, nothing cached", our_run, their_run, 3)
 
     with scratch_project() as root:

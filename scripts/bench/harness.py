@@ -99,7 +99,7 @@ class Daemon:
         ]
         return float(sum(process.memory_info().rss for process in processes)) / 1e6
 
-    def save_to_verdict(self, saves: int = 40) -> float:
+    def save_to_verdict(self, saves: int = 40, pause: float = 0.3) -> float:
         """The median for `write_json_checks`: each save is new, and flips a verdict."""
         times = []
         with Connection.open(str(self.root)) as connection:
@@ -108,7 +108,7 @@ class Daemon:
                 check, ok = number // 2, bool(number % 2)
                 wanted = {"check_id": f"c{check}", "state": "current"}
                 wanted["status"] = "passed" if ok else "failed"
-                time.sleep(0.3)  # People pause between saves.
+                time.sleep(pause)  # People pause between saves.
                 began = time.perf_counter()
                 write(self.root / f"data/{check}.json", json.dumps({"ok": ok, "new": began}))
                 for event in connection.events():

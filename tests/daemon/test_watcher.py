@@ -1,20 +1,19 @@
-"""The sources of file events, on real files. Nothing sweeps here, so every event must arrive."""
+"""File events, on real files. Nothing sweeps here, so every event must arrive."""
 
 import os
 import shutil
 import sys
+import threading
 from contextlib import asynccontextmanager
 
 import anyio
 import pytest
 
-from eb_daemon.daemon.fsevents import FSEventsBackend
+from eb_daemon.daemon import file_events
+from eb_daemon.daemon.debounce import Debouncer, looks_like_a_finished_save
+from eb_daemon.daemon.file_events import FileEvents
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="inotify is Linux's")
-if sys.platform == "linux":
-    from inotify_simple import Event, flags
-
-    from eb_daemon.daemon.inotify import InotifyBackend, is_finished_save
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux watches a list")
 
 pytestmark = pytest.mark.anyio
 
@@ -24,7 +23,7 @@ class Listener:
 
     def __init__(self, *folders):
         self._changed = anyio.Event()
-        self._send, self._batches = anyio.create_memory_object_stream(1000)
+        self.send, self.batches = anyio.create_memory_object_stream(1000)
         self.want(*folders)
 
     def want(self, *folders):
@@ -36,33 +35,31 @@ class Listener:
         await self._changed.wait()
 
     def mark_dirty(self, paths):
-        self._send.send_nowait(None if paths is None else set(paths))
+        self.send.send_nowait(None if paths is None else set(paths))
 
-    async def hear(self, path):
-        while str(path) not in (await self._batches.receive() or ()):
+    async def hear(self, *paths):
+        while not set(map(str, paths)) <= (await self.batches.receive() or set()):
             pass
 
     async def hear_of_new_watches(self):
-        while await self._batches.receive() is not None:
+        while await self.batches.receive() is not None:
             pass
 
     @asynccontextmanager
-    async def listening_to(self, backend):
-        with self._send, self._batches, anyio.fail_after(30):
+    async def listening(self, tree=None):
+        events = FileEvents(self, self.mark_dirty, tree)
+        with self.send, self.batches, anyio.fail_after(30):
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(backend.serve)
+                tasks.start_soon(events.serve)
                 await self.hear_of_new_watches()
-                yield backend
+                yield events
                 tasks.cancel_scope.cancel()
 
-    def inotify(self):
-        return self.listening_to(InotifyBackend(self, self.mark_dirty))
 
-
-async def test_watchfiles_reports_files_at_any_depth_and_filters_none(tmp_path):
+async def test_a_tree_is_watched_at_any_depth_with_no_filter(tmp_path):
     root, listener = tmp_path.resolve(), Listener()
     (root / ".git/refs").mkdir(parents=True)
-    async with listener.listening_to(FSEventsBackend(str(root), listener.mark_dirty)):
+    async with listener.listening(str(root)):
         (root / ".git/refs/main").write_text("x")
         await listener.hear(root / ".git/refs/main")
 
@@ -71,15 +68,15 @@ async def test_watchfiles_reports_files_at_any_depth_and_filters_none(tmp_path):
 async def test_each_kind_of_change_is_reported_under_every_name_of_its_folder(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")
-    name = os.fsdecode(b"caf\xe9")
+    name = "file.pyc"
     file, listener = tmp_path / "real" / name, Listener(tmp_path / "real", tmp_path / "link")
-    async with listener.inotify() as backend:
+    async with listener.listening() as events:
         for change in file.touch, lambda: file.write_text("x"), lambda: file.chmod(0), file.unlink:
             change()
-            await listener.hear(tmp_path / "link" / name)
+            await listener.hear(tmp_path / "real" / name, tmp_path / "link" / name)
         listener.want(tmp_path, tmp_path / "real")
         await listener.hear_of_new_watches()
-        assert backend.watches == 2
+        assert events.watches == 2
         file.touch()
         await listener.hear(file)
 
@@ -90,7 +87,7 @@ async def test_each_kind_of_change_is_reported_under_every_name_of_its_folder(tm
 async def test_a_folder_that_is_made_anew_is_watched_anew(tmp_path, remove, parent_is_watched):
     (tmp_path / "a/b").mkdir(parents=True)
     listener = Listener(tmp_path / "a", tmp_path / "a/b", *[tmp_path] * parent_is_watched)
-    async with listener.inotify():
+    async with listener.listening():
         remove(tmp_path / "a")
         (tmp_path / "a/b").mkdir(parents=True)
         await listener.hear_of_new_watches()
@@ -99,37 +96,105 @@ async def test_a_folder_that_is_made_anew_is_watched_anew(tmp_path, remove, pare
 
 
 @on_linux
-async def test_after_the_kernel_drops_events_everything_is_dirty_and_watched_anew(tmp_path):
-    with open("/proc/sys/fs/inotify/max_queued_events") as setting:
-        if (limit := int(setting.read())) > 100_000:
-            pytest.skip("this machine's queue of events takes too long to fill")
-    listener = Listener(tmp_path, tmp_path / "late")
-    async with listener.inotify():
-        with open(tmp_path / "a", "wb", 0) as a, open(tmp_path / "b", "wb", 0) as b:
-            for _ in range(limit // 2 + 1):  # In turns, since equal neighbours are merged.
-                a.write(b".")
-                b.write(b".")
+async def test_a_listed_folder_is_watched_once_it_exists(tmp_path):
+    listener = Listener(tmp_path, tmp_path / "late", tmp_path / os.fsdecode(b"caf\xe9"))
+    async with listener.listening() as events:
+        assert events.watches == 1
         (tmp_path / "late").mkdir()
-        await listener.hear_of_new_watches()  # The overflow.
         await listener.hear_of_new_watches()
         (tmp_path / "late/file").touch()
         await listener.hear(tmp_path / "late/file")
 
 
 @on_linux
+async def test_a_folder_that_goes_just_before_its_watch_begins_is_left_out(tmp_path, monkeypatch):
+    find = file_events._names_by_folder
+
+    def find_and_remove(paths):
+        found = find(paths)
+        shutil.rmtree(tmp_path / "gone", ignore_errors=True)
+        return found
+
+    monkeypatch.setattr(file_events, "_names_by_folder", find_and_remove)
+    (tmp_path / "gone").mkdir()
+    listener = Listener(tmp_path, tmp_path / "gone")
+    async with listener.listening():
+        await listener.hear_of_new_watches()
+        (tmp_path / "file").touch()
+        await listener.hear(tmp_path / "file")
+
+
+@on_linux
+async def test_names_that_are_not_utf_8_cause_a_sweep_and_end_nothing(tmp_path):
+    odd = tmp_path / os.fsdecode(b"caf\xe9")
+    odd.mkdir()
+    listener = Listener(tmp_path, odd)
+    async with listener.listening():
+        for _ in range(6):
+            odd.touch()
+            await listener.hear_of_new_watches()
+        (tmp_path / "file").touch()
+        await listener.hear(tmp_path / "file")
+
+
+async def test_a_file_that_is_written_without_pause_holds_up_no_event(tmp_path):
+    root, listener, stop = tmp_path.resolve(), Listener(tmp_path.resolve()), threading.Event()
+
+    def write():
+        with open(root / "log", "wb", 0) as log:
+            while not stop.wait(0.0005):
+                log.write(b".")
+
+    async with listener.listening(), anyio.create_task_group() as tasks:
+        tasks.start_soon(anyio.to_thread.run_sync, write)
+        try:
+            await listener.hear(root / "log")
+            (root / "file").write_text("x")
+            await listener.hear(root / "file")
+        finally:
+            stop.set()
+
+
+async def test_an_idle_watcher_hears_each_save(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_events, "_IDLE_AFTER_SECONDS", 0)
+    monkeypatch.setenv("WATCHFILES_FORCE_POLLING", "1")  # Which would outlast the test:
+    monkeypatch.setenv("WATCHFILES_POLL_DELAY_MS", "60000")
+    root, listener = tmp_path.resolve(), Listener(tmp_path.resolve())
+    async with listener.listening():
+        for name in "abc":
+            (root / name).write_text("x")
+            await listener.hear(root / name)
+
+
+async def test_a_lone_save_is_passed_on_at_once_and_what_follows_it_together(tmp_path):
+    (tmp_path / "f").write_text("x")
+    listener = Listener()
+    debouncer = Debouncer(listener.mark_dirty)
+    for path in (str(tmp_path / "f"), "gone", "lost"):
+        debouncer.add({path})
+    with listener.send, listener.batches:
+        assert listener.batches.receive_nowait() == {str(tmp_path / "f")}
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(debouncer.serve)
+            assert await listener.batches.receive() == {"gone", "lost"}
+            tasks.cancel_scope.cancel()
+
+
 @pytest.mark.parametrize(
-    ("events", "finished"),
+    ("files", "finished"),
     [
-        ("MODIFY f", False),
-        ("MODIFY f, CLOSE_WRITE f", True),
-        ("MODIFY f, CLOSE_WRITE f, MODIFY f", False),
-        ("MODIFY f, CLOSE_WRITE f, CREATE g", False),
-        ("CREATE t, MODIFY t, CLOSE_WRITE t, MOVED_FROM t, MOVED_TO f", True),
-        ("MOVED_FROM f, MOVED_TO f~, CREATE f", False),
-        ("MOVED_FROM f, MOVED_TO f~, CREATE f, CLOSE_WRITE f, ATTRIB f, DELETE f~", True),
-        ("DELETE f", False),
+        ({"f": "new"}, True),
+        ({"f": ""}, False),
+        ({"f": None}, False),
+        ({"f": "new", "g": ""}, False),
+        ({"f": "new", "f.tmp": None}, True),
+        ({"f": None, "f~": "old"}, False),
+        ({"f": "new", "f~": "old"}, True),
+        (dict.fromkeys(map(str, range(100)), "new"), False),
     ],
 )
-def test_a_save_is_finished_once_every_written_file_is_closed(events, finished):
-    pairs = (event.split() for event in events.split(", "))
-    assert is_finished_save(Event(1, flags[mask], 0, name) for mask, name in pairs) == finished
+def test_a_save_looks_finished_unless_a_file_is_empty_or_set_aside(tmp_path, files, finished):
+    for name, text in files.items():
+        if text is not None:
+            (tmp_path / name).write_text(text)
+    assert looks_like_a_finished_save([str(tmp_path / name) for name in files]) == finished
