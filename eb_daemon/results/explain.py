@@ -5,7 +5,6 @@ It blocks, and measures with an index of its own, so it can run beside the engin
 
 from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
-from itertools import starmap
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -19,7 +18,8 @@ from eb_daemon.model.verdict import origin_of
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.responses import Difference, OtherResult
 from eb_daemon.results.action import Action
-from eb_daemon.results.manifest import manifest
+from eb_daemon.results.manifest import Result, manifest
+from eb_daemon.results.stores.conversion import SharedResult
 from eb_daemon.results.stores.results import CacheUnavailable
 from eb_daemon.results.stores.shared import shared_stores
 from eb_daemon.results.stores.sqlite import SqliteCache
@@ -39,11 +39,6 @@ _CALL_WORDS = {
     "instructions": "was edited",
     "spacing": "the lines seen have moved by different amounts",
 }
-
-
-class _Result(NamedTuple):
-    record: Record
-    portable: bool
 
 
 class _Seen(NamedTuple):
@@ -83,37 +78,38 @@ class OtherResults:
         self, database: SqliteCache, stores: Stores, own_entries: Container[str]
     ) -> tuple[OtherResult | None, OtherResult | None]:
         """The nearest result, if none holds; and the last pass, if the check is failing."""
-        found = {r.record.outcome.started: r for r in self._results(database, stores, own_entries)}
+        found = {r.outcome.started: r for r in self._results(database, stores, own_entries)}
         results = [found[started] for started in sorted(found, reverse=True)]
         nearest = last_pass = None
         if self._is_outdated:
-            alike = [each for each in results if each.record.key == self._action.key]
-            some = [r for n, r in enumerate(alike) if n < MAX_COMPARED or r.record is self._record]
-            differing = (other for other in starmap(self._compared, some) if other.count)
+            alike = [each for each in results if each.key == self._action.key]
+            some = [r for n, r in enumerate(alike) if n < MAX_COMPARED or r is self._record]
+            differing = (other for other in map(self._compared, some) if other.count)
             nearest = min(differing, key=lambda other: other.count, default=None)
-        passes = (each for each in results if each.record.outcome.status == "passed")
+        passes = (each for each in results if each.outcome.status == "passed")
         if self._is_failing and (passed := next(passes, None)):
-            last_pass = self._compared(*passed)
+            last_pass = self._compared(passed)
         return nearest, last_pass
 
     def _results(
         self, database: SqliteCache, stores: Stores, own_entries: Container[str]
-    ) -> Iterator[_Result]:
+    ) -> Iterator[Result]:
         """Of two for one run, the later knows better where it came from."""
         # Stores of its own, since the engine's belong to another thread.
         for each in reversed(manifest(self._action, shared_stores(stores, self._root))):
-            if record := each.store.read(self._action, each):
-                if each.entry in own_entries:
-                    record = replace(record, outcome=replace(record.outcome, origin="run"))
-                yield _Result(record, portable=True)
+            if isinstance(result := each.read(self._action), SharedResult):
+                origin = "run" if each.entry in own_entries else result.outcome.origin
+                yield result._replace(outcome=replace(result.outcome, origin=origin))
         records: list[Record] = []
         with suppress(CacheUnavailable):
             records = database.earlier(self._action.check.name)
         for record in filter(None, [*records, self._record]):
             if record.outcome.status != "error":
-                yield _Result(record, portable=False)
+                yield record
 
-    def _compared(self, result: Record, portable: bool) -> OtherResult:
+    def _compared(self, result: Result) -> OtherResult:
+        portable = not isinstance(result, Record)
+
         def is_known(input_: Input) -> bool:
             as_it_is = not portable or input_.kind in ("call", "project")
             return as_it_is and input_ in self._known

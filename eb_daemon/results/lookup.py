@@ -19,7 +19,7 @@ from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.verdict import Cause
 from eb_daemon.results.action import Action, policy_of
-from eb_daemon.results.manifest import Candidate, holding, manifest
+from eb_daemon.results.manifest import Candidate, Result, holding, manifest
 from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.conversion import entry_of
 from eb_daemon.results.stores.entry import BadEntry, encode, is_repeat
@@ -104,7 +104,7 @@ class ResultCache:
         calls: set[Input] = set()
         for action in actions if len(actions) > 1 else ():
             for newest in manifest(action, self._shared)[:1]:
-                if newest.status is None and (record := newest.store.read(action, newest)):
+                if newest.status is None and (record := newest.read(action)):
                     calls.update(input_ for input_ in record.inputs if input_.call)
         self.index.track(_PREFETCH, calls)
         try:
@@ -131,11 +131,12 @@ class ResultCache:
         else:
             held = self._corrections(action, last.entry, probe)
         hit = None
-        for candidate, record in held:
+        for candidate, result in held:
+            record = self._as_record(result, candidate.entry)
             is_overruled = record.outcome.started in self._overruled.get(name, ())
             is_old = is_expired(record, max_age, now) or record.outcome.ended <= ended_after
             if not (is_overruled or is_old):
-                hit = self._adopt(name, candidate, record, last, outdated)
+                hit = self._adopt(name, record, last, outdated)
                 break
         # A script that starts by itself has a new result before a witness could be of use.
         waits = policy_of(action).waits or not outdated
@@ -172,23 +173,26 @@ class ResultCache:
 
     def _corrections(
         self, action: Action, entry: str, probe: Probe
-    ) -> Iterator[tuple[Candidate, Record]]:
+    ) -> Iterator[tuple[Candidate, Result]]:
         """What later runs have put in the place of an entry that still holds."""
         newer = [each for each in manifest(action, self._shared) if each.entry < entry]
         return holding(
             action, newer, probe, lambda new: entry in new.replaces or is_repeat(new.entry, entry)
         )
 
-    def _adopt(
-        self, name: str, found: Candidate, record: Record, last: Record | None, cause: Cause | None
-    ) -> Record:
-        index, inputs = self.index, record.inputs
-        index.track(name, inputs.keys())
-        if found.entry:
-            local = {input_: index.fingerprint(input_) for input_ in inputs}
-            record = replace(record, inputs=local, listings=listings_to_keep(index, inputs))
+    def _as_record(self, result: Result, entry: str) -> Record:
+        """For one that holds, while its inputs are tracked."""
+        if isinstance(result, Record):
+            return result
+        inputs = {input_: self.index.fingerprint(input_) for input_ in result.inputs}
+        fields = result._replace(inputs=inputs)._asdict()
+        listings = listings_to_keep(self.index, inputs)
+        return Record(**fields, cause=Cause("new"), listings=listings, entry=entry)
+
+    def _adopt(self, name: str, record: Record, last: Record | None, cause: Cause | None) -> Record:
+        self.index.track(name, record.inputs.keys())
         self._displace(name, last, record)
-        if found.entry in self.own_entries:
+        if record.entry in self.own_entries:
             record = replace(record, outcome=replace(record.outcome, origin="run"))
         return replace(
             record,

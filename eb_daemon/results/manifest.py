@@ -3,38 +3,39 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from eb_daemon.inputs.probe import Probe, Witness
 from eb_daemon.model.record import Record
 from eb_daemon.results.action import Action
-from eb_daemon.results.stores.conversion import unrecorded
+from eb_daemon.results.stores.conversion import SharedResult, unrecorded
 from eb_daemon.results.stores.entry import Name
 
-
-class Store(Protocol):
-    """This checkout's, this machine's or the team's. Each method blocks, never on the network."""
-
-    def candidates(self, action: Action) -> Sequence["Candidate"]:
-        """The likeliest first. A result is the same object each time, so it keeps its witness."""
-
-    def read(self, action: Action, candidate: "Candidate") -> Record | None:
-        """`None` if it is gone or damaged. That of an entry has portable fingerprints."""
+C = TypeVar("C", bound="Candidate")
+Result = Record | SharedResult
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, kw_only=True)
 class Candidate:
     """What is kept in memory of a stored result."""
 
-    store: Store
     entry: str = ""
-    """Its name in a shared store, from which it is read again whenever it may hold."""
-    record: Record | None = None
-    """In the checkout's store."""
+    """Its name, if it is in a shared store."""
     status: str | None = None
     """`None` until it has been read."""
     replaces: tuple[str, ...] = ()
     witness: Witness | None = None
+
+    def read(self, action: Action) -> Result | None:
+        """Blocks. `None` if it is gone or damaged."""
+        raise NotImplementedError
+
+
+class Store(Protocol):
+    """This checkout's, this machine's or the team's."""
+
+    def candidates(self, action: Action) -> Sequence[Candidate]:
+        """Blocks, but never on the network. Each is the same object as before, with its witness."""
 
 
 def manifest(action: Action, stores: Iterable[Store]) -> list[Candidate]:
@@ -45,30 +46,30 @@ def manifest(action: Action, stores: Iterable[Store]) -> list[Candidate]:
 
 def holding(
     action: Action,
-    candidates: Iterable[Candidate],
+    candidates: Iterable[C],
     probe: Probe,
     wanted: Callable[[Candidate], bool] = lambda _: True,
     *,
     superseded_too: bool = False,
-) -> Iterator[tuple[Candidate, Record]]:
+) -> Iterator[tuple[C, Result]]:
     """Those whose inputs are as they saw them. Blocks."""
     replaced, seen_inputs = set[str](), set[str]()
     for candidate in candidates:
-        name, record, read = candidate.entry, None, candidate.store.read
+        name, result = candidate.entry, None
         inputs = name and Name.of(name).inputs
         if name in replaced or inputs in seen_inputs:
             continue
-        if candidate.status is None and not (record := read(action, candidate)):
+        if candidate.status is None and not (result := candidate.read(action)):
             continue
         if name and not superseded_too:
             replaced.update(candidate.replaces)
             seen_inputs.add(inputs)
         if not wanted(candidate) or probe.still_differs(candidate.witness):
             continue
-        if record := record or read(action, candidate):
-            candidate.witness = probe.difference(record.inputs, portable=bool(name))
+        if result := result or candidate.read(action):
+            candidate.witness = probe.difference(result.inputs, portable=bool(name))
             if candidate.witness is None and name and action.command:
-                left_out = unrecorded(record.inputs, probe.index.ignore, action)
+                left_out = unrecorded(result.inputs, probe.index.ignore, action)
                 candidate.witness = probe.difference(left_out, portable=True)
             if candidate.witness is None:
-                yield candidate, record
+                yield candidate, result

@@ -11,7 +11,7 @@ TOPICS = (
     "everyday",
     "judges",
     "commits",
-    "memory",
+    "stores",
     "rules",
     "tracing",
     "scale",

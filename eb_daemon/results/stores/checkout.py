@@ -26,9 +26,26 @@ MAX_OUTPUT_CHARACTERS = 4_000_000
 """Of all of a check's records together."""
 
 
+class Kept(Candidate):
+    __slots__ = ("record", "size", "started")
+
+    def __init__(self, record: Record) -> None:
+        super().__init__(status=record.outcome.status)
+        self.record, self.started = record, record.outcome.started
+        self.size = len(record.outcome.stdout) + len(record.outcome.stderr)
+
+    def read(self, action: Action) -> Record:
+        return self.record
+
+    def is_ruled_out(self, index: InputIndex) -> bool:
+        if not (self.witness and index.tracks(self.witness.input) and self.witness.differs(index)):
+            self.witness = known_difference(index, self.record.inputs)
+        return self.witness is not None
+
+
 @dataclass
 class _OfCheck:
-    cases: OrderedDict[str, list[Candidate]] = field(default_factory=OrderedDict)
+    cases: OrderedDict[str, list[Kept]] = field(default_factory=OrderedDict)
     """The case that changed last comes last. Of its records, the one used last comes first."""
     count: int = 0
     characters: int = 0
@@ -47,51 +64,36 @@ class CheckoutStore:
             for name in self._database.checks_with_earlier():
                 self._unread.setdefault(check_id_of(name), set()).add(name)
 
-    def candidates(self, action: Action) -> list[Candidate]:
-        return [
-            each
-            for each in self._of(action.check.name)
-            if each.record and each.record.retention == "reuse" and each.record.key == action.key
-        ]
-
-    def read(self, action: Action, candidate: Candidate) -> Record | None:
-        return candidate.record
+    def candidates(self, action: Action) -> list[Kept]:
+        kept = self._of(action.check.name)
+        return [k for k in kept if k.record.retention == "reuse" and k.record.key == action.key]
 
     def may_hold(self, action: Action, index: InputIndex | None) -> bool:
         """By what `index` tracks anyway, if given: one comparison for each record, and no I/O."""
         if action.check.name in self._unread.get(action.check.id, ()):
             return True
-        for each in self.candidates(action):
-            assert each.record is not None
-            if index is None:
-                return True
-            witness = each.witness
-            if not (witness and index.tracks(witness.input) and witness.differs(index)):
-                each.witness = known_difference(index, each.record.inputs)
-                if each.witness is None:
-                    return True
-        return False
+        return any(not (index and each.is_ruled_out(index)) for each in self.candidates(action))
 
     def displace(self, name: str, previous: Record | None, latest: Record) -> None:
         """Blocks. `latest` is new, or one of the case's records here."""
-        before = self._of(name)
-        offered = before
+        offered = self._of(name)
         if previous and previous.retention != "none":
             self._read(check_id_of(name))  # The bounds are for all of its cases.
-            others = (each for each in before if _started(each) != previous.outcome.started)
-            offered = [self._candidate(previous), *others]
-        kept: list[Candidate] = []
+            if previous.raced_paths:  # What it wrote has been undone since.
+                previous = replace(previous, retention="explain")
+            new = Kept(previous)
+            offered = [new, *(each for each in offered if each.started != new.started)]
+        kept: list[Kept] = []
         counts = latest.retention != "none"
         room, has_pass = MAX_OUTPUT_CHARACTERS, counts and latest.outcome.status == "passed"
         for each in offered:
             old = each.record
-            assert old is not None
             is_last_pass = not has_pass and old.outcome.status == "passed"
-            fits = old.retention == "reuse" and len(kept) + 1 < MAX_PER_CASE and _size(each) <= room
+            fits = old.retention == "reuse" and len(kept) + 1 < MAX_PER_CASE and each.size <= room
             is_repeat = counts and old.key == latest.key and old.inputs == latest.inputs
             if is_last_pass or (fits and not is_repeat):
                 kept.append(each)
-                room, has_pass = room - _size(each), has_pass or is_last_pass
+                room, has_pass = room - each.size, has_pass or is_last_pass
         self._change(name, kept)
         check = self._checks[check_id_of(name)]
         while len(check.cases) > 1 and (
@@ -99,11 +101,10 @@ class CheckoutStore:
         ):
             self._change(next(iter(check.cases)), [])
 
-    def retire(self, name: str, candidate: Candidate) -> None:
+    def retire(self, name: str, kept: Kept) -> None:
         """It is never to be reused."""
-        assert candidate.record is not None
-        candidate.record = replace(candidate.record, retention="explain")
-        self._save(EarlierChange(name, _started(candidate), candidate.record))
+        kept.record = replace(kept.record, retention="explain")
+        self._save(EarlierChange(name, kept.started, kept.record))
 
     def forget(self, name: str) -> None:
         """A check's id stands for all its cases too. Does no I/O."""
@@ -116,44 +117,31 @@ class CheckoutStore:
             self._put(each, [])
             self._save(EarlierChange(each, None, None))
 
-    def _candidate(self, record: Record) -> Candidate:
-        if record.raced_paths:  # What it wrote has been undone since.
-            record = replace(record, retention="explain")
-        return Candidate(self, record=record, status=record.outcome.status)
-
-    def _change(self, name: str, kept: list[Candidate]) -> None:
+    def _change(self, name: str, kept: list[Kept]) -> None:
         before = self._put(name, kept)
         for each in set(before).difference(kept):
-            self._save(EarlierChange(name, _started(each), None))
+            self._save(EarlierChange(name, each.started, None))
         for each in set(kept).difference(before):
-            self._save(EarlierChange(name, _started(each), each.record))
+            self._save(EarlierChange(name, each.started, each.record))
 
-    def _put(self, name: str, kept: list[Candidate]) -> list[Candidate]:
+    def _put(self, name: str, kept: list[Kept]) -> list[Kept]:
         """Returns what was there."""
         check = self._checks[check_id_of(name)]
         before = check.cases.pop(name, [])
         if kept:
             check.cases[name] = kept
         check.count += len(kept) - len(before)
-        check.characters += sum(map(_size, kept)) - sum(map(_size, before))
+        check.characters += sum(k.size for k in kept) - sum(k.size for k in before)
         return before
 
-    def _of(self, name: str) -> list[Candidate]:
+    def _of(self, name: str) -> list[Kept]:
         if name in self._unread.get(check_id := check_id_of(name), ()):
             self._read(check_id)
         return self._checks[check_id].cases.get(name, [])
 
     def _read(self, check_id: str) -> None:
-        with suppress(CacheUnavailable):
-            for name in self._unread.pop(check_id, ()):
-                self._put(name, list(map(self._candidate, self._database.earlier(name))))
-
-
-def _started(candidate: Candidate) -> float:
-    assert candidate.record is not None
-    return candidate.record.outcome.started
-
-
-def _size(candidate: Candidate) -> int:
-    assert candidate.record is not None
-    return len(candidate.record.outcome.stdout) + len(candidate.record.outcome.stderr)
+        if names := self._unread.pop(check_id, None):
+            with suppress(CacheUnavailable):
+                for name, record in self._database.earlier_of_check(check_id):
+                    if name in names:  # The others are forgotten, which may not be saved yet.
+                        self._put(name, [Kept(record), *self._of(name)])

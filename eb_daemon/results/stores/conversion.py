@@ -1,9 +1,9 @@
-"""Turns a record into an entry for the shared stores, and an entry back into a record."""
+"""Turns a record into an entry for the shared stores, and an entry back into a result."""
 
 import os
 import re
 from collections.abc import Collection
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -17,8 +17,7 @@ from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.portable import portable_fingerprint
 from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
 from eb_daemon.model.outcome import OriginKind, Outcome
-from eb_daemon.model.record import HOLDS, Input, Record
-from eb_daemon.model.verdict import Cause
+from eb_daemon.model.record import HOLDS, ActionKey, Input, Record
 from eb_daemon.results.action import Action
 from eb_daemon.results.stores.entry import (
     FORMAT,
@@ -31,6 +30,17 @@ from eb_daemon.results.stores.entry import (
 )
 
 _FILE_KINDS: dict[str, FileKind] = {kind: kind for kind in get_args(FileKind)} | {"stat": "content"}
+
+
+class SharedResult(NamedTuple):
+    """An entry in this checkout's terms. Most do not hold, and a `Record` costs more to make."""
+
+    key: ActionKey
+    outcome: Outcome
+    inputs: dict[Input, str]
+    """With their portable fingerprints."""
+    inexact_because: tuple[str, ...]
+    remedy: str | None
 
 
 def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIndex) -> Entry:
@@ -116,8 +126,7 @@ def _with_context(
     return replace(recorded, call=call, named=named_for(call, named))
 
 
-def record_of(entry: Entry, name: str, origin: OriginKind, action: Action, root: str) -> Record:
-    """Its fingerprints are the portable ones."""
+def result_of(entry: Entry, origin: OriginKind, action: Action, root: str) -> SharedResult:
     outcome = Outcome(
         status=entry.status,
         reason=entry.reason,
@@ -132,12 +141,5 @@ def record_of(entry: Entry, name: str, origin: OriginKind, action: Action, root:
         duration_ms=entry.duration_ms,
         origin=origin,
     )
-    return Record(
-        key=action.key,
-        outcome=outcome,
-        cause=Cause("new"),
-        inputs=_inputs_of(entry, action, root),
-        inexact_because=entry.inexact_because,
-        remedy=entry.remedy,
-        entry=name,
-    )
+    inputs = _inputs_of(entry, action, root)
+    return SharedResult(action.key, outcome, inputs, entry.inexact_because, entry.remedy)

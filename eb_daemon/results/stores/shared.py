@@ -1,20 +1,33 @@
 """A folder of entries as a store: this machine's, or the mirror of the team's."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 
 from eb_daemon.model.outcome import OriginKind
-from eb_daemon.model.record import Record
 from eb_daemon.results.action import Action
 from eb_daemon.results.manifest import Candidate
-from eb_daemon.results.stores.conversion import record_of
-from eb_daemon.results.stores.entry import MAX_PER_KEY, BadEntry, decode
+from eb_daemon.results.stores.conversion import SharedResult, result_of
+from eb_daemon.results.stores.entry import MAX_PER_KEY, BadEntry, Entry, decode
 from eb_daemon.results.stores.stores import Stores
+
+
+@dataclass(eq=False, slots=True)
+class _Listed(Candidate):
+    """Its entry is read again whenever it may hold."""
+
+    store: "SharedStore"
+
+    def read(self, action: Action) -> SharedResult | None:
+        if (entry := self.store.read(action, self.entry)) is None:
+            return None
+        self.status, self.replaces = entry.status, entry.replaces
+        return result_of(entry, self.store.origin, action, self.store.root)
 
 
 class SharedStore:
     def __init__(self, stores: Stores, origin: OriginKind, root: str) -> None:
-        self._stores, self._origin, self._root = stores, origin, root
-        self._folder = stores.folders[origin]
+        self.origin, self.root = origin, root
+        self._stores, self._folder = stores, stores.folders[origin]
         self._listed: dict[str, list[Candidate]] = {}
 
     def candidates(self, action: Action) -> list[Candidate]:
@@ -22,15 +35,15 @@ class SharedStore:
         names = []
         with suppress(OSError):  # Storing there fails too, and says why.
             names = self._folder.names(action.shared_key) if action.shared_key else []
-        if found := [known.get(name) or Candidate(self, name) for name in names[:MAX_PER_KEY]]:
+        if found := [known.get(name) or _Listed(self, entry=name) for name in names[:MAX_PER_KEY]]:
             self._listed[action.check.name] = found
         return found
 
-    def read(self, action: Action, candidate: Candidate) -> Record | None:
-        folder, key, name = self._folder, action.shared_key, candidate.entry
+    def read(self, action: Action, name: str) -> Entry | None:
+        folder, key = self._folder, action.shared_key
         assert key is not None
         try:
-            entry = decode(key, name, folder.read(key, name))
+            return decode(key, name, folder.read(key, name))
         except FileNotFoundError:
             return None
         except (OSError, BadEntry) as fault:
@@ -40,8 +53,6 @@ class SharedStore:
                 with suppress(OSError):
                     folder.remove(key, name)
             return None
-        candidate.status, candidate.replaces = entry.status, entry.replaces
-        return record_of(entry, name, self._origin, action, self._root)
 
     def release(self, name: str, if_only: str | None = None) -> None:
         """Drop what is known of a case's entries; with `if_only`, if that is its only one."""

@@ -1,4 +1,4 @@
-"""The `ResultCache` in the state folder. Whatever is wrong with its file, it is made anew."""
+"""The database of records in the state folder. Whatever is wrong with its file, it is made anew."""
 
 import os
 import sqlite3
@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from eb_daemon import __version__
+from eb_daemon.model.case import case_name
 from eb_daemon.model.interned import SMALLEST_SHARED, TABLE, InternedMap, Part
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.verdict import HistoryEntry
@@ -92,6 +93,17 @@ class SqliteCache:
             query = "SELECT record, paths FROM earlier WHERE check_id = ? ORDER BY rowid DESC"
             sets = SetReader(db)
             return [_decode(rest, paths, sets) for rest, paths in db.execute(query, [check_id])]
+
+        return self._use(read)
+
+    def earlier_of_check(self, check_id: str) -> list[tuple[str, Record]]:
+        """Those of all its cases, with their names. The last to be stored comes last."""
+
+        def read(db: sqlite3.Connection) -> list[tuple[str, Record]]:
+            where = "check_id = ? OR check_id GLOB ? ORDER BY rowid"
+            query = f"SELECT check_id, record, paths FROM earlier WHERE {where}"
+            sets, rows = SetReader(db), db.execute(query, [check_id, case_name(check_id, "*")])
+            return [(name, _decode(rest, paths, sets)) for name, rest, paths in rows]
 
         return self._use(read)
 

@@ -162,7 +162,7 @@ def use_the_teams_store(root: Path, bill: Bill) -> None:
 
 def main() -> None:
     bill = Bill()
-    heading(f"Memory, with {JUDGES} judges")
+    heading(f"Stored results, with {JUDGES} judges")
     with scratch_project() as root, another_machine() as cache:
         sources, _ = write_project(root, random.Random(1))
         git(root, "init", "-b", "main")
