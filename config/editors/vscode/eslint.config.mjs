@@ -5,6 +5,20 @@ import { defineConfig } from "eslint/config";
 import globals from "globals";
 import typescript from "typescript-eslint";
 
+// A module of the extension imports only those after it, so no imports go in a circle.
+const MODULES = `extension commands statusBar documents workspace diagnostics programs
+  view results tree messages preview project reloads locator notices texts wording
+  mirror connection paths protocol`.split(/\s+/);
+
+const importsPointDown = MODULES.map((name, index) => {
+  const regex = `^\\.(?!.*/(${MODULES.slice(index + 1).join("|")})$)`;
+  const message = "It must come later than this module in MODULES, in eslint.config.mjs.";
+  return {
+    files: [`**/${name}.ts`],
+    rules: { "no-restricted-imports": ["error", { patterns: [{ regex, message }] }] },
+  };
+});
+
 export default defineConfig(
   js.configs.recommended,
   {
@@ -25,6 +39,7 @@ export default defineConfig(
       "@typescript-eslint/restrict-template-expressions": ["error", { allowNumber: true }],
     },
   },
+  importsPointDown,
   { files: ["eb_daemon/frontends/web/**"], languageOptions: { globals: globals.browser } },
   { files: ["eb_daemon/kinds/**"], languageOptions: { globals: globals.node } },
 );

@@ -4,13 +4,17 @@ import { readFileSync, statSync } from "node:fs";
 import * as vscode from "vscode";
 
 import type { Place, Verdict } from "./daemon/protocol";
-import type { Project } from "./project";
 import { printable, reason } from "./wording";
 
 const MAX_FILE_BYTES = 8 << 20;
 const ID_KEY = /^["']?id["']?\s*:/;
 /** The editor cuts a range off at the end of its line. */
 const LINE_END = 1 << 20;
+
+/** A project's files, as the editor names them. */
+export interface Files {
+  uri(path: string): vscode.Uri;
+}
 
 export interface Finding {
   location: vscode.Location;
@@ -31,7 +35,7 @@ export function idLine(lines: readonly string[]): number {
 export class Locator {
   private readonly files = new Map<string, string[] | undefined>();
 
-  constructor(private readonly project: Project) {}
+  constructor(private readonly project: Files) {}
 
   /** Each place of a failure; or the check's own file, when none is in a file that exists. */
   findings(verdict: Verdict): Finding[] {

@@ -5,13 +5,13 @@
 
 import * as vscode from "vscode";
 
+import type { Mirror } from "./daemon/mirror";
 import type { Verdict } from "./daemon/protocol";
-import { Locator } from "./locator";
-import type { Project } from "./project";
+import { type Files, Locator } from "./locator";
 import { isFailure } from "./wording";
 
 export function watchReloads(
-  project: Project,
+  project: Files & { readonly mirror: Mirror },
   listener: (failures: Verdict[]) => void,
 ): vscode.Disposable {
   return vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
