@@ -1,4 +1,8 @@
-"""Makes text from checks and file names safe to show and to encode. Standard library only."""
+"""Makes names and checks' text fit for a message, and safe to encode. Standard library only."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
 
 # C0 and C1 controls drive terminals; the rest reorder or break the line around them.
 _VISIBLE = {
@@ -30,6 +34,18 @@ def first_few(names: list[str] | tuple[str, ...], limit: int = 3) -> str:
     """Such as `a, b, c and 2 more`."""
     shown = ", ".join(names[:limit])
     return shown if len(names) <= limit else f"{shown} and {len(names) - limit} more"
+
+
+def did_you_mean(
+    word: str, known: "Iterable[str]", quote: str = "'", *, cutoff: float = 0.6, most: int = 1
+) -> str:
+    """The question, or nothing if no name is near. Case does not count."""
+    from difflib import get_close_matches
+
+    names = {name.lower(): name for name in sorted(known)}
+    close = get_close_matches(word[:200].lower(), names, most, cutoff)
+    listed = " or ".join(f"{quote}{names[name]}{quote}" for name in close)
+    return listed and f"Did you mean {listed}?"
 
 
 def encodable(text: str) -> str:

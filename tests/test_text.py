@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from eb_daemon.text import printable, printable_lines
+from eb_daemon.text import did_you_mean, printable, printable_lines
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,12 @@ def test_any_text_becomes_one_line_that_encodes(text):
     shown = printable(text)
     assert len(shown.splitlines()) <= 1
     assert not {unicodedata.category(each) for each in shown} & {"Cc", "Cs"}
+
+
+def test_a_near_name_is_suggested_as_it_is_spelled_whatever_the_case():
+    assert did_you_mean("MAXLENGHT", ["maxLength", "type"], "`") == "Did you mean `maxLength`?"
+    assert (
+        did_you_mean("rum", ["run", "runs", "x"], most=2, cutoff=0.5)
+        == "Did you mean 'run' or 'runs'?"
+    )
+    assert did_you_mean("other", ["maxLength"]) == ""

@@ -1,6 +1,5 @@
 """Takes baselines, lets late verdicts join them, and compares a status with one."""
 
-import difflib
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -29,6 +28,7 @@ from eb_daemon.protocol.baseline_responses import BaselineComparison, TakenBasel
 from eb_daemon.protocol.events import BaselineEvent
 from eb_daemon.protocol.requests import AcknowledgeRequest, BaselineRequest
 from eb_daemon.protocol.responses import Acknowledgement, Status
+from eb_daemon.text import did_you_mean
 
 log = structlog.get_logger()
 
@@ -74,8 +74,8 @@ class BaselineService:
             return self._store.newest() if since else None
         if baseline := self._store.get(since):
             return baseline
-        close = difflib.get_close_matches(since, [each.name for each in self._store], n=1)
-        advice = f"Did you mean {close[0]!r}?" if close else "`eb-client baseline NAME` takes one."
+        names = (each.name for each in self._store)
+        advice = did_you_mean(since, names) or "`eb-client baseline NAME` takes one."
         raise RequestError("unknown_baseline", f"No baseline {since!r}. {advice}")
 
     async def take(self, request: BaselineRequest) -> TakenBaseline:

@@ -85,10 +85,7 @@ def glob_filter(glob: str) -> Callable[[str, str], bool]:
 
 
 class IgnoreRules:
-    """One .gitignore, for a walk that does not enter ignored folders.
-
-    pathspec answers for a whole path instead, and takes `*` then `!*/` to ignore every folder.
-    """
+    """One .gitignore, for a walk that does not enter ignored folders."""
 
     def __init__(self, text: str, ignore_case: bool) -> None:
         options = _options()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from eb_daemon.text import printable
+from eb_daemon.text import did_you_mean, printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,15 +25,12 @@ def unmatched_tags(tags: Sequence[str], status: Status) -> list[str]:
 
 def describe_unmatched(unmatched: Sequence[str], everything: Status) -> str:
     """`everything` is a status of all the checks."""
-    from difflib import get_close_matches
-
     known, sentences = _tags_in(everything), []
     for tag in unmatched:
         if tag in known:
             sentences.append(f"None of the named checks has the tag '{tag}'.")
         else:
-            sentences.append(f"No check has the tag '{tag}'.")
-            sentences += (f"Did you mean '{near}'?" for near in get_close_matches(tag, known, 1))
+            sentences.append(f"No check has the tag '{tag}'. {did_you_mean(tag, known)}".rstrip())
     return printable(" ".join(sentences))
 
 

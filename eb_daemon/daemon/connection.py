@@ -1,6 +1,5 @@
 """One client's connection: request lines in, replies and events out."""
 
-import difflib
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 
@@ -16,6 +15,7 @@ from eb_daemon.protocol import codec
 from eb_daemon.protocol.codec import MAX_LINE, Envelope, RequestId
 from eb_daemon.protocol.operations import OPERATIONS, RUN, STOP, SUBSCRIBE, TRY_RULE, Handler
 from eb_daemon.protocol.responses import Acknowledgement
+from eb_daemon.text import did_you_mean
 
 log = structlog.get_logger()
 
@@ -158,6 +158,5 @@ def _no_such_operation(op: str | None) -> RequestError:
     if op is None:
         return RequestError("bad_request", 'A request needs an `op`, as in {"op": "status"}.')
     # Whoever mistypes `stats` must not be advised to stop the daemon.
-    close = difflib.get_close_matches(op[:100], OPERATIONS.keys() - {STOP.name}, n=1)
-    advice = f"Did you mean '{close[0]}'?" if close else "`hello` lists them."
+    advice = did_you_mean(op, OPERATIONS.keys() - {STOP.name}) or "`hello` lists them."
     return RequestError("unknown_op", f"No operation {op[:100]!r}. {advice}")

@@ -1,6 +1,5 @@
 """What clients have been told. Statuses and events both come from here, so they cannot disagree."""
 
-import difflib
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from eb_daemon.model.verdict import Cause, Verdict
 from eb_daemon.protocol import events
 from eb_daemon.protocol.codec import encode_line
 from eb_daemon.protocol.responses import Counts, Status
+from eb_daemon.text import did_you_mean
 
 MAX_BACKLOG = 8 * 1024 * 1024
 _MAX_JOINED = 32 * 1024
@@ -194,9 +194,8 @@ class StatusPublisher:
     def require(self, check_ids: Iterable[str]) -> None:
         for check_id in check_ids:
             if check_id not in self._verdicts:
-                close = difflib.get_close_matches(check_id[:200], self._verdicts, n=1)
-                advice = f" Did you mean '{close[0]}'?" if close else ""
-                if not close and any(p.severity == "error" for p in self._problems):
+                advice = f" {did_you_mean(check_id, self._verdicts)}".rstrip()
+                if not advice and any(p.severity == "error" for p in self._problems):
                     advice = " Its file may be among the problems that `eb-client status` lists."
                 raise RequestError("unknown_check", f"No check {check_id[:200]!r}.{advice}")
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import anyio
+from anyio.abc import ObjectReceiveStream
 
 from eb_daemon.execution.command import Command, CompletedProcess
 from eb_daemon.execution.pipes import Pipe, read_some, write_all
 from eb_daemon.execution.server import Child, ForkServer
 
 
-class Worker:
+class Worker(ObjectReceiveStream[bytes]):
     """A long-lived process that we talk to through its standard input and output."""
 
     def __init__(self, child: Child, pid: int, stdin: Pipe, stdout: Pipe) -> None:

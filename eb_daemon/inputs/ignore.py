@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from eb_daemon.fs.exclusions import SKIPPED_FOLDERS, is_editor_file, is_noise
 from eb_daemon.model.project import Project
+from eb_daemon.text import encodable
 
 if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+    from eb_daemon.calls.patterns import IgnoreRules
 
 _NAMES = SKIPPED_FOLDERS | {".coverage", ".idea"}
 
@@ -36,10 +37,9 @@ class Ignore:
         """Whether an entry of a folder that is not ignored is."""
         if path in (self.results, self.bytecode):
             return True
-        if self.patterns:
-            relative = path[len(self.root) + 1 :] + ("/" if is_folder else "")
-            if (chosen := self._spec.check_file(relative).include) is not None:
-                return chosen
+        relative = path[len(self.root) + 1 :]
+        if self.patterns and (chosen := self._choice(relative, is_folder)) is not None:
+            return chosen
         if name in _NAMES:
             return True
         if is_folder:
@@ -58,9 +58,15 @@ class Ignore:
                 return True
         return self.entry(path, name, os.path.isdir(path))
 
-    @cached_property
-    def _spec(self) -> "GitIgnoreSpec":
-        from pathspec import GitIgnoreSpec
+    def _choice(self, relative: str, is_folder: bool) -> bool | None:
+        """What the patterns say of it, or else of the nearest folder: `!logs/` keeps all in it."""
+        relative = encodable(relative)
+        while relative and (chosen := self._rules.ignores(relative, is_folder)) is None:
+            relative, is_folder = relative.rpartition("/")[0], True
+        return chosen if relative else None
 
-        # The re2 backend, which would be chosen, refuses names that are not UTF-8.
-        return GitIgnoreSpec.from_lines(self.patterns, backend="simple")
+    @cached_property
+    def _rules(self) -> "IgnoreRules":
+        from eb_daemon.calls.patterns import IgnoreRules
+
+        return IgnoreRules("\n".join(self.patterns), ignore_case=False)

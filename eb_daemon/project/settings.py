@@ -17,6 +17,7 @@ from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.paths import CONFIG
 from eb_daemon.project.shapes import Place, expected, field_errors, fields_of, shown, suggestion
 from eb_daemon.project.source import Unreadable, decode, pasting_fault
+from eb_daemon.text import did_you_mean
 
 Overrides = Mapping[tuple[str, str], object]
 """Values from flags, by table and key."""
@@ -203,8 +204,6 @@ def _unusable_text(value: object) -> str | None:
 
 
 def _unknown(place: Place, key: str, struct: type[msgspec.Struct]) -> FieldError:
-    import difflib
-
     if removed := _REMOVED.get((*place, key)):
         return FieldError((*place, key), removed)
     homes = [
@@ -212,7 +211,7 @@ def _unknown(place: Place, key: str, struct: type[msgspec.Struct]) -> FieldError
         for name, field in fields_of(Config).items()
         if name != "agents" and key in fields_of(field.annotation)
     ]
-    is_slip = homes or difflib.get_close_matches(key[:60].lower(), fields_of(struct), cutoff=0.8)
+    is_slip = homes or did_you_mean(key, fields_of(struct), cutoff=0.8)
     severity: Severity = "warning" if place in _LENIENT and not is_slip else "error"
     advice = f"It belongs under [{homes[0]}]." if homes else suggestion(key, fields_of(struct))
     where = f" in [{'.'.join(map(str, place))}]" if place else ""

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 
 from eb_daemon.model.check import FieldError
+from eb_daemon.text import did_you_mean
 
 Place = tuple[str | int, ...]
 
@@ -126,9 +127,6 @@ def shown(value: object) -> str:
 
 def suggestion(name: str, known: Iterable[str], otherwise: str | None = None) -> str:
     """A sentence to follow "Unknown ...": the nearest known name, else `otherwise` or them all."""
-    import difflib
-
     names = list(known)
-    if nearest := difflib.get_close_matches(name[:100].lower(), names, n=1):
-        return f"Did you mean `{nearest[0]}`?"
-    return f"Choose from: {', '.join(names)}." if otherwise is None else otherwise
+    otherwise = f"Choose from: {', '.join(names)}." if otherwise is None else otherwise
+    return did_you_mean(name, names, "`") or otherwise

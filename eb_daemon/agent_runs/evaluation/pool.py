@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import anyio
+from anyio.streams.buffered import BufferedByteReceiveStream
 
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, definition_of
 from eb_daemon.agent_runs.evaluation.messages import (
@@ -56,7 +57,9 @@ class _Channel:
         self._numbers = count()
         self._sending = anyio.Lock(fast_acquire=True)
         self._reading: anyio.Event | None = None
-        self._received = bytearray()
+        self._stream = BufferedByteReceiveStream(worker)
+        self._size = 0
+        """Of the reply whose header has been read, perhaps by a caller since cancelled."""
         self._replies: dict[int, tuple[Any, Any]] = {}
 
     async def call(self, specs: bytes, request: WorkerRequest[R], since: int) -> R:
@@ -74,7 +77,7 @@ class _Channel:
                 await self._read()
             answer: R
             answer, error = self._replies[number]
-        except (anyio.EndOfStream, anyio.ClosedResourceError, anyio.BrokenResourceError) as end:
+        except (anyio.IncompleteRead, anyio.ClosedResourceError, anyio.BrokenResourceError) as end:
             await self.aclose()
             raise (
                 _WorkerWasDead if isinstance(end, anyio.BrokenResourceError) else _WorkerDied
@@ -96,19 +99,16 @@ class _Channel:
             return
         reading = self._reading = anyio.Event()
         try:
-            self._received += await self._worker.receive()
+            if not self._size:
+                (self._size,) = HEADER.unpack(await self._stream.receive_exactly(HEADER.size))
+            reply, self._size = await self._stream.receive_exactly(self._size), 0
         finally:
             self._reading = None
             reading.set()
-        while len(self._received) >= HEADER.size:
-            end = HEADER.size + HEADER.unpack_from(self._received)[0]
-            if len(self._received) < end:
-                break
-            number, answer, error = pickle.loads(self._received[HEADER.size : end])
-            del self._received[:end]
-            self.has_answered = True
-            if number in self.waiting:
-                self._replies[number] = answer, error
+        number, answer, error = pickle.loads(reply)
+        self.has_answered = True
+        if number in self.waiting:
+            self._replies[number] = answer, error
 
 
 class RulePool:

@@ -7,7 +7,7 @@ import sys
 from eb_daemon import __version__
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.overall import EXIT_INVALID, EXIT_NO_DAEMON
-from eb_daemon.text import printable_lines
+from eb_daemon.text import did_you_mean, printable_lines
 
 _ASK = "eb_daemon.cli.client.checks"
 _RUN = "eb_daemon.cli.client.running"
@@ -90,15 +90,11 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _advice(command: str) -> str:
-    from difflib import get_close_matches
-
     if command in ("start", "stop", "restart", "doctor"):
         return f"Did you mean 'eb-daemon {command}'?"
     if command.startswith("-"):
         return "Options go after the command: eb-client status --cwd DIR"
-    if close := get_close_matches(command, _COMMANDS, n=2):
-        return f"Did you mean {' or '.join(map(repr, close))}?"
-    return "'eb-client --help' lists the commands."
+    return did_you_mean(command, _COMMANDS, most=2) or "'eb-client --help' lists the commands."
 
 
 def _help() -> str:

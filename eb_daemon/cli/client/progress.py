@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
 
 from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import took
+from eb_daemon.client.status_line import StatusLine
 from eb_daemon.text import printable
 
 TYPE_CHECKING = False
@@ -24,7 +24,7 @@ class RunProgress:
     def __init__(self, before: Status, request: RunRequest, stream: TextIO) -> None:
         self._ids, self._tags = set(request["checks"] or ()), set(request["tags"] or ())
         self._stream, self._paint = stream, plain.paint_for(stream)
-        self._redraws = stream.isatty() and os.environ.get("TERM") != "dumb"
+        self.line = StatusLine(stream)
         self._last_runs = {each["check_id"]: each["started_at"] for each in before["checks"]}
         self._pending: dict[str, str] = {}
         self._finished = 0
@@ -40,20 +40,13 @@ class RunProgress:
             for verdict in event["status"]["checks"]:
                 self._take(verdict)
         running = [name for name, state in self._pending.items() if state == "running"]
-        if running and self._redraws:
-            line = f"{self._count()} Running {wording.some(running, 10)}"
-            # A line that wrapped could not be erased.
-            columns = os.get_terminal_size(self._stream.fileno()).columns or 80
-            self.erase()
-            self._write(line[: columns - 1])
+        if running:
+            self.line.show(f"{self._count()} Running {wording.some(running, 10)}")
 
     def say(self, line: str) -> None:
-        self.erase()
-        self._write(f"{line}\n")
-
-    def erase(self) -> None:
-        if self._redraws:
-            self._write("\r\x1b[K")
+        self.line.erase()
+        with suppress(OSError):  # The verdicts are still wanted.
+            print(line, file=self._stream, flush=True)
 
     def _take(self, verdict: Verdict) -> None:
         name = verdict["check_id"]
@@ -67,15 +60,10 @@ class RunProgress:
             self._finished += 1
             self._last_runs[name] = verdict["started_at"]
             is_slow = (verdict["duration_ms"] or 0) >= _WORTH_A_LINE_MS
-            if verdict["type"] == "harness_judge" or (is_slow and self._redraws):
+            if verdict["type"] == "harness_judge" or (is_slow and self.line.redraws):
                 standing, paint = wording.standing(verdict), self._paint
                 head = f"{paint('dim', self._count())} {paint(standing, standing.ljust(6))}"
                 self.say(f"{head} {printable(name)} {paint('dim', f'({took(verdict)})')}")
 
     def _count(self) -> str:
         return f"[{self._finished}/{self._finished + len(self._pending)}]"
-
-    def _write(self, text: str) -> None:
-        with suppress(OSError):  # The verdicts are still wanted.
-            self._stream.write(text)
-            self._stream.flush()

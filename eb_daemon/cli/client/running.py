@@ -65,7 +65,7 @@ def _run_and_follow(connection: Connection, request: RunRequest) -> Status:
         progress.say(_cancel_batch(connection.root, name))
         raise
     finally:
-        progress.erase()
+        progress.line.erase()
     for line in batch_lines(status["batch"]):
         progress.say(line)
     return status

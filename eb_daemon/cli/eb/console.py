@@ -2,13 +2,13 @@
 
 import io
 import os
-import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from typing import TextIO
 
 from eb_daemon.client.plain import paint_for
+from eb_daemon.client.status_line import StatusLine
 from eb_daemon.model.problem import Problem
 from eb_daemon.text import printable
 
@@ -31,8 +31,7 @@ class Console:
         self.on_github = os.environ.get("GITHUB_ACTIONS") == "true"
         self._out, self._err = _usable(sys.stdout), _usable(sys.stderr)
         self.paint_out, self.paint_err = paint_for(self._out), paint_for(self._err)
-        self._redraws = self._err.isatty() and os.environ.get("TERM") != "dumb"
-        self._status_shown = False
+        self.status = StatusLine(self._err)
 
     def result(self, line: str = "") -> None:
         self.verbatim(self._inert(line))
@@ -42,13 +41,6 @@ class Console:
 
     def note(self, line: str) -> None:
         self._write(self._err, f"{self._inert(line)}\n")
-
-    def status(self, line: str) -> None:
-        """On a terminal, a last line that stays only until something else is printed."""
-        if self._redraws:
-            # A line that wrapped could not be erased.
-            self._write(self._err, line[: shutil.get_terminal_size().columns - 1])
-            self._status_shown = True
 
     def problems(self, problems: Iterable[Problem]) -> None:
         for problem in problems:
@@ -65,9 +57,7 @@ class Console:
         return f"|{line}" if line.lstrip().startswith("::") else line
 
     def _write(self, stream: TextIO, text: str) -> None:
-        if self._status_shown:
-            self._status_shown = False
-            self._write(self._err, "\r\x1b[K")
+        self.status.erase()
         try:
             stream.write(text)
             stream.flush()

@@ -93,7 +93,7 @@ class Progress:
 
     def _show_running(self) -> None:
         if self._running:
-            self._console.status(f"Running {', '.join(self._running)}")
+            self._console.status.show(f"Running {', '.join(self._running)}")
 
 
 def _duration(milliseconds: int) -> str:

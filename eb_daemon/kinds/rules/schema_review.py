@@ -4,13 +4,13 @@ JSON Schema ignores keywords and formats that it does not know, so a typo or a p
 pass everything.
 """
 
-import difflib
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urljoin
 
 from eb_daemon.agent_runs.jsontext import Steps, cut, quoted
 from eb_daemon.kinds.rules.schema_formats import FORMATS, NOTES
+from eb_daemon.text import did_you_mean
 
 _HOLD_SCHEMAS = {
     *("allOf", "anyOf", "oneOf", "not", "if", "then", "else", "items", "prefixItems", "contains"),
@@ -98,7 +98,7 @@ class SchemaReview:
         # A key such as OpenAPI's `components` is no slip if references lead into it.
         found = [slip for slip in found if (slip.uri, slip.steps) not in containers]
         keys = set(root) - {"$schema", "$comment"} if isinstance(root, dict) else set()
-        is_typo = any(_nearest(key, _ASSERTIONS) for key in keys - _KNOWN)
+        is_typo = any(_guess(key, _ASSERTIONS) for key in keys - _KNOWN)
         if keys and keys.isdisjoint(_ASSERTIONS | _CONTENT) and not is_typo:
             return [Slip(uri, (), _CHECKS_NOTHING)]
         return found
@@ -128,8 +128,7 @@ class SchemaReview:
         if key not in _KNOWN:
             if key.startswith("x-") or (key == "id" and draft == 4):
                 return None
-            meant = _nearest(key, _KNOWN)
-            advice = f"Did you mean `{meant}`?" if meant else "Begin a key of your own with `x-`."
+            advice = _guess(key, _KNOWN) or "Begin a key of your own with `x-`."
             return f"`{cut(key, 60)}` is no keyword of JSON Schema, so it checks nothing. {advice}"
         if not _FIRST_DRAFT.get(key, 0) <= draft <= _LAST_DRAFT.get(key, draft):
             name = next(name for name, number in _DRAFTS.items() if number == draft)
@@ -137,8 +136,8 @@ class SchemaReview:
         if draft <= 7 and "$ref" in schema and key in _ASSERTIONS - _REFERENCES:
             return f"Beside `$ref`, `{key}` checks nothing before 2019-09. Put both in `allOf`."
         if key == "format" and self._check_formats and schema[key] not in (*FORMATS, *NOTES):
-            meant = _nearest(str(schema[key]), FORMATS)
-            advice = f"Did you mean `{meant}`? If not, use" if meant else "Use"
+            guess = _guess(str(schema[key]), FORMATS)
+            advice = f"{guess} If not, use" if guess else "Use"
             return (
                 f"The format {quoted(schema[key])} cannot be checked. {advice} `pattern` in its "
                 "place, or set `check_formats: false`."
@@ -184,8 +183,6 @@ def _joined(base: str, reference: str) -> str:
         return reference
 
 
-def _nearest(word: str, known: Collection[str]) -> str | None:
-    by_lower_case = {each.lower(): each for each in sorted(known)}
-    word = {"min": "minimum", "max": "maximum", "url": "uri"}.get(word, word[:60].lower())
-    close = difflib.get_close_matches(word, by_lower_case, n=1, cutoff=0.75)
-    return by_lower_case[close[0]] if close else None
+def _guess(word: str, known: Collection[str]) -> str:
+    word = {"min": "minimum", "max": "maximum", "url": "uri"}.get(word, word)
+    return did_you_mean(word, known, "`", cutoff=0.75)

@@ -4,7 +4,6 @@ A new agent is one module with an `AGENT`, and its name here.
 """
 
 from dataclasses import replace
-from difflib import get_close_matches
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +15,7 @@ from eb_daemon.kinds.judge.agents.overlay import overlaid
 from eb_daemon.kinds.judge.tools.connection import MCP_CONFIG
 from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.config import Agent, Config, Harness
+from eb_daemon.text import did_you_mean
 
 BUILT_IN: dict[str, BuiltInAgent] = {
     name: import_module(f"{__name__}.{name}").AGENT
@@ -89,7 +89,7 @@ def _known_name(config: Config) -> str:
             f"pass --harness-agent to eb, to one of: {', '.join(known)}."
         )
     if name not in known:
-        guess = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1))
+        guess = f" {did_you_mean(name, known)}".rstrip()
         raise BadAgent(
             f"Unknown agent {name!r}.{guess} Choose one of {', '.join(known)}, or describe it "
             f"under [agents.{name}]."
