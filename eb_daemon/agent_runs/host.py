@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from eb_daemon.model.cause import State
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
-from eb_daemon.model.verdict import State
 from eb_daemon.protocol.events import Event
 
 

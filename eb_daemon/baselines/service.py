@@ -145,7 +145,7 @@ class BaselineService:
         project = self._engine.project
         outcomes = [(verdict, self._outcome_behind(verdict)) for verdict in verdicts]
         ids = {verdict.check_id for verdict, _ in outcomes} & self._engine.checks.keys()
-        states = {check_id: self._engine.checks[check_id] for check_id in ids}
+        states = {check_id: self._engine.checks[check_id].root for check_id in ids}
         records = {check_id: each.record for check_id, each in states.items() if each.record}
         settings = {check_id: each.spec.key.settings for check_id, each in states.items()}
         commands = {check_id: each.spec.command for check_id, each in states.items()}
@@ -173,7 +173,7 @@ class BaselineService:
     def _record_behind(self, verdict: Verdict) -> Record | None:
         """The engine may already hold a later one than it has published."""
         check = self._engine.checks.get(verdict.check_id)
-        record = check.record if check else None
+        record = check.root.record if check else None
         return (
             record if record and timestamp(record.outcome.started) == verdict.started_at else None
         )
@@ -181,7 +181,7 @@ class BaselineService:
     def _known_fingerprints(self, check_ids: Iterable[str]) -> dict[Input, str]:
         known = {}
         for check in filter(None, map(self._engine.checks.get, check_ids)):
-            for input_ in check.record.inputs if check.record else ():
+            for input_ in check.root.record.inputs if check.root.record else ():
                 with suppress(KeyError):  # A run has just ended, and has other inputs.
                     known[input_] = self._engine.index.fingerprint(input_)
         return known

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import msgspec
 
 from eb_daemon.baselines.findings import FindingKeys, findings_of
+from eb_daemon.model.cause import State
 from eb_daemon.model.outcome import Outcome, Result, timestamp
-from eb_daemon.model.verdict import State, Verdict
+from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol.baseline_responses import BaselineInfo
 
 

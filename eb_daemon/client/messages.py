@@ -57,6 +57,16 @@ class Origin(TypedDict):
     at: str
 
 
+class CaseCounts(TypedDict):
+    total: int
+    passed: int
+    failed: int
+    error: int
+    skipped: int
+    pending: int
+    stale: int
+
+
 class Verdict(TypedDict):
     check_id: str
     type: str
@@ -74,6 +84,8 @@ class Verdict(TypedDict):
     origin: Origin | None
     started_at: str | None
     duration_ms: int | None
+    cases: CaseCounts | None
+    metered: bool
 
 
 class Problem(TypedDict):
@@ -121,6 +133,7 @@ class BatchSummary(TypedDict):
     cost_usd: float | None
     left: list[str]
     why_left: str | None
+    cases_left: dict[str, int]
 
 
 class Status(TypedDict):
@@ -142,6 +155,7 @@ class RunRequest(TypedDict):
     tags: NotRequired[Sequence[str] | None]
     timeout_seconds: NotRequired[float | None]
     environment: NotRequired[Any]
+    case: NotRequired[str | None]
     stale: NotRequired[bool | None]
     failed: NotRequired[bool | None]
     batch: NotRequired[str | None]
@@ -149,14 +163,26 @@ class RunRequest(TypedDict):
     max_cost_usd: NotRequired[float | None]
 
 
+class CaseVerdict(TypedDict):
+    id: str
+    state: Literal["current", "queued", "running", "stale"]
+    cause: Cause
+    status: Literal["error", "failed", "passed", "skipped"] | None
+    reason: str | None
+    locations: list[Location]
+    duration_ms: int | None
+
+
 class Plan(TypedDict):
     checks: list[Verdict]
     batch: BatchSummary
+    cases: dict[str, list[CaseVerdict]]
 
 
 class CancelRequest(TypedDict):
     checks: NotRequired[Sequence[str] | None]
     tags: NotRequired[Sequence[str] | None]
+    case: NotRequired[str | None]
     batch: NotRequired[str | None]
 
 
@@ -172,8 +198,31 @@ class Acknowledgement(TypedDict):
     pass
 
 
-class CheckRequest(TypedDict):
+class SubscribeRequest(TypedDict):
+    cases: NotRequired[bool | None]
+
+
+class CasesRequest(TypedDict):
     check: str
+    status: NotRequired[
+        Literal["error", "failed", "passed", "pending", "skipped", "stale"]
+        | Sequence[Literal["error", "failed", "passed", "pending", "skipped", "stale"]]
+        | None
+    ]
+    search: NotRequired[str | None]
+    offset: NotRequired[int]
+    limit: NotRequired[int]
+
+
+class CaseList(TypedDict):
+    check_id: str
+    total: int
+    cases: list[CaseVerdict]
+
+
+class CaseRequest(TypedDict):
+    check: str
+    case: NotRequired[str | None]
 
 
 class ExplainedInput(TypedDict):
@@ -211,6 +260,7 @@ class OtherResult(TypedDict):
 
 class Explanation(TypedDict):
     check_id: str
+    case: str | None
     state: Literal["current", "queued", "running", "stale"]
     cause: Cause
     exact: bool
@@ -235,6 +285,11 @@ class CheckOutput(TypedDict):
     stdout: str
     stderr: str
     prompt: str | None
+    case: str | None
+
+
+class CheckRequest(TypedDict):
+    check: str
 
 
 class HistoryEntry(TypedDict):
@@ -537,6 +592,14 @@ class VerdictEvent(TypedDict):
     verdict: Verdict
 
 
+class CasesEvent(TypedDict):
+    event: Literal["cases"]
+    seq: int
+    check_id: str
+    cases: list[CaseVerdict]
+    removed: list[str]
+
+
 class RemovedEvent(TypedDict):
     event: Literal["removed"]
     seq: int
@@ -582,6 +645,7 @@ class StoppingEvent(TypedDict):
 
 Event = (
     VerdictEvent
+    | CasesEvent
     | RemovedEvent
     | ProblemsEvent
     | SettledEvent
@@ -610,14 +674,18 @@ class Call(Protocol):
         self, op: Literal["forget"], /, **arguments: Unpack[ForgetRequest]
     ) -> Acknowledgement: ...
     @overload
-    def __call__(self, op: Literal["subscribe"], /, **arguments: Unpack[NoArguments]) -> Status: ...
+    def __call__(
+        self, op: Literal["subscribe"], /, **arguments: Unpack[SubscribeRequest]
+    ) -> Status: ...
+    @overload
+    def __call__(self, op: Literal["cases"], /, **arguments: Unpack[CasesRequest]) -> CaseList: ...
     @overload
     def __call__(
-        self, op: Literal["explain"], /, **arguments: Unpack[CheckRequest]
+        self, op: Literal["explain"], /, **arguments: Unpack[CaseRequest]
     ) -> Explanation: ...
     @overload
     def __call__(
-        self, op: Literal["output"], /, **arguments: Unpack[CheckRequest]
+        self, op: Literal["output"], /, **arguments: Unpack[CaseRequest]
     ) -> CheckOutput: ...
     @overload
     def __call__(self, op: Literal["history"], /, **arguments: Unpack[CheckRequest]) -> History: ...
@@ -688,15 +756,19 @@ class AsyncCall(Protocol):
     ) -> Acknowledgement: ...
     @overload
     async def __call__(
-        self, root: str, op: Literal["subscribe"], /, **arguments: Unpack[NoArguments]
+        self, root: str, op: Literal["subscribe"], /, **arguments: Unpack[SubscribeRequest]
     ) -> Status: ...
     @overload
     async def __call__(
-        self, root: str, op: Literal["explain"], /, **arguments: Unpack[CheckRequest]
+        self, root: str, op: Literal["cases"], /, **arguments: Unpack[CasesRequest]
+    ) -> CaseList: ...
+    @overload
+    async def __call__(
+        self, root: str, op: Literal["explain"], /, **arguments: Unpack[CaseRequest]
     ) -> Explanation: ...
     @overload
     async def __call__(
-        self, root: str, op: Literal["output"], /, **arguments: Unpack[CheckRequest]
+        self, root: str, op: Literal["output"], /, **arguments: Unpack[CaseRequest]
     ) -> CheckOutput: ...
     @overload
     async def __call__(

@@ -99,8 +99,9 @@ class ClientConnection:
                 self._stop()  # First, since the reply waits for a client that does not read.
                 await self._send(codec.encode_reply(id_, Acknowledgement()))
             elif op == SUBSCRIBE.name:
+                wants_cases = bool(codec.decode_request(envelope, SUBSCRIBE).cases)
                 await self._engine.sync()
-                await tasks.start(self._subscribe, id_)
+                await tasks.start(self._subscribe, id_, wants_cases)
             elif op is None or op not in self._handlers:
                 raise _no_such_operation(op)
             elif op in (RUN.name, TRY_RULE.name) or envelope.wait:
@@ -133,14 +134,18 @@ class ClientConnection:
             reply = codec.encode_error(envelope.id, RequestError("internal", message))
         await self._send(reply)
 
-    async def _subscribe(self, id_: RequestId, *, task_status: TaskStatus[None]) -> None:
+    async def _subscribe(
+        self, id_: RequestId, wants_cases: bool, *, task_status: TaskStatus[None]
+    ) -> None:
         publisher = self._engine.publisher
         if self._subscription is not None:
+            self._subscription.wants_cases = wants_cases
             self._subscription.clear()  # What is older than the new status must not follow it.
             await self._send(codec.encode_reply(id_, publisher.status()))
             task_status.started()
             return
         with publisher.subscribe() as self._subscription:
+            self._subscription.wants_cases = wants_cases
             await self._send(codec.encode_reply(id_, publisher.status()))
             task_status.started()
             while True:

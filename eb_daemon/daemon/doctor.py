@@ -24,8 +24,10 @@ async def diagnose(engine: Engine, watcher: Watcher) -> Diagnosis:
     remedy: str | None = "Remove `strace = false` from [daemon]."
     if settings.strace:
         remedy = await executor.strace.unavailable(environment)
-    records = {i: entry.record for i, entry in engine.checks.items() if entry.record}
-    timings = (CheckDuration(i, record.outcome.duration_ms) for i, record in records.items())
+    checks = sorted(engine.checks.items())
+    took = {i: [record.outcome.duration_ms for record in check.records] for i, check in checks}
+    timings = (CheckDuration(i, sum(each)) for i, each in took.items() if each)
+    inexact = {i: next((r for r in c.records if r.inexact_because), None) for i, c in checks}
     return Diagnosis(
         interpreter=display_path(python, "\0"),
         interpreter_version=version,
@@ -37,8 +39,8 @@ async def diagnose(engine: Engine, watcher: Watcher) -> Diagnosis:
         checks=len(engine.checks),
         inexact=[
             InexactCheck(check_id, record.inexact_because, record.remedy)
-            for check_id, record in sorted(records.items())
-            if record.inexact_because
+            for check_id, record in inexact.items()
+            if record
         ],
         slowest=sorted(timings, key=lambda timing: -timing.duration_ms)[:_SLOWEST],
         problems=engine.publisher.status().problems,

@@ -2,28 +2,33 @@
 
 import os
 import time
+from collections import Counter, defaultdict
 
 import anyio.to_thread
 import msgspec
 
-from eb_daemon import __version__, paths, usage
+from eb_daemon import __version__, paths
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine import queries
 from eb_daemon.engine.client_environment import status_for_client
 from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.publisher import Selection
-from eb_daemon.engine.requests import Request, Rerun
-from eb_daemon.engine.state.case import CheckState
-from eb_daemon.engine.state.run_batch import RunBatch
+from eb_daemon.engine.requests import Request, Rerun, task_of
+from eb_daemon.engine.state.batch import RunBatch
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.task import TaskState
 from eb_daemon.engine.state.verdicts import verdict_of
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.errors import RequestError
-from eb_daemon.model.outcome import timestamp
+from eb_daemon.model.outcome import CaseVerdict, timestamp
 from eb_daemon.protocol import operations
 from eb_daemon.protocol.codec import decode_environment
 from eb_daemon.protocol.requests import (
     AffectedRequest,
     CancelRequest,
+    CaseRequest,
+    CasesRequest,
     CheckRequest,
     ForgetRequest,
     NoArguments,
@@ -35,6 +40,7 @@ from eb_daemon.protocol.responses import (
     AffectedChecks,
     BatchSummary,
     Cancelled,
+    CaseList,
     CheckOutput,
     Diagnosis,
     Explanation,
@@ -43,6 +49,9 @@ from eb_daemon.protocol.responses import (
     Plan,
     Status,
 )
+
+_COLLECTION_SECONDS = 2.0
+"""How long a question waits for a collection before it is answered from the one before."""
 
 
 class CheckService:
@@ -58,6 +67,7 @@ class CheckService:
             operations.PLAN.handled_by(self.plan),
             operations.CANCEL.handled_by(self.cancel),
             operations.FORGET.handled_by(self.forget),
+            operations.CASES.handled_by(self.cases),
             operations.EXPLAIN.handled_by(self.explain),
             operations.OUTPUT.handled_by(self.output),
             operations.HISTORY.handled_by(self.history),
@@ -82,7 +92,7 @@ class CheckService:
         selection = Selection(frozenset(checks), frozenset(tags))
         self._baselines.find(request.since)  # A wrong name is refused before any wait.
         if request.look or request.wait or engine.publisher.blank:
-            status = await engine.status(checks, tags, bool(request.wait), request.timeout_seconds)
+            status = await engine.status(selection, bool(request.wait), request.timeout_seconds)
         else:
             engine.publisher.require(checks)
             status = engine.publisher.status(selection)
@@ -95,9 +105,10 @@ class CheckService:
 
     async def run(self, request: RunRequest) -> Status:
         rerun = _rerun_for(request)
-        checks, tags = request.checks or (), request.tags or ()
         environment = decode_environment(request.environment)
-        status = await self._engine.status(checks, tags, True, request.timeout_seconds, rerun)
+        status = await self._engine.status(
+            _selection_of(request), True, request.timeout_seconds, rerun
+        )
         await self._baselines.join_arrived()
         status = self._for_client(status, environment)
         if (request.batch, request.max_runs, request.max_cost_usd) != (None, None, None):
@@ -105,12 +116,17 @@ class CheckService:
         return status
 
     async def plan(self, request: RunRequest) -> Plan:
-        await (self._engine.await_stores() if request.stale else self._engine.sync())
-        selection, rerun, checks = _selection_of(request), _rerun_for(request), self._engine.checks
-        self._engine.publisher.require(selection.ids)
-        picked = Request(selection, rerun=rerun).picks(checks)
-        planned = rerun.batch.plan(checks[check_id] for check_id in picked)
-        return Plan(list(map(verdict_of, planned)), _summary_of(rerun.batch))
+        selection, rerun, state = _selection_of(request), _rerun_for(request), self._engine.state
+        await self._engine.collect(selection, asks_team=rerun.stale)
+        asked = Request(selection, rerun=rerun)
+        picked = asked.picks(asked.checks(state))
+        planned = rerun.batch.plan(state.tasks[name] for name in picked)
+        checks = {task.check.id: state.checks[task.check.id] for task in planned}
+        cases: dict[str, list[CaseVerdict]] = defaultdict(list)
+        for check in (task.check for task in planned):
+            if check.case and (verdict := checks[check.id].tally.verdicts.get(check.case.id)):
+                cases[check.id].append(verdict)
+        return Plan(list(map(verdict_of, checks.values())), _summary_of(rerun.batch), dict(cases))
 
     async def cancel(self, request: CancelRequest) -> Cancelled:
         return Cancelled(await self._engine.cancel(_selection_of(request), request.batch))
@@ -119,18 +135,20 @@ class CheckService:
         await self._engine.forget(request.checks)
         return Acknowledgement()
 
-    async def explain(self, request: CheckRequest) -> Explanation:
-        entry = await self._entry(request.check)
-        explanation = queries.explain(entry, self._engine.index)
-        nearest, last_pass = await self._engine.other_results(entry)
+    async def cases(self, request: CasesRequest) -> CaseList:
+        return queries.list_cases(await self._entry(request.check), request)
+
+    async def explain(self, request: CaseRequest) -> Explanation:
+        check, task = await self._task(request)
+        explanation = queries.explain(check, task, self._engine.index)
+        nearest, last_pass = await self._engine.other_results(task)
         return msgspec.structs.replace(explanation, nearest=nearest, last_pass=last_pass)
 
-    async def output(self, request: CheckRequest) -> CheckOutput:
-        entry = await self._entry(request.check)
-        if entry.record is None:
-            return CheckOutput(request.check, entry.state)
-        last = entry.record.outcome
-        return CheckOutput(request.check, entry.state, last.stdout, last.stderr, last.prompt)
+    async def output(self, request: CaseRequest) -> CheckOutput:
+        _, task = await self._task(request)
+        last, case = task.record and task.record.outcome, task.check.case
+        texts = (last.stdout, last.stderr, last.prompt) if last else ("", "", None)
+        return CheckOutput(request.check, task.state, *texts, case=case.id if case else None)
 
     async def history(self, request: CheckRequest) -> History:
         await self._entry(request.check)
@@ -151,9 +169,12 @@ class CheckService:
         await self._engine.sync()
         return await diagnose(self._engine, self._watcher)
 
+    async def _task(self, request: CaseRequest) -> tuple[CheckState, TaskState]:
+        check = await self._entry(request.check)
+        return check, check.telling if request.case is None else task_of(check, request.case)
+
     async def _entry(self, check_id: str) -> CheckState:
-        await self._engine.sync()
-        self._engine.publisher.require([check_id])
+        await self._engine.collect(Selection(frozenset([check_id])), _COLLECTION_SECONDS)
         if entry := self._engine.checks.get(check_id):
             return entry
         raise RequestError("unknown_check", f"The check '{check_id}' has just been removed.")
@@ -166,7 +187,10 @@ class CheckService:
 
 
 def _selection_of(request: RunRequest | CancelRequest) -> Selection:
-    return Selection(frozenset(request.checks or ()), frozenset(request.tags or ()))
+    ids = frozenset(request.checks or ())
+    if request.case is not None and len(ids) != 1:
+        raise RequestError("bad_request", "A case is of one check, so name exactly one with it.")
+    return Selection(ids, frozenset(request.tags or ()), request.case)
 
 
 def _rerun_for(request: RunRequest) -> Rerun:
@@ -175,5 +199,7 @@ def _rerun_for(request: RunRequest) -> Rerun:
 
 
 def _summary_of(batch: RunBatch) -> BatchSummary:
-    used = usage.total(outcome.details for outcome in batch.outcomes)
-    return BatchSummary(**used, left=sorted(batch.left), why_left=batch.why_left)
+    left = set(batch.left)
+    cases = Counter(check_id_of(name) for name in left if name != check_id_of(name))
+    checks = sorted(set(map(check_id_of, left)))
+    return BatchSummary(**batch.used, left=checks, why_left=batch.why_left, cases_left=dict(cases))

@@ -14,7 +14,7 @@ import structlog
 from anyio.to_thread import run_sync
 
 from eb_daemon.engine.state import events
-from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.task import TaskState
 from eb_daemon.inputs.index import Changes
 from eb_daemon.model.expiry import is_result
 from eb_daemon.model.problem import Problem
@@ -33,9 +33,9 @@ class CacheLookups:
     def __init__(
         self,
         cache: ResultCache,
-        cases: Mapping[str, CheckState],
+        cases: Mapping[str, TaskState],
         environment: Mapping[str, str],
-        adopt: Callable[[CheckState, Record], Record],
+        adopt: Callable[[TaskState, Record], Record],
         wake: Callable[[], None],
         show_problems: Callable[[list[Problem]], None],
     ) -> None:
@@ -75,7 +75,7 @@ class CacheLookups:
             return []
         dirty, changed, self._dirty, self._changed = self._dirty, self._changed, set(), set()
         followed: dict[str, tuple[str | None, bool]] = {}
-        cases: dict[str, CheckState] = {}
+        cases: dict[str, TaskState] = {}
         for name in sorted(dirty):
             if (case := self._cases.get(name)) is None:
                 self._cache.release(name)
@@ -99,7 +99,7 @@ class CacheLookups:
             *([events.Searching(searching)] if searching else ()),
         ]
 
-    def in_place_of_run(self, case: CheckState) -> Record | None:
+    def in_place_of_run(self, case: TaskState) -> Record | None:
         """Blocks. What another checkout has paid for since this one last looked.
 
         A run that was asked for in spite of a verdict is answered only by one that ended later.
@@ -123,7 +123,7 @@ class CacheLookups:
             if patience.cancelled_caught:
                 return
 
-    def _look_up(self, cases: Mapping[str, CheckState], is_idle: bool) -> dict[str, Record]:
+    def _look_up(self, cases: Mapping[str, TaskState], is_idle: bool) -> dict[str, Record]:
         hits, now = {}, time.time()
         try:
             with self._cache.prefetching([case.spec for case in cases.values() if case.outdated]):

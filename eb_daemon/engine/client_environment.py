@@ -12,13 +12,13 @@ from functools import cache
 from msgspec.structs import replace
 
 from eb_daemon.engine.publisher import with_stale
-from eb_daemon.engine.state.case import CheckState
-from eb_daemon.engine.state.machine import EngineState
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.table import EngineState
 from eb_daemon.inputs.environment import differing, is_of_the_session, matches
 from eb_daemon.inputs.git_hook import as_outside_hooks
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Input, Record
-from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.responses import Status
 
@@ -55,15 +55,18 @@ def _differences(
     paths = _SearchPaths(ours.get("PATH", ""), theirs.get("PATH", ""))
     found = {}
     for check in checks if names else ():
-        if check.record is None:
+        if check.root.record is None:
             continue
         if (kind := check.check.definition.type) not in by_kind:
             by_kind[kind] = [n for n in names if _alters_settings(check, project, ours, theirs, n)]
-        read = _read_among(names, check.record)
-        if "PATH" in read or ("PATH" in names and check.record.programs):
-            (read.discard if paths.lead_to_the_same(check.record) else read.add)("PATH")
-        if read := read.union(by_kind[kind]):
-            found[check.check.id] = sorted(read)
+        matter = set(by_kind[kind])
+        for record in check.records:
+            read = _read_among([name for name in names if name not in matter], record)
+            if "PATH" in read or ("PATH" in names and record.programs):
+                (read.discard if paths.lead_to_the_same(record) else read.add)("PATH")
+            matter |= read
+        if matter:
+            found[check.check.id] = sorted(matter)
     return found
 
 
@@ -88,7 +91,7 @@ def _alters_settings(
 ) -> bool:
     """As `VIRTUAL_ENV` does, by choosing the interpreter."""
     swapped = {**ours, name: theirs.get(name, "")}
-    settings = check.kind.settings
+    settings = check.root.spec.kind.settings
     return settings(check.check, project, swapped) != settings(check.check, project, ours)
 
 

@@ -1,4 +1,4 @@
-"""One run of one check, from its folders to its outcome. The daemon and `eb run` share it."""
+"""One run, from its folders to its outcomes. The daemon and `eb run` share it."""
 
 import os
 import shutil
@@ -18,6 +18,7 @@ from eb_daemon.inputs.named import NAMED_KINDS
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calls import Call, Git, Search
+from eb_daemon.model.case import MAX_CASES, Case
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
@@ -39,18 +40,23 @@ class ExecutionContext:
     default_timeout: float | None
     is_watched: bool = False
 
-    def job(self, check: Check, project: Project, output_dir: Path, last: Record | None) -> Job:
+    def job(
+        self, check: Check, project: Project, output_dir: Path | None, last: Record | None
+    ) -> Job:
+        """With no `output_dir`, artifacts go among the run's temporary files."""
+        scratch = self.scratch() / os.urandom(6).hex()
         return Job(
             check,
             project,
             self.executor,
             self.rule_pool,
             self.environment,
-            output_dir,
-            self.scratch() / os.urandom(6).hex(),
+            output_dir or scratch / check.id[:100],
+            scratch,
             project.config.daemon.timeout_seconds or self.default_timeout,
             self.traced,
             tracer_notes=last.tracer_notes if last else (),
+            known_servers=last.side_effects.servers if last else (),
             is_watched=self.is_watched,
         )
 
@@ -73,24 +79,53 @@ def clean_up(job: Job) -> None:
     shutil.rmtree(job.scratch, ignore_errors=True)
 
 
-async def execute(job: Job, not_before_ns: int = 0) -> tuple[Outcome, Trace]:
+async def execute(
+    job: Job, finish: Callable[[Check, Outcome, Trace], None], not_before_ns: int = 0
+) -> None:
     """Run `job`, but only once no file can be stamped `not_before_ns` or earlier.
 
-    That makes a file's ctime tell whether it changed before the run or during it. Call `clean_up`
-    afterwards.
+    That makes a file's ctime tell whether it changed before the run or during it. Unless the run is
+    cancelled, each of its tasks is given to `finish` once. Call `clean_up` afterwards.
     """
     # The bound is for a clock that has been set back.
     while 0 <= not_before_ns - file_clock() < LONGEST_FINE_TICK:
         await anyio.sleep(0.001)
-    started, stopwatch = time.time(), time.monotonic()
+    started, stopwatch, kind = time.time(), time.monotonic(), kind_of(job.check)
+    unreported: dict[Case | None, None] = dict.fromkeys(job.cases) or {None: None}
+
+    def report(case: Case | None, outcome: Outcome, trace: Trace) -> None:
+        del unreported[case]
+        took = outcome.duration_ms or round((time.monotonic() - stopwatch) * 1000)
+        outcome = msgspec.structs.replace(outcome, started=started, duration_ms=took)
+        finish(job.check.narrowed(case) if case else job.check, *_masked(job, outcome, trace))
+
+    fault = "The run ended without a result for this case."
     try:
         job.scratch.mkdir(parents=True, mode=0o700)
         job.output_dir.mkdir(exist_ok=True)
-        outcome, trace = await kind_of(job.check).run(job)
+        if job.cases:
+            await kind.run_cases(job, report)
+        elif kind.collecting(job.check):
+            collection, trace = await kind.collect(job)
+            report(None, _within_the_limit(job.check, collection), trace)
+        else:
+            report(None, *await kind.run(job))
     except OSError as error:
-        outcome, trace = error_outcome(f"Could not run the check: {error}"), Trace()
-    duration_ms = round((time.monotonic() - stopwatch) * 1000)
-    outcome = msgspec.structs.replace(outcome, started=started, duration_ms=duration_ms)
+        fault = f"Could not run the check: {error}"
+    for case in list(unreported):
+        report(case, error_outcome(fault), Trace())
+
+
+def _within_the_limit(check: Check, collection: Outcome) -> Outcome:
+    if (count := len(collection.collected or ())) <= MAX_CASES:
+        return collection
+    return error_outcome(
+        f"'{check.id}' has {count:,} cases, and a check may have at most {MAX_CASES:,}. "
+        "Narrow it, or split it into several checks."
+    )
+
+
+def _masked(job: Job, outcome: Outcome, trace: Trace) -> tuple[Outcome, Trace]:
     read = (access.path for access in trace.accesses if "/.env" in access.path)
     env_files = [path for path in read if os.path.basename(path).startswith(".env")]
     secrets = Secrets.of(job.project, job.environment, env_files)

@@ -1,6 +1,7 @@
 """The report of the current verdicts, in `results/live/`. Every method that writes blocks."""
 
 import os
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,11 +11,18 @@ from msgspec.structs import replace
 
 from eb_daemon import paths
 from eb_daemon.engine.execution import empty_folder
+from eb_daemon.model.case import case_id_of, check_id_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.secrets import Secrets
-from eb_daemon.reports.files import remove_check_files, stems, write_check_files
+from eb_daemon.reports.files import (
+    case_stem,
+    remove_check_files,
+    stems,
+    write_case_files,
+    write_check_files,
+)
 from eb_daemon.reports.run import write_run_report
 from eb_daemon.text import encodable
 
@@ -30,6 +38,9 @@ class LiveReport:
         self._filed: dict[str, Outcome] = {}
         self._masked: dict[str, tuple[Outcome, Outcome]] = {}
         """Each check's outcome as it was given, and with `_secrets` masked."""
+        self._gone: set[str] = set()
+        """The cases whose files are still to be removed."""
+        self._pruning = threading.Lock()
         self._secrets = Secrets()
         self._path: Path | None = None
         self._started = time.time()
@@ -45,18 +56,31 @@ class LiveReport:
         """Have the next `replace` write every check's files again."""
         self._filed.clear()
 
+    def drop(self, name: str) -> None:
+        """A task has gone. Does no I/O."""
+        self._gone.add(name)
+
     def output_dir(self, project: Project, check: Check) -> Path | None:
-        """The check's emptied folder for artifacts, unless the disk refuses."""
+        """The emptied folder for the artifacts of a check or a case, unless the disk refuses."""
         with suppress(OSError):
             folder = self._checks_dir(project) / self._stems[check.id]
+            if check.case:
+                with self._pruning:
+                    self._gone.discard(check.name)
+                folder.mkdir(exist_ok=True)
+                folder /= case_stem(check.case.id)
             empty_folder(folder)
             return folder
         return None
 
     def write_outcome(self, project: Project, check: Check, outcome: Outcome) -> None:
-        """Write the check's own files. On failure `replace` tries again, and raises."""
+        """Write its own files. For a check, `replace` tries again on failure, and raises."""
         with suppress(Exception):
-            self._file(self._checks_dir(project), check, outcome)
+            folder = self._checks_dir(project)
+            if check.case:
+                write_case_files(folder / self._stems[check.id], check.case.id, outcome)
+            else:
+                self._file(folder, check, outcome)
 
     def adopt(self, project: Project, check: Check, outcome: Outcome) -> Outcome:
         """Put a cached outcome in the place of the last run's files and artifacts."""
@@ -118,6 +142,12 @@ class LiveReport:
         on_disk = {name.partition(".")[0] for name in os.listdir(folder)}
         for stem in on_disk - {"", *self._stems.values()}:
             remove_check_files(folder, stem)
+        for name in self._gone.copy():
+            with self._pruning:
+                case_id, stem = case_id_of(name), names.get(check_id_of(name), "")
+                if name in self._gone and stem and case_id is not None:
+                    remove_check_files(folder / stem, case_stem(case_id))
+                self._gone.discard(name)
         unjudged = len(project.checks) - len(results)
         write_run_report(
             folder.parent, "live", project, results, self._started, time.time(), unjudged

@@ -11,7 +11,7 @@ Blocking work happens in a worker thread while this task waits, so nothing is ev
 import dataclasses
 import math
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import assert_never
@@ -24,43 +24,42 @@ from msgspec.structs import replace
 
 from eb_daemon import paths
 from eb_daemon.engine.cache_lookups import CacheLookups
-from eb_daemon.engine.execution import ExecutionContext, clean_up
+from eb_daemon.engine.execution import ExecutionContext
 from eb_daemon.engine.ledger import load_ledger, save_ledger
 from eb_daemon.engine.live_report import LiveReport, Results
 from eb_daemon.engine.publisher import Selection, StatusPublisher
 from eb_daemon.engine.requests import Cancellation, Request, Rerun
-from eb_daemon.engine.runner import Run, Runner, spec_of
+from eb_daemon.engine.runner import Runner
+from eb_daemon.engine.runs import Runs
 from eb_daemon.engine.state import events
-from eb_daemon.engine.state.case import CheckState
-from eb_daemon.engine.state.machine import EngineState, apply, needs_git
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.machine import apply, needs_git
+from eb_daemon.engine.state.spec import TaskSpec, spec_of
+from eb_daemon.engine.state.table import EngineState
+from eb_daemon.engine.state.task import TaskState
 from eb_daemon.engine.watch_list import WatchList
 from eb_daemon.engine.write_behind import WriteBehind
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.model.case import check_id_of
+from eb_daemon.model.cause import State
 from eb_daemon.model.config import Config
-from eb_daemon.model.errors import RequestError
-from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
-from eb_daemon.model.trace import Trace
-from eb_daemon.model.verdict import State
 from eb_daemon.project.loader import Loader
 from eb_daemon.protocol.events import Event
 from eb_daemon.protocol.responses import OtherResult, Status
 from eb_daemon.results.explain import OtherResults
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.checkout import CheckoutStore
-from eb_daemon.results.stores.locks import KeyLock
 from eb_daemon.results.stores.sqlite import SqliteCache
 from eb_daemon.results.stores.stores import Stores
 
 log = structlog.get_logger()
 
 _MAX_DIRTY_PATHS = 2000
-_FEW_INPUTS = 200
 
 
 class Engine:
@@ -85,21 +84,28 @@ class Engine:
         self._results = ResultCache(self.index, stores, self._checkout)
         self._lookups = CacheLookups(
             self._results,
-            self.checks,
+            self._state.tasks,
             context.environment,
             self._adopt,
             partial(self.mark_dirty, ()),
             partial(self.report, "stores"),
         )
         self.watch_list = WatchList(self._loader, self.index)
-        self._tasks: TaskGroup
-        self._scopes: dict[str, anyio.CancelScope] = {}
-        self._locks: dict[str, KeyLock] = {}
+        self._runs = Runs(
+            self._state,
+            self._runner,
+            self._results,
+            self._lookups,
+            self._live_report,
+            self._apply,
+            self._as_event,
+            partial(self.mark_dirty, ()),
+        )
+        self._group: TaskGroup
         self._waiting: list[Request] = []
         # The mailbox.
         self._dirty: set[str] | None = None
         self._requests: list[Request] = []
-        self._ended: list[Run] = []
         self._to_forget: set[str] = set()
         self._mail = anyio.Event()
 
@@ -130,43 +136,44 @@ class Engine:
 
     async def status(
         self,
-        checks: Collection[str] = (),
-        tags: Collection[str] = (),
+        selection: Selection,
         wait: bool = False,
         timeout: float | None = None,
         rerun: Rerun | None = None,
     ) -> Status:
         if rerun and rerun.stale:
-            await self.await_stores()
-        request = Request(Selection(frozenset(checks), frozenset(tags)), wait, rerun)
+            await self.collect(selection, timeout, asks_team=True)
+        request = Request(selection, wait, rerun, needs_cases=rerun is not None)
         await self._ask(request, timeout)
-        if isinstance(request.answer, RequestError):
-            raise request.answer
         answer = request.answer or self.publisher.status(request.selection)
         if wait and request.answer:
             await self.storage.flush()  # The caller may go on to read the live report.
         return answer
 
-    async def await_stores(self) -> None:
-        """As `sync`, and then until the team's store has been asked about each stale judge."""
-        await self.sync()
-        await self._lookups.catch_up()
+    async def collect(
+        self, selection: Selection, timeout: float | None = None, *, asks_team: bool = False
+    ) -> None:
+        """As `sync`, and then until these checks' cases are known.
+
+        With `asks_team`, also until the team's store has been asked about each that is stale.
+        """
+        await self._ask(Request(selection, wants_status=False, needs_cases=True), timeout)
+        if asks_team:
+            await self._lookups.catch_up()
 
     async def forget(self, check_ids: Collection[str] | None) -> None:
         """Drop this checkout's results of these checks, or with `None` of all."""
         await self.sync()
-        names = [*self.checks, *self._state.orphans]
+        names = [*self._state.tasks, *self._state.orphans]
         ids = set(map(check_id_of, names) if check_ids is None else check_ids)
         self._to_forget.update(ids, (name for name in names if check_id_of(name) in ids))
         await self.sync()
         await self.storage.flush()
 
-    async def other_results(
-        self, check: CheckState
-    ) -> tuple[OtherResult | None, OtherResult | None]:
+    async def other_results(self, task: TaskState) -> tuple[OtherResult | None, OtherResult | None]:
         """The nearest result and the last pass, where they have something to explain."""
         others = OtherResults(
-            check.spec, check.record, bool(check.outdated), self.index, self.context.environment
+            task.spec, task.record, bool(task.outdated), self.index, self.context.environment
         )
         if not others.are_wanted:
             return None, None
@@ -179,13 +186,11 @@ class Engine:
         cancellation = Cancellation(batch_name)
         request = Request(selection, cancellation=cancellation, wants_status=False)
         await self._ask(request, None)
-        if isinstance(request.answer, RequestError):
-            raise request.answer
-        return cancellation.cancelled
+        return list(dict.fromkeys(map(check_id_of, cancellation.cancelled)))
 
     def progress_of(self, check_id: str) -> tuple[int, State] | None:
         check = self.checks.get(check_id)
-        return (check.last_run, check.state) if check else None
+        return (check.newest.last_run, check.state) if check else None
 
     def publish(self, event: Event) -> None:
         self.publisher.publish(event)
@@ -197,7 +202,7 @@ class Engine:
             self._mail.set()
 
     def save_everything(self) -> None:
-        self.storage.restore({i: check.record for i, check in self.checks.items() if check.record})
+        self.storage.restore({n: t.record for n, t in self._state.tasks.items() if t.record})
         save_ledger(self.project.root, self._state.ledger)
 
     async def next_change(self) -> None:
@@ -208,9 +213,9 @@ class Engine:
         self._state.ledger = load_ledger(self.project.root)
         await run_sync(self._checkout.open)
         try:
-            async with anyio.create_task_group() as self._tasks:
-                self._tasks.start_soon(self._lookups.sync.serve)
-                self._tasks.start_soon(self.storage.serve)
+            async with anyio.create_task_group() as self._group:
+                self._group.start_soon(self._lookups.sync.serve)
+                self._group.start_soon(self.storage.serve)
                 while True:
                     await self._step()
                     await self._wait_for_mail()
@@ -227,6 +232,8 @@ class Engine:
                 await request.done.wait()
         finally:
             request.done.set()
+        if request.error:
+            raise request.error
 
     async def _wait_for_mail(self) -> None:
         timers = [*self._state.timers.values(), self.watch_list.due or math.inf, self._lookups.due]
@@ -236,9 +243,13 @@ class Engine:
         self._mail = anyio.Event()
 
     async def _step(self) -> None:
-        ended, self._ended = self._ended, []
+        ended, self._runs.ended = self._runs.ended, []
         for run in ended:
-            await self._conclude(run)
+            if record := await self._runs.conclude(run, self._group):
+                if record.side_effects.servers:  # Or a kill in the next moment would cost them.
+                    self._group.start_soon(self.storage.flush)
+                # It may have written a check file, which is the loader's to find.
+                self.mark_dirty(record.raced_paths.union(record.written))
 
         dirty, self._dirty = self._dirty, set()
         requests, self._requests = self._requests, []
@@ -252,9 +263,12 @@ class Engine:
         if self._runner.generated.has_news:
             await self._apply(await run_sync(self._follow_generated))
         await self._apply(events.Tick())
-        if requests:
-            for request in requests:
-                await self._take(request)
+        for request in requests:
+            await self._take(request)
+        for request in self._waiting:
+            if request.uncollected:
+                await self._apply_to_collected(request)
+        if self._state.dirty:
             await self._apply(events.Tick())
         await self._apply(events.Schedule())
         if self._state.dirty:
@@ -266,7 +280,8 @@ class Engine:
         self._waiting = [
             request
             for request in self._waiting
-            if not (request.done.is_set() or request.try_to_answer(self.publisher, self._state))
+            if (request.rerun and request.uncollected)  # Even if its client no longer waits.
+            or not (request.done.is_set() or request.try_to_answer(self.publisher, self._state))
         ]
         await self.watch_list.update(busy=bool(self.publisher.pending))
 
@@ -275,17 +290,24 @@ class Engine:
             match effect:
                 case events.Track():
                     await self._apply(await run_sync(self._track, effect))
-                case events.LookUp(check_id):
-                    await self._apply(self._look_up(self.checks[check_id]))
-                    self._lookups.mark_dirty(check_id)
-                case events.Start(check_ids):
-                    await self._start([self.checks[check_id] for check_id in check_ids])
-                case events.Cancel(check_id):
-                    self._scopes[check_id].cancel()
-                case events.Store(check_id, record, previous):
-                    self.storage.store(check_id, record, previous)
+                case events.LookUp(name):
+                    if task := self._state.tasks.get(name):
+                        await self._apply(self._look_up(task))
+                        self._lookups.mark_dirty(name)
+                case events.Start(runs):
+                    await self._runs.start(runs, self._group)
+                case events.Cancel(name):
+                    self._runs.cancel(name)
+                case events.Store(name, record):
+                    self.storage.store(name, record)
                     if record is None:
-                        self._results.forget(check_id)
+                        self._results.forget(name)
+                case events.Drop(name):
+                    self._lookups.mark_dirty(name)
+                    self._runner.drop(name)
+                    self._live_report.drop(name)
+                case events.AddHistory(check_id, entry):
+                    self.storage.add_history(check_id, entry)
                 case events.SaveLedger():
                     save_ledger(self.project.root, self._state.ledger)
                 case events.ShowVerdict(verdict, warnings):
@@ -295,19 +317,18 @@ class Engine:
                 case events.ShowRemoved(check_id):
                     self.publisher.report(f"check {check_id}", [])
                     self.publisher.remove(check_id)
-                    self._lookups.mark_dirty(check_id)
-                    self._runner.callers.follow(check_id, None)
-                    self._runner.generated.note(check_id, None)
+                case events.ShowCases(check_id, changed, removed):
+                    self.publisher.show_cases(check_id, changed, removed)
                 case events.ShowProblems(problems):
                     self.publisher.report("project", problems)
                 case _:
                     assert_never(effect)
 
-    def _look_up(self, check: CheckState) -> events.LookedUp:
-        record, cause = self._runner.look_up(check.spec, check.record, time.time())
-        self._runner.generated.note(check.check.id, record)
-        is_due = not cause or self._runner.is_due(check.spec, record)
-        return events.LookedUp(check.check.id, record, cause, self._runner.moves(record), is_due)
+    def _look_up(self, task: TaskState) -> events.LookedUp:
+        record, cause = self._runner.look_up(task.spec, task.record, time.time())
+        self._runner.generated.note(task.name, record)
+        is_due = not cause or self._runner.is_due(task.spec, record)
+        return events.LookedUp(task.name, record, cause, self._runner.moves(record), is_due)
 
     def _as_event(self, changes: Changes, *, has_ended: bool = False) -> events.FilesChanged | None:
         """Blocks: a run in progress is asked what it has written through its tracer's file."""
@@ -318,12 +339,11 @@ class Engine:
         if needs_git(self._state, changes.by_owner):
             tracked = self.index.tracked_by_git(set[str]().union(*changes.by_owner.values()))
         writers = self._runner.writers()
-        follow_all = [
-            i for i in changes.by_owner if i in self.checks and self.checks[i].follows_all
-        ]
+        tasks = filter(None, map(self._state.tasks.get, changes.by_owner))
+        follow_all = {task.name for task in tasks if task.follows_all}
         reached = self._runner.callers.sort(changes, writers, follow_all)
-        for check_id, undone in self._runner.generated.sort(changes, writers).items():
-            reached.passive[check_id] = undone.union(reached.passive.get(check_id, ()))
+        for name, undone in self._runner.generated.sort(changes, writers).items():
+            reached.passive[name] = undone.union(reached.passive.get(name, ()))
         return events.FilesChanged(
             reached.active, writers, changes.outputs, tracked, changes.moved, reached.passive
         )
@@ -350,135 +370,54 @@ class Engine:
             await self._apply(events.ProjectLoaded(project, list(self._specs(project)), calling))
             self.storage.mark_dirty()
 
-    def _specs(self, project: Project) -> Iterable[events.CheckSpec]:
+    def _specs(self, project: Project) -> Iterable[TaskSpec]:
         same_config = project.config == self.project.config
         for check in project.checks:
             known = self.checks.get(check.id)
-            key = known.spec.key if known and known.check is check and same_config else None
-            yield spec_of(check, project, self.context.environment, key)
+            if known and known.check is check and same_config:
+                yield known.root.spec
+            else:
+                yield spec_of(check, project, self.context.environment)
 
     def _track(self, effect: events.Track) -> events.FilesChanged | None:
         self.index.configure(Ignore.of(self.project), effect.outputs, changes := Changes())
-        self.index.track_all({i: r.inputs.keys() if r else () for i, r in effect.records.items()})
+        self.index.track_all({i: r.inputs if r else () for i, r in effect.records.items()})
         return self._as_event(changes)
 
     async def _take(self, request: Request) -> None:
-        try:
+        state, request.since = self._state, self._state.runs_started
+        with request.failing_on_error():
             self.publisher.require(request.selection.ids)
-        except RequestError as error:
-            request.finish(error)
-            return
-        request.since = self._state.runs_started
-        if request.rerun is not None:
-            await self._apply(events.RunRequested(request.picks(self.checks), request.rerun.batch))
-        if wish := request.cancellation:
-            selected = request.among(self.checks, self.checks)
-            await self._apply(events.CancelRequested(selected, wish.batch_name, wish.cancelled))
-        if request.wait:
-            await self._apply(events.Awaited(request.among(self._state.timers, self.checks)))
-        self._waiting.append(request)
+            if request.needs_cases:
+                request.uncollected = {check.check.id for check in request.checks(state)}
+            if request.rerun and (collections := request.collections_to_renew(state)):
+                await self._apply(events.RunRequested(collections))
+            if request.cancellation:
+                await self._cancel(request, request.cancellation)
+            if request.wait:
+                await self._apply(events.Awaited(request.among(state.timers, state)))
+            self._waiting.append(request)
 
-    async def _take_lock(self, check: CheckState) -> bool:
-        """Whether the run is still to be paid for, now that no other checkout can pay for it."""
-        if check.spec.shared_key is None:
-            return True
-        name, lock = check.check.id, KeyLock(self._results.stores.cache, check.spec.shared_key)
-        record = None
-        if lock.try_to_take():
-            record = await run_sync(self._lookups.in_place_of_run, check)
-            if record is None:
-                self._locks[name] = lock
-                return True
-            lock.release()
-        await self._apply(events.RunAverted(name, record))
-        return False
+    async def _apply_to_collected(self, request: Request) -> None:
+        checks = request.take_collected(self._state)
+        if checks and request.rerun:
+            with request.failing_on_error():
+                await self._apply(events.RunRequested(request.picks(checks), request.rerun.batch))
 
-    async def _start(self, admitted: Sequence[CheckState]) -> None:
-        checks = [check for check in admitted if await self._take_lock(check)]
-        if len(checks) < len(admitted):
-            self._mail.set()  # Their slots are free.
+    async def _cancel(self, request: Request, cancellation: Cancellation) -> None:
+        checks, batch_name = list(request.checks(self._state)), cancellation.batch_name
+        names = [task.name for task in request.tasks(checks)]
+        await self._apply(events.CancelRequested(names, batch_name, cancellation.cancelled))
+        for other in self._waiting:
+            if other.rerun and batch_name in (None, other.rerun.batch.name):
+                other.uncollected.difference_update(names)
 
-        def prepare() -> tuple[list[Run], events.FilesChanged | None]:
-            project, changes, runs = self.project, Changes(), []
-            for check in checks:
-                output_dir = self._live_report.output_dir(project, check.check)
-                arguments = check.spec, project, check.record, output_dir
-                is_unasked = check.requested_after is None and not check.follows_all
-                paths = check.pending.paths
-                runs.append(self._runner.prepare(*arguments, changes, paths, is_unasked=is_unasked))
-            return runs, self._as_event(changes)
-
-        # After a save this is a few `stat` calls, which cost less than a switch of threads.
-        size = sum(len(check.record.inputs) if check.record else math.inf for check in checks)
-        runs, changed = prepare() if size <= _FEW_INPUTS else await run_sync(prepare)
-        await self._apply(changed)
-        for check, run in zip(checks, runs, strict=True):
-            await self._apply(events.RunStarted(check.check.id))
-            assert check.run is not None
-            run.cause, run.chain = check.run.cause, check.run.chain
-            scope = self._scopes[check.check.id] = anyio.CancelScope()
-            self._tasks.start_soon(self._execute, run, scope)
-
-    async def _execute(self, run: Run, scope: anyio.CancelScope) -> None:
-        with scope:
-            try:
-                await self._runner.execute(run)
-            except Exception as error:  # One check's fault must not take the daemon down.
-                log.exception("run crashed", check=run.spec.check.id)
-                run.result = error_outcome(f"Internal error: {error!r}"), Trace()
-        self._ended.append(run)
-        self._mail.set()
-
-    async def _conclude(self, run: Run) -> None:
-        check_id = run.spec.check.id
-        ended, changed = await run_sync(self._record, run)
-        if lock := self._locks.pop(check_id, None):
-            lock.release()
-        await self._apply(changed)
-        await self._apply(ended)
-        del self._scopes[check_id]
-        self._runner.release(run)
-        self._tasks.start_soon(run_sync, clean_up, run.job)
-        if ended.report is not None:
-            record = ended.report.record
-            log.info(
-                "ran", check=check_id, status=record.outcome.status, ms=record.outcome.duration_ms
-            )
-            if record.side_effects.servers:  # Or a kill in the next moment would cost its requests.
-                self._tasks.start_soon(self.storage.flush)
-            # It may have written a check file, which is the loader's to find.
-            self.mark_dirty(record.raced_paths.union(record.written))
-
-    def _record(self, run: Run) -> tuple[events.RunEnded, events.FilesChanged | None]:
-        name, changes = run.spec.check.id, Changes()
-        check = self._state.running(name)
-        if run.result is None or run.result[1].was_refused:
-            side_effects = self._runner.discard(run, changes)
-            return events.RunEnded(name, None, side_effects), self._as_event(changes)
-        record = partial(self._runner.record, run, check.retry, changes, check.pending.paths)
-        try:
-            report = record()
-        except Exception as error:  # As in `_execute`.
-            log.exception("recording crashed", check=check.check.id)
-            failure = error_outcome(f"Could not tell what the check read: {error!r}")
-            run.result = replace(failure, started=run.result[0].started), Trace()
-            report = record()
-        self._live_report.write_outcome(run.job.project, run.spec.check, report.record.outcome)
-        try:
-            stored = self._results.add(run.spec, report.record, check.record, run.has_artifacts)
-            report = dataclasses.replace(report, record=stored)
-        except Exception:  # The verdict matters more than its copy.
-            log.exception("caching crashed", check=check.check.id)
-        return events.RunEnded(name, report), self._as_event(changes, has_ended=run.calls_servers)
-
-    def _adopt(self, check: CheckState, record: Record) -> Record:
-        outcome = self._live_report.adopt(self.project, check.check, record.outcome)
+    def _adopt(self, task: TaskState, record: Record) -> Record:
+        outcome = self._live_report.adopt(self.project, task.check, record.outcome)
         return replace(record, outcome=outcome)
 
     def _current_results(self) -> tuple[Project, Results]:
         checks = (self.checks.get(check.id) for check in self.project.checks)
-        return self.project, [
-            (check.check, check.outcome)
-            for check in checks
-            if check and check.outcome and check.state == "current"
-        ]
+        current = (check for check in checks if check and check.state == "current")
+        outcomes = ((check.check, check.outcome_with_cases) for check in current)
+        return self.project, [(check, outcome) for check, outcome in outcomes if outcome]

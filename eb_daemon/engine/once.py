@@ -1,14 +1,19 @@
-"""Runs each of the given checks once, with no watcher and no socket: `eb run`."""
+"""Runs each case of the given checks once, with no watcher and no socket: `eb run`."""
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 import anyio
 import anyio.to_thread
+from anyio.abc import TaskGroup
+from msgspec.structs import replace
 
+from eb_daemon import usage
 from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
 from eb_daemon.engine.execution import (
     ExecutionContext,
@@ -18,80 +23,250 @@ from eb_daemon.engine.execution import (
     new_scratch,
 )
 from eb_daemon.engine.once_order import BatchOrder
-from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of
+from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of, urgency
 from eb_daemon.execution.executor import open_executor
+from eb_daemon.fs import globs
+from eb_daemon.fs.listing import list_folder
+from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds import kind_of
+from eb_daemon.kinds.base import Traits
+from eb_daemon.model.case import Case, unknown_case
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
-from eb_daemon.reports.files import stems
+from eb_daemon.model.tally import Tally
+from eb_daemon.reports.files import case_stem, stems
+
+if TYPE_CHECKING:
+    from eb_daemon.engine.once_cached import CachedBatch
+
+Finish = Callable[[Check, Outcome, bool], None]
+"""Also told whether the outcome is a stored one."""
+_REQUESTED = Cause("requested")
+
+
+class Listener(Protocol):
+    def start(self, check: Check) -> None:
+        """A run begins: of the check, of its collection or of a case."""
+
+    def finish_case(self, case: Check, outcome: Outcome, cached: bool, tally: Tally) -> None: ...
+
+    def finish(self, check: Check, outcome: Outcome, cached: bool) -> None: ...
+
+    def note(self, problems: list[Problem]) -> None: ...
 
 
 async def run_once(
     project: Project,
     checks: Sequence[Check],
+    listener: Listener,
     *,
     checks_dir: Path,
     cached: bool,
-    on_start: Callable[[Check], None],
-    on_finish: Callable[[Check, Outcome, bool], None],
-    on_problems: Callable[[list[Problem]], None],
+    only: Mapping[str, Collection[str]],
 ) -> None:
-    """With `cached`, a verdict that still holds when its turn comes is reported without a run."""
+    """With `cached`, a result that still holds when its turn comes is reported without a run.
+
+    Of the checks in `only`, just those cases are run.
+    """
     shared = {c.id for c in checks if kind_of(c).shared_settings(c, project) is not None}
-    names = stems(check.id for check in checks)
-    by_id = {check.id: check for check in checks}
-    positions = {check.id: position for position, check in enumerate(checks)}
-    limits = limits_of(project.config)
-    # One at a time means just that, whatever the kind.
-    serial = limits["scripts"] == limits["judges"] == 1
-    queue = Queue()
     checks_dir.mkdir(parents=True, exist_ok=True)
+    async with _open_context(traced=cached) as context, anyio.create_task_group() as group:
+        cache = None
+        if cached or shared:
+            from eb_daemon.engine.once_cached import CachedBatch
 
-    async def run(check: Check) -> tuple[Outcome, bool]:
-        on_start(check)
-        output_dir = checks_dir / names[check.id]
-        with suppress(OSError):  # `execute` meets the same error, and reports it.
-            empty_folder(output_dir)
-        if cache and (cached or check.id in shared):
-            return await cache.run(check, output_dir)
-        job = context.job(check, project, output_dir, None)
-        outcome, _ = await execute(job)
-        clean_up(job)
-        return outcome, False
-
-    async def take_turn(check: Check) -> None:
-        stored = await cache.look_up(check) if cache and cached else None
-        on_finish(check, *((stored, True) if stored else await run(check)))
-        queue.release(check.id)
-        order.done(check.id)
-        start_some()
-
-    def start_some() -> None:
-        for check_id in order.ready():
-            pool = "scripts" if serial else kind_of(by_id[check_id]).pool
-            queue.put(QueueItem((positions[check_id],), check_id, pool))
-        for check_id in queue.take(limits, time.time()):
-            tasks.start_soon(take_turn, by_id[check_id])
-
-    with new_scratch() as scratch:
-        async with (
-            open_executor() as executor,
-            open_rule_pool(executor.launcher) as rule_pool,
-            anyio.create_task_group() as tasks,
-        ):
-            environment = dict(os.environ)
-            context = ExecutionContext(
-                executor, rule_pool, environment, lambda: Path(scratch), cached, None
-            )
-            cache = None
-            if cached or shared:
-                from eb_daemon.engine.once_cached import CachedBatch
-
-                cache = await anyio.to_thread.run_sync(CachedBatch, project, context, cached)
-            order = BatchOrder(checks, cache.records if cache else {})
-            start_some()
+            cache = await anyio.to_thread.run_sync(CachedBatch, project, context, cached)
+        place = _Place(project, context, cache, {c.id for c in checks} if cached else shared)
+        _Scheduler(place, checks, only, checks_dir, listener, group).start_some()
     if cache:
         await cache.stores.upkeep()
-        on_problems(cache.stores.problems)
+        listener.note(cache.stores.problems)
+
+
+async def collect_once(project: Project, check: Check) -> Sequence[Case]:
+    found: list[Case] = []
+    async with _open_context(traced=False) as context:
+        await _Place(project, context).run(
+            [check], None, lambda _, outcome, __: found.extend(outcome.collected or ())
+        )
+    return found
+
+
+@asynccontextmanager
+async def _open_context(*, traced: bool) -> AsyncIterator[ExecutionContext]:
+    with new_scratch() as scratch:
+        async with open_executor() as executor, open_rule_pool(executor.launcher) as rule_pool:
+            environment = dict(os.environ)
+            yield ExecutionContext(
+                executor, rule_pool, environment, lambda: Path(scratch), traced, None
+            )
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Where and how tasks are run."""
+
+    project: Project
+    context: ExecutionContext
+    cache: "CachedBatch | None" = None
+    through_cache: Collection[str] = ()
+
+    async def run(self, tasks: Sequence[Check], output_dir: Path | None, finish: Finish) -> None:
+        first = tasks[0]
+        if self.cache and first.id in self.through_cache:
+            return await self.cache.run(tasks, output_dir, finish)
+        job = self.context.job(first, self.project, output_dir, None)
+        job.cases = [task.case for task in tasks if task.case]
+        if output_dir is None:
+            job.matches = await anyio.to_thread.run_sync(self._matches, first)
+        await execute(job, lambda task, outcome, _: finish(task, outcome, False))
+        return clean_up(job)
+
+    def _matches(self, check: Check) -> list[str]:
+        """As the index would have them."""
+        ignore = Ignore.of(self.project)
+
+        def entries(folder: str) -> Mapping[str, str]:
+            return {} if os.path.realpath(folder) == ignore.results else list_folder(folder)
+
+        patterns = kind_of(check).listed(check)
+        return [path for each in patterns for path in globs.expand(ignore.root, each, entries)]
+
+
+@dataclass
+class _Cases:
+    """Those of one check."""
+
+    check: Check
+    started: float
+    tally: Tally = field(default_factory=Tally)
+    paid: list[Outcome] = field(default_factory=list)
+    warnings: dict[str, None] = field(default_factory=dict)
+    last: Outcome | None = None
+    has_run: bool = False
+
+
+class _Scheduler:
+    def __init__(
+        self,
+        place: _Place,
+        checks: Sequence[Check],
+        only: Mapping[str, Collection[str]],
+        checks_dir: Path,
+        listener: Listener,
+        group: TaskGroup,
+    ) -> None:
+        self._place, self._only, self._listener, self._group = place, only, listener, group
+        self._checks_dir, self._stems = checks_dir, stems(check.id for check in checks)
+        self._tasks = {check.id: check for check in checks}
+        self._positions = {check.id: position for position, check in enumerate(checks)}
+        self._records = place.cache.records if place.cache else {}
+        self._order = BatchOrder(checks, self._records)
+        self._limits = limits_of(place.project.config)
+        # One at a time means just that, whatever the kind, and in the order of the checks.
+        self._is_serial = self._limits["scripts"] == self._limits["judges"] == 1
+        self._queue = Queue(takes_turns=not self._is_serial)
+        self._cases: dict[str, _Cases] = {}
+
+    def start_some(self) -> None:
+        for check in map(self._tasks.__getitem__, self._order.ready()):
+            self._put(check, kind_of(check).collecting(check) or kind_of(check).traits)
+        for names in self._queue.take(self._limits, time.time()):
+            self._group.start_soon(self._take_turn, [self._tasks[name] for name in names])
+
+    def _put(self, task: Check, traits: Traits) -> None:
+        self._tasks[name := task.name] = task
+        last = self._records.get(name) if task.case else None
+        rank = self._positions[task.id], *urgency(last.outcome if last else None)
+        pool = "scripts" if self._is_serial else traits.pool
+        self._queue.put(QueueItem(rank, name, pool, per_run=traits.cases_per_run))
+
+    async def _take_turn(self, tasks: list[Check]) -> None:
+        cache, due = self._place.cache, []
+        for task in tasks:
+            if cache and cache.reuses and (stored := await cache.look_up(task)):
+                self._finish(task, stored, True)
+            else:
+                due.append(task)
+        if due:
+            self._listener.start(due[0])
+            await self._place.run(due, self._output_dir(due[0]), self._finish)
+        for task in tasks:
+            self._queue.release(task.name)
+        self.start_some()
+
+    def _output_dir(self, task: Check) -> Path | None:
+        if _collects(task):
+            return None
+        folder = self._checks_dir / self._stems[task.id]
+        with suppress(OSError):  # `execute` meets the same error, and reports it.
+            if task.case:
+                parent, folder = folder, folder / case_stem(task.case.id)
+                parent.mkdir(exist_ok=True)
+            empty_folder(folder)
+        return folder
+
+    def _finish(self, task: Check, outcome: Outcome, cached: bool) -> None:
+        if task.case:
+            self._finish_case(task, task.case, outcome, cached)
+        elif _collects(task):
+            self._expand(task, outcome, cached)
+        else:
+            self._finish_check(task, outcome, cached)
+
+    def _expand(self, check: Check, collection: Outcome, cached: bool) -> None:
+        found = {case.id: case for case in collection.collected or ()}
+        if self._place.cache and collection.status != "error":
+            self._place.cache.keep_only(check, found)
+        chosen = self._only.get(check.id, found)
+        if unknown := [case_id for case_id in chosen if case_id not in found]:
+            failure = error_outcome(unknown_case(check.id, unknown[0], found))
+            collection, chosen = replace(failure, started=collection.started), ()
+        cases = self._cases[check.id] = _Cases(check, time.time())
+        for case_id in chosen:
+            cases.tally.put(case_id, "queued", None, _REQUESTED)
+            self._put(check.narrowed(found[case_id]), kind_of(check).traits)
+        if not chosen:
+            self._finish_check(check, replace(collection, counts=cases.tally.counts), cached)
+
+    def _finish_case(self, task: Check, case: Case, outcome: Outcome, cached: bool) -> None:
+        cases = self._cases[task.id]
+        cases.tally.put(case.id, "current", outcome, _REQUESTED)
+        cases.warnings |= dict.fromkeys(outcome.warnings)
+        cases.last, cases.has_run = outcome, cases.has_run or not cached
+        if outcome.details and not cached:
+            cases.paid.append(outcome)
+        self._listener.finish_case(task, outcome, cached, cases.tally)
+        if cases.tally.state == "current":
+            self._finish_check(cases.check, _sum_of(cases), not cases.has_run)
+
+    def _finish_check(self, check: Check, outcome: Outcome, cached: bool) -> None:
+        self._cases.pop(check.id, None)
+        self._listener.finish(check, outcome, cached)
+        self._order.done(check.id)
+
+
+def _collects(task: Check) -> bool:
+    return task.case is None and kind_of(task).collecting(task) is not None
+
+
+def _sum_of(cases: _Cases) -> Outcome:
+    """If any case has run, the time and the cost are those of this run alone."""
+    tally, mark = cases.tally, kind_of(cases.check).pass_mark(cases.check)
+    outcome = tally.outcome(mark.rate, allow_empty=mark.allow_empty)
+    assert outcome is not None and cases.last is not None
+    return replace(
+        outcome,
+        counts=tally.counts,
+        cases=tuple(tally.verdicts.values()),
+        warnings=tuple(cases.warnings),
+        details=usage.total(each.details for each in cases.paid)
+        if cases.has_run
+        else outcome.details,
+        started=cases.started,
+        duration_ms=round((time.time() - cases.started) * 1000),
+        origin="run" if cases.has_run else cases.last.origin,
+    )

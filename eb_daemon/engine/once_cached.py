@@ -1,11 +1,12 @@
-"""`eb run` with the daemon's runner and cache, and each check looked up in its turn.
+"""`eb run` with the daemon's runner and cache, and each task looked up in its turn.
 
 Without `--cached` it looks nothing up and leaves the state folder alone, but it still stores
 judges' verdicts for others to use.
 """
 
 import time
-from contextlib import suppress
+from collections.abc import Callable, Container, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import anyio
@@ -13,18 +14,19 @@ from anyio.to_thread import run_sync
 
 from eb_daemon import paths
 from eb_daemon.engine.execution import ExecutionContext, clean_up
-from eb_daemon.engine.runner import Run, Runner, adopted, spec_of
-from eb_daemon.engine.state.events import CheckSpec
+from eb_daemon.engine.runner import Run, Runner, adopted
 from eb_daemon.engine.state.retry import RetryState
+from eb_daemon.engine.state.spec import TaskSpec, spec_of
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.moves import with_moves
+from eb_daemon.model.case import case_id_of, check_id_of
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.secrets import Secrets
-from eb_daemon.model.verdict import Cause
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.entry import MAX_PER_KEY
@@ -40,7 +42,7 @@ _LOCK_RETRY_SECONDS = 0.1
 class CachedBatch:
     def __init__(self, project: Project, context: ExecutionContext, reuses: bool) -> None:
         """Blocks."""
-        self._project = project
+        self._project, self.reuses = project, reuses
         self._cache: SqliteCache | None = None
         self.records: dict[str, Record] = {}
         self._unsaved: list[EarlierChange] = []
@@ -59,14 +61,18 @@ class CachedBatch:
         self.stores.secrets = Secrets.of(project, context.environment)
         self._results = ResultCache(index, self.stores, earlier)
         self._causes: dict[str, Cause] = {}
+        self._gone: list[str] = []
+        self._specs: dict[str, TaskSpec] = {}
+        self._samples: dict[str, Record] = {}
+        """By check, as `Common.sample`."""
         self._began = time.time()
         self._turn = anyio.Lock(fast_acquire=True)
 
     async def look_up(self, check: Check) -> Outcome | None:
         """A stored outcome that holds after all that earlier checks have written."""
         spec, team = self._spec_of(check), self.stores.team
-        if last := self.records.get(check.id):
-            self.records[check.id] = adopted(last)
+        if last := self.records.get(check.name):
+            self.records[check.name] = adopted(last)
         if not (team and spec.shared_key):
             return await self._find(spec)
         # Even if a verdict on this machine holds: the team may have corrected or withdrawn it.
@@ -77,64 +83,105 @@ class CachedBatch:
                 break
         return outcome
 
-    async def run(self, check: Check, output_dir: Path) -> tuple[Outcome, bool]:
-        """Also whether the outcome is that of another checkout, which ran the judge meanwhile."""
-        spec = self._spec_of(check)
-        if spec.shared_key is None:
-            return await self._run(spec, output_dir), False
-        lock = KeyLock(self.stores.cache, spec.shared_key)
-        try:
-            while not lock.try_to_take():
-                await anyio.sleep(_LOCK_RETRY_SECONDS)
-            async with self._turn:
-                if outcome := await run_sync(self._run_by_another, spec):
-                    return outcome, True
-            return await self._run(spec, output_dir), False
-        finally:
-            lock.release()
+    async def run(
+        self,
+        tasks: Sequence[Check],
+        output_dir: Path | None,
+        finish: Callable[[Check, Outcome, bool], None],
+    ) -> None:
+        """`finish` is also told whether another checkout has paid for the outcome meanwhile."""
+        with ExitStack() as locks:
+            due = []
+            for spec in map(self._spec_of, tasks):
+                if outcome := await self._take_lock(spec, locks):
+                    finish(spec.check, outcome, True)
+                else:
+                    due.append(spec)
+            if due:
+                await self._run(due, output_dir, finish)
 
-    def _run_by_another(self, spec: CheckSpec) -> Outcome | None:
-        last, cause = self.records.get(spec.check.id), Cause("requested")
+    def keep_only(self, check: Check, case_ids: Container[str]) -> None:
+        """Drop the records of the check's other cases, which are gone."""
+        names = (name for name in self.records if name != check.id == check_id_of(name))
+        self._gone += [name for name in names if case_id_of(name) not in case_ids]
+
+    async def _take_lock(self, spec: TaskSpec, locks: ExitStack) -> Outcome | None:
+        if spec.shared_key is None:
+            return None
+        lock = KeyLock(self.stores.cache, spec.shared_key)
+        locks.callback(lock.release)
+        while not lock.try_to_take():
+            await anyio.sleep(_LOCK_RETRY_SECONDS)
+        async with self._turn:
+            return await run_sync(self._run_by_another, spec)
+
+    def _run_by_another(self, spec: TaskSpec) -> Outcome | None:
+        last, cause = self.records.get(spec.check.name), Cause("requested")
         found = self._results.look_up(spec, last, cause, time.time(), ended_after=self._began)
         if found is None:
             return None
-        self._save(spec.check.id, found)
+        self._save(spec.check.name, found)
         return with_moves(found.outcome, self._runner.moves(found))
 
-    async def _run(self, spec: CheckSpec, output_dir: Path) -> Outcome:
-        check, last = spec.check, self.records.get(spec.check.id)
-        prepare = self._runner.prepare
-        async with self._turn:
-            run = await run_sync(prepare, spec, self._project, last, output_dir, Changes())
-        run.cause = self._causes.get(check.id, Cause("requested"))
-        await self._runner.execute(run)
-        async with self._turn:
-            outcome = await run_sync(self._record, run)
-        if self.stores.team:  # Now, since CI may end the job before the last judge has answered.
-            await self.stores.team.send()
-        return outcome
+    async def _run(
+        self,
+        specs: Sequence[TaskSpec],
+        output_dir: Path | None,
+        finish: Callable[[Check, Outcome, bool], None],
+    ) -> None:
+        async def conclude(run: Run) -> None:
+            async with self._turn:
+                outcome = await run_sync(self._record, run)
+            if self.stores.team:  # Now, since CI may end the job before the last one has answered.
+                await self.stores.team.send()
+            finish(run.spec.check, outcome, False)
 
-    def _spec_of(self, check: Check) -> CheckSpec:
-        return spec_of(check, self._project, self._runner.context.environment)
+        def end(run: Run) -> None:
+            if run.result is not None:
+                group.start_soon(conclude, run)
 
-    async def _find(self, spec: CheckSpec) -> Outcome | None:
-        check_id, now = spec.check.id, time.time()
         async with self._turn:
-            last = self.records.get(check_id)
+            runs = await run_sync(self._prepare, specs, output_dir)
+        async with anyio.create_task_group() as group:
+            await self._runner.execute(runs, end)
+        clean_up(runs[0].job)
+
+    def _prepare(self, specs: Sequence[TaskSpec], output_dir: Path | None) -> list[Run]:
+        first, runs = specs[0].check, []
+        sample = self._samples.get(first.id)
+        job = self._runner.context.job(
+            first, self._project, output_dir, self.records.get(first.name, sample)
+        )
+        for spec in specs:
+            last = self.records.get(spec.check.name)
+            runs.append(run := self._runner.prepare(job, Changes(), spec, last, last or sample))
+            run.cause = self._causes.pop(run.name, Cause("requested"))
+        return runs
+
+    def _spec_of(self, task: Check) -> TaskSpec:
+        """A check's collection comes before its cases."""
+        if task.id not in self._specs:
+            self._specs[task.id] = spec_of(task, self._project, self._runner.context.environment)
+        return self._specs[task.id].of_case(task.case) if task.case else self._specs[task.id]
+
+    async def _find(self, spec: TaskSpec) -> Outcome | None:
+        name, now = spec.check.name, time.time()
+        async with self._turn:
+            last = self.records.get(name)
             if self._results.is_withdrawn(spec, last):
                 last = None
-                del self.records[check_id]
-                await run_sync(self._save, check_id, None)
-            self._runner.index.track(check_id, last.inputs.keys() if last else ())
+                del self.records[name]
+                await run_sync(self._save, name, None)
+            self._runner.index.track(name, last.inputs if last else ())
             record, cause = self._runner.look_up(spec, last, now)
             if self._results.may_hit(spec, record, cause is not None) and (
                 found := await run_sync(self._results.look_up, spec, record, cause, now)
             ):
                 record, cause = found, None
-                await run_sync(self._save, check_id, found)
+                await run_sync(self._save, name, found)
             if record is not None and cause is None:
                 return with_moves(record.outcome, self._runner.moves(record))
-        self._causes[check_id] = cause or Cause("new")
+        self._causes[name] = cause or Cause("new")
         return None
 
     def _record(self, run: Run) -> Outcome:
@@ -142,12 +189,14 @@ class CachedBatch:
         record = self._runner.record(run, RetryState(), Changes()).record
         record = self._results.add(run.spec, record, run.last, run.has_artifacts)
         self._runner.release(run)
-        clean_up(run.job)
-        self._save(run.spec.check.id, record)
+        if run.spec.check.case:
+            self._samples[run.spec.check.id] = record
+        self._save(run.name, record)
         return record.outcome
 
-    def _save(self, check_id: str, record: Record | None) -> None:
+    def _save(self, name: str, record: Record | None) -> None:
         if self._cache is not None:
             with suppress(CacheUnavailable):
-                self._cache.store({check_id: record}, earlier=self._unsaved)
+                gone, self._gone = self._gone, []
+                self._cache.store({**dict.fromkeys(gone), name: record}, earlier=self._unsaved)
             self._unsaved.clear()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from eb_daemon.engine.state.dependencies import Dependencies
 from eb_daemon.kinds import kind_of
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.record import Record
 
@@ -20,10 +21,12 @@ class BatchOrder:
 
     def __init__(self, checks: Sequence[Check], records: Mapping[str, Record]) -> None:
         dependencies = Dependencies()
+        ids = {check.id for check in checks}
+        dependencies.update({n: ((), r) for n, r in records.items() if check_id_of(n) in ids})
         dependencies.update({c.id: (c.definition.needs, records.get(c.id)) for c in checks})
         graph = {check.id: set(dependencies.upstream.get(check.id, ())) for check in checks}
-        rules = [check.id for check in checks if kind_of(check).pool == "rules"]
-        scripts = {check.id for check in checks if kind_of(check).may_write}
+        rules = [check.id for check in checks if kind_of(check).traits.pool == "rules"]
+        scripts = {check.id for check in checks if kind_of(check).traits.may_write}
         awaited = set(dependencies.above(scripts)).intersection(rules)
         graph[_FIRST_SCRIPTS] = scripts.difference(dependencies.below(awaited))
         graph[_ALL_SCRIPTS] = scripts

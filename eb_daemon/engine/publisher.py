@@ -1,7 +1,7 @@
 """What clients have been told. Statuses and events both come from here, so they cannot disagree."""
 
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -9,15 +9,18 @@ import anyio
 import msgspec
 
 from eb_daemon import scoring
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.errors import RequestError
+from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.model.problem import Problem
-from eb_daemon.model.verdict import Cause, Verdict
+from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol import events
 from eb_daemon.protocol.codec import encode_line
 from eb_daemon.protocol.responses import Counts, Status
 from eb_daemon.text import did_you_mean
 
 MAX_BACKLOG = 8 * 1024 * 1024
+CASES_PER_EVENT = 1000
 _MAX_JOINED = 32 * 1024
 
 
@@ -27,6 +30,8 @@ class Selection:
 
     ids: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
+    case: str | None = None
+    """With it, `ids` has one check, and the request is about this case of it."""
 
     def includes(self, check_id: str, tags: Iterable[str]) -> bool:
         if self.ids and check_id not in self.ids:
@@ -41,6 +46,7 @@ class Subscription:
     """
 
     def __init__(self, resync_line: Callable[[], bytes]) -> None:
+        self.wants_cases = False
         self._resync_line = resync_line
         self._lines: deque[bytes] = deque()
         self._size = 0
@@ -117,6 +123,20 @@ class StatusPublisher:
         (self.pending.add if pending else self.pending.discard)(verdict.check_id)
         self._settled_as = None
         self.publish(events.VerdictEvent(verdict=verdict))
+
+    def show_cases(
+        self, check_id: str, changed: Sequence[CaseVerdict], removed: Sequence[str]
+    ) -> None:
+        """Only some subscribers get these, so they take no `seq` of their own."""
+        wanting = [each for each in self._subscriptions if each.wants_cases]
+        for start in range(0, max(len(changed), len(removed)) if wanting else 0, CASES_PER_EVENT):
+            part = slice(start, start + CASES_PER_EVENT)
+            event = events.CasesEvent(
+                seq=self.seq, check_id=check_id, cases=[*changed[part]], removed=[*removed[part]]
+            )
+            line = encode_line(event)
+            for subscription in wanting:
+                subscription.put(line)
 
     def remove(self, check_id: str) -> None:
         if self._verdicts.pop(check_id, None):

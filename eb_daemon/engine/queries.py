@@ -1,36 +1,58 @@
-"""Answers questions about checks: what they depend on, and what an edit would reach."""
+"""Answers questions about checks: their cases, what they depend on, and what an edit reaches."""
 
 import os
 from collections.abc import Iterable
+from itertools import chain
 
 from eb_daemon.engine.explained_calls import explain_calls
 from eb_daemon.engine.input_groups import group_inputs
-from eb_daemon.engine.state.case import CheckState
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.task import TaskState
 from eb_daemon.inputs.affected import Edit
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.path_state import ABSENT
 from eb_daemon.model.expiry import expiry
-from eb_daemon.model.outcome import timestamp
+from eb_daemon.model.outcome import CaseVerdict, timestamp
 from eb_daemon.model.record import Input
 from eb_daemon.model.verdict import origin_of
 from eb_daemon.paths import CONFIG, display_path
-from eb_daemon.protocol.responses import AffectedCheck, ExplainedInput, Explanation
+from eb_daemon.protocol.requests import CasesRequest
+from eb_daemon.protocol.responses import AffectedCheck, CaseList, ExplainedInput, Explanation
 
 
-def explain(entry: CheckState, index: InputIndex) -> Explanation:
-    record, root = entry.record, index.ignore.root
+def list_cases(check: CheckState, request: CasesRequest) -> CaseList:
+    """Failures first, and then in the order of the collection."""
+    wanted = [request.status] if isinstance(request.status, str) else request.status
+    text, verdicts = (request.search or "").casefold(), check.tally.verdicts
+
+    def matches(case: CaseVerdict) -> bool:
+        state = "pending" if case.state in ("queued", "running") else case.state
+        if wanted and case.status not in wanted and state not in wanted:
+            return False
+        return not text or text in f"{case.id}\n{case.reason or ''}".casefold()
+
+    ordered = map(verdicts.get, dict.fromkeys(chain(check.tally.failing(), check.cases)))
+    found = [case for case in ordered if case and matches(case)]
+    return CaseList(check.check.id, len(found), found[request.offset :][: request.limit])
+
+
+def explain(check: CheckState, entry: TaskState, index: InputIndex) -> Explanation:
+    record, root, case = entry.record, index.ignore.root, entry.check.case
+    collection = check.root.record.inputs if case and check.root.record else {}
 
     def shown(input_: Input) -> ExplainedInput:
         return ExplainedInput(display_path(input_.path, root), input_.kind)
 
-    inputs = sorted(set(map(shown, record.inputs if record else ())), key=_telling_first)
+    own = record.inputs if record else {}
+    inputs = sorted(set(map(shown, chain(own, collection))), key=_telling_first)
     recorded = record.inputs.items() if record else ()
     absent = {shown(input_).path for input_, seen in recorded if seen.startswith(ABSENT)}
     outputs = record.outputs if record else frozenset()
-    expires = expiry(record, entry.check.definition.max_age_seconds) if record else None
+    expires = expiry(record, entry.spec.max_age) if record else None
     return Explanation(
         check_id=entry.check.id,
+        case=case.id if case else None,
         state=entry.state,
         cause=entry.cause,
         exact=record is not None and not record.inexact_because,
@@ -63,9 +85,11 @@ def affected(
     config = os.path.join(ignore.root, CONFIG)
     found = []
     for entry in sorted(entries, key=lambda entry: entry.check.source_path):
-        inputs = entry.record.inputs if entry.record else {}
-        passive = entry.record.passive if entry.record and not entry.follows_all else frozenset()
-        active = [input_ for input_ in inputs if input_ not in passive]
+        active, passive = set[Input](), set[Input]()
+        for record in entry.records:
+            waiting = () if entry.root.follows_all else record.passive
+            active.update(record.inputs.keys() - waiting if waiting else record.inputs)
+            passive.update(waiting)
         starting = [
             edit
             for edit in edits

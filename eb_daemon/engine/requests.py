@@ -1,32 +1,33 @@
-"""A client's wish for a status, from when it arrives until it can be answered."""
+"""A client's request for a status, from when it arrives until it can be answered."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import anyio
 
 from eb_daemon.engine.publisher import Selection, StatusPublisher
-from eb_daemon.engine.state.case import CheckState
-from eb_daemon.engine.state.machine import EngineState
-from eb_daemon.engine.state.run_batch import RunBatch
+from eb_daemon.engine.state.batch import RunBatch
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.table import EngineState
+from eb_daemon.engine.state.task import TaskState
+from eb_daemon.model.case import unknown_case
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol.responses import Status
 
 
 @dataclass(frozen=True)
 class Rerun:
-    """Which of the selected checks `run` starts. With neither flag and no selection: not manual."""
+    """Which of the selected cases `run` starts. With neither flag and no selection: not manual."""
 
     stale: bool = False
     failed: bool = False
     batch: RunBatch = field(default_factory=RunBatch)
 
-    def picks(self, check: CheckState, selection: Selection) -> bool:
+    def picks(self, task: TaskState, selection: Selection) -> bool:
         if self.stale or self.failed:
-            failing = check.record is not None and check.record.outcome.status != "passed"
-            is_stale = check.state == "stale" and check.outdated is not None
-            return (self.stale and is_stale) or (self.failed and failing)
-        return bool(selection.ids or selection.tags) or not check.is_manual
+            return (self.stale and _is_stale(task)) or (self.failed and _is_failing(task))
+        return bool(selection.ids or selection.tags) or not task.is_manual
 
 
 @dataclass
@@ -34,8 +35,8 @@ class Cancellation:
     batch_name: str | None
     cancelled: list[str] = field(default_factory=list)
 
-    def is_over(self, checks: Mapping[str, CheckState]) -> bool:
-        runs = (checks[check_id].run for check_id in self.cancelled if check_id in checks)
+    def is_over(self, tasks: Mapping[str, TaskState]) -> bool:
+        runs = (tasks[name].run for name in self.cancelled if name in tasks)
         return not any(run and run.abandoned_at is not None for run in runs)
 
 
@@ -46,39 +47,102 @@ class Request:
     rerun: Rerun | None = None
     cancellation: Cancellation | None = None
     wants_status: bool = True
+    needs_cases: bool = False
+    uncollected: set[str] = field(default_factory=set)
+    """With `needs_cases`: the selected checks that it has yet to be applied to."""
     since: int = 0
     """Runs with higher numbers began after the refresh that this request caused."""
     refreshed: anyio.Event = field(default_factory=anyio.Event)
     done: anyio.Event = field(default_factory=anyio.Event)
-    answer: Status | RequestError | None = None
+    answer: Status | None = None
+    error: RequestError | None = None
 
-    def among(self, check_ids: Iterable[str], checks: Mapping[str, CheckState]) -> list[str]:
-        """Those of `check_ids` that are selected."""
-        return [i for i in check_ids if self.selection.includes(i, checks[i].check.definition.tags)]
+    def checks(self, state: EngineState) -> Iterator[CheckState]:
+        checks = state.checks.items()
+        return (c for i, c in checks if self.selection.includes(i, c.check.definition.tags))
 
-    def picks(self, checks: Mapping[str, CheckState]) -> list[str]:
-        """The checks that it asks to have run."""
-        selected = self.among(checks, checks)
-        return [i for i in selected if self.rerun and self.rerun.picks(checks[i], self.selection)]
+    def among(self, names: Iterable[str], state: EngineState) -> list[str]:
+        """Those of these tasks whose checks are selected."""
+        checks = ((name, state.tasks[name].check) for name in names)
+        return [name for name, c in checks if self.selection.includes(c.id, c.definition.tags)]
+
+    def tasks(self, checks: Iterable[CheckState]) -> Iterator[TaskState]:
+        """Those of theirs that are selected. Raises `RequestError`."""
+        case = self.selection.case
+        for check in checks:
+            yield from check.tasks if case is None else [task_of(check, case)]
+
+    def picks(self, checks: Iterable[CheckState]) -> list[str]:
+        """Those of their cases that it asks to have run."""
+        cases = (task for task in self.tasks(checks) if not task.spec.collects)
+        return [
+            task.name for task in cases if self.rerun and self.rerun.picks(task, self.selection)
+        ]
+
+    def collections_to_renew(self, state: EngineState) -> list[str]:
+        """Those that would not start by themselves, though their cases are in doubt."""
+        roots = (check.root for check in self.checks(state) if check.root.spec.collects)
+        return [root.name for root in roots if _is_stale(root) or _is_failing(root)]
+
+    def take_collected(self, state: EngineState) -> list[CheckState]:
+        """Those of `uncollected` whose cases are now known, or not worth waiting for."""
+
+        def is_awaited(check: CheckState) -> bool:
+            if not check.is_collecting or check.root.keeps_being_overtaken(self.since):
+                return False
+            return self.rerun is not None or not check.root.is_blocked
+
+        checks = list(filter(None, map(state.checks.get, sorted(self.uncollected))))
+        self.uncollected = {check.check.id for check in checks if is_awaited(check)}
+        return [check for check in checks if check.check.id not in self.uncollected]
 
     def try_to_answer(self, publisher: StatusPublisher, state: EngineState) -> bool:
-        checks = state.checks
-        if self.cancellation and not self.cancellation.is_over(checks):
+        checks, case = state.checks, self.selection.case
+        if self.uncollected or (self.cancellation and not self.cancellation.is_over(state.tasks)):
             return False
         given_up = set()
         for check_id in publisher.pending if self.wait else ():
             check = checks[check_id]
-            if self.selection.includes(check_id, check.check.definition.tags):
-                awaited = publisher.pending.intersection(state.dependencies.above([check_id]))
-                if not any(
-                    checks[i].keeps_being_overtaken(self.since) for i in awaited or [check_id]
-                ):
-                    return False
-                given_up.add(check_id)
+            task = None if case is None else check.cases.get(case)
+            if not self.selection.includes(check_id, check.check.definition.tags) or (
+                task and not task.is_pending
+            ):
+                continue
+            above = publisher.pending.intersection(state.dependencies.above([check_id]))
+            awaited: list[CheckState | TaskState] = [checks[i] for i in above] or [task or check]
+            if not any(each.keeps_being_overtaken(self.since) for each in awaited):
+                return False
+            given_up.add(check_id)
         self.finish(publisher.status(self.selection, given_up) if self.wants_status else None)
         return True
 
-    def finish(self, answer: Status | RequestError | None) -> None:
+    @contextmanager
+    def failing_on_error(self) -> Iterator[None]:
+        try:
+            yield
+        except RequestError as error:
+            self.error = error
+            self.finish(None)
+
+    def finish(self, answer: Status | None) -> None:
         self.answer = answer
         self.refreshed.set()
         self.done.set()
+
+
+def task_of(check: CheckState, case_id: str) -> TaskState:
+    """Raises `RequestError`. A check that judges all its cases in one task answers for each."""
+    if task := check.cases.get(case_id):
+        return task
+    if check.root.spec.kind.has_subjects:
+        return check.root
+    known = check.cases if check.root.spec.collects else None
+    raise RequestError("unknown_case", unknown_case(check.check.id, case_id, known))
+
+
+def _is_stale(task: TaskState) -> bool:
+    return task.state == "stale" and task.outdated is not None
+
+
+def _is_failing(task: TaskState) -> bool:
+    return task.record is not None and task.record.outcome.status != "passed"

@@ -4,14 +4,14 @@ All but `execute` block. They share the input index, so only one of them may be 
 """
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import filterfalse
-from pathlib import Path
 
 import anyio.to_thread
 import msgspec
+import structlog
 
 from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, races_of_caller
 from eb_daemon.engine.execution import ExecutionContext, execute
@@ -20,41 +20,48 @@ from eb_daemon.engine.input_warnings import too_large, unfollowed_outputs, unmat
 from eb_daemon.engine.rewrites import fixer_of, read_saved
 from eb_daemon.engine.state import freshness
 from eb_daemon.engine.state.attribution import OUTSIDE, Chain, Writer, attribute
-from eb_daemon.engine.state.events import CheckSpec, RunReport
+from eb_daemon.engine.state.events import RunReport
 from eb_daemon.engine.state.retry import Evidence, RetryState, conclude
+from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import list_folder
-from eb_daemon.fs.read import digest
 from eb_daemon.inputs import causes
 from eb_daemon.inputs.artifacts import artifacts_among
 from eb_daemon.inputs.baseline import Declared, InputBaseline, take_baseline
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.races import Races, carried_along, find_races
 from eb_daemon.inputs.resolve import resolve
-from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calls import Move
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome
-from eb_daemon.model.project import Project
-from eb_daemon.model.record import ActionKey, Input, Record
+from eb_daemon.model.outcome import Outcome, error_outcome
+from eb_daemon.model.record import Input, Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.trace import Trace
-from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
+
+log = structlog.get_logger()
+
+_NOTHING = frozenset[str]()
 
 
 @dataclass(eq=False)
 class Run:
-    """One execution of a check. A cancelled one has no `result`."""
+    """One execution of a task. A cancelled one has no `result`. Several may share a job."""
 
-    spec: CheckSpec
+    name: str
+    spec: TaskSpec
     job: Job
     last: Record | None
+    model: Record | None
+    """`last`, or else another case's record."""
     baseline: InputBaseline
     cause: Cause = field(default_factory=lambda: Cause("new"))
     chain: Chain = OUTSIDE
     started: bool = False
+    ends_job: bool = False
+    """It is the last of its job to end, so the job's files go with it."""
     result: tuple[Outcome, Trace] | None = None
     outputs: frozenset[str] = frozenset()
     dirty_dirs: set[str] | None = None
@@ -73,11 +80,11 @@ class Run:
     @property
     def untraced(self) -> bool:
         """Whether it may write what its trace does not show. A first run is taken to."""
-        if not self.spec.kind.may_write:
+        if not self.spec.traits.may_write:
             return False
         if self.result is not None:
             return bool(self.result[1].inexact_because)
-        return self.last is None or bool(self.last.inexact_because)
+        return self.model is None or bool(self.model.inexact_because)
 
     @property
     def has_artifacts(self) -> bool:
@@ -89,40 +96,47 @@ class Runner:
     def __init__(self, context: ExecutionContext, index: InputIndex) -> None:
         self.context, self.index = context, index
         self.runs: dict[str, Run] = {}
-        """Those that have been prepared and not yet released, by their checks' ids."""
+        """Those that have been prepared and not yet released, by their tasks' names."""
         self.callers = Callers(index)
         self.generated = GeneratedFiles(index)
         self._undone: dict[str, frozenset[str]] = {}
         """What a cancelled run has changed of the files that the last finished one wrote."""
-        self._touched: dict[str, set[str]] = {}
+        self._touched: dict[str, frozenset[str]] = {}
         """What changed in the project between a stored record and this process's start."""
 
     def look_up(
-        self, spec: CheckSpec, last: Record | None, now: float
+        self, spec: TaskSpec, last: Record | None, now: float
     ) -> tuple[Record | None, Cause | None]:
         """The record to show for the check, and why it does not hold if it does not.
 
         Does no I/O: the index must be tracking the inputs of `last`.
         """
-        check_id = spec.check.id
-        if last is not None and (undone := self._undone.pop(check_id, None)):
+        name = spec.check.name
+        if last is not None and (undone := self._undone.pop(name, None)):
             last = msgspec.structs.replace(last, raced_paths=last.raced_paths | undone)
-        last = self.callers.follow(check_id, last)
+        last = self.callers.follow(name, last)
         cause = freshness.why_outdated(
             last,
             spec.key,
             self.index.differing,
-            max_age=spec.check.definition.max_age_seconds,
+            max_age=spec.max_age,
             now=now,
             root=self.index.ignore.root,
-            paths_behind=partial(self._paths_behind, check_id, last),
+            paths_behind=partial(self._paths_behind, name, last),
         )
-        self._touched.setdefault(check_id, set())
-        if cause is None and (spoilt := self.generated.undone(check_id, last)):
+        self._touched.setdefault(name, _NOTHING)
+        if cause is None and (spoilt := self.generated.undone(name, last)):
             cause = freshness.changed(spoilt, self.index.ignore.root)
         return last, cause
 
-    def is_due(self, spec: CheckSpec, record: Record | None) -> bool:
+    def drop(self, name: str) -> None:
+        """The task has gone."""
+        self.callers.follow(name, None)
+        self.generated.note(name, None)
+        self._undone.pop(name, None)
+        self._touched.pop(name, None)
+
+    def is_due(self, spec: TaskSpec, record: Record | None) -> bool:
         """For a record that `look_up` has found not to hold."""
 
         def differs(input_: Input) -> bool:
@@ -133,14 +147,14 @@ class Runner:
 
         return freshness.is_due(record, spec.key, differs)
 
-    def _paths_behind(self, check_id: str, last: Record | None, input_: Input) -> set[str]:
+    def _paths_behind(self, name: str, last: Record | None, input_: Input) -> Collection[str]:
         assert last is not None
         if input_.kind != "project":
             return causes.paths_behind(self.index, last, input_)
         # Later changes are seen as they happen, which spares each a walk through the tree.
-        if check_id not in self._touched:
-            self._touched[check_id] = causes.touched_in_project(self.index, last, input_)
-        return self._touched[check_id]
+        if name not in self._touched:
+            self._touched[name] = frozenset(causes.touched_in_project(self.index, last, input_))
+        return self._touched[name]
 
     def moves(self, record: Record | None) -> tuple[Move, ...]:
         """Where the lines that a judge saw are now. Does no I/O, as `look_up`."""
@@ -149,42 +163,61 @@ class Runner:
 
     def prepare(
         self,
-        spec: CheckSpec,
-        project: Project,
-        last: Record | None,
-        output_dir: Path | None,
+        job: Job,
         changes: Changes,
+        spec: TaskSpec,
+        last: Record | None,
+        model: Record | None,
         changed: Collection[str] = (),
-        *,
-        is_unasked: bool = False,
     ) -> Run:
-        """With no `output_dir`, artifacts go among the run's temporary files."""
-        check, definition = spec.check, spec.check.definition
-        globs = (*spec.kind.globs(check), *(definition.inputs or ()))
-        inputs, uses_tools = definition.inputs, spec.kind.uses_tools
-        declared = Declared(globs, definition.ignore, inputs is None, uses_tools, inputs or ())
-        baseline = take_baseline(self.index, check.id, declared, last, changes)
-        job = self.context.job(check, project, output_dir or Path(), last)
-        if output_dir is None:
-            job = replace(job, output_dir=job.scratch / check.id[:100])
-        job.changed = paths = set(changed)
+        """Adds the task to `job`."""
+        name, case, declared = spec.check.name, spec.check.case, _declared(spec, self.index)
+        baseline = take_baseline(self.index, name, declared, last, changes)
+        baseline = replace(baseline, outputs=model.outputs) if model else baseline
+        paths = set(changed)
         if last is not None:
             paths |= last.raced_paths
             for input_, then in last.inputs.items():
                 if baseline.fingerprints[input_] != then and input_.kind != "environment":
-                    paths |= self._paths_behind(check.id, last, input_)
-        run = self.runs[check.id] = Run(spec, job, last, baseline, outputs=baseline.outputs)
-        job.known_servers = last.side_effects.servers if last else ()
-        if is_unasked and spec.kind.may_write:
-            job.is_unasked, run.saved = True, read_saved(paths, self.index.ignore.root)
+                    paths.update(self._paths_behind(name, last, input_))
+        job.changed |= paths
+        job.cases += [case] if case else []
+        job.matches += (
+            path for p in declared.listed for path in self.index.names(Input("glob", p))
+        )
+        run = self.runs[name] = Run(
+            name, spec, job, last, model, baseline, outputs=baseline.outputs
+        )
+        if job.is_unasked:
+            run.saved = read_saved(paths, self.index.ignore.root)
         return run
 
-    async def execute(self, run: Run) -> None:
-        run.started = True
-        run.result = await execute(run.job, run.baseline.moment)
-        if run.result[1].inexact_because:  # Here, so that other checks do not wait for it.
-            with anyio.CancelScope(shield=True):
-                run.dirty_dirs = await anyio.to_thread.run_sync(self.index.find_dirty_dirs)
+    async def execute(self, runs: Sequence[Run], end: Callable[[Run], None]) -> None:
+        """Of one job. Each run is given to `end` once: the last, or a cancelled one, at its end."""
+        waiting = {run.name: run for run in runs}
+
+        def finish(task: Check, outcome: Outcome, trace: Trace) -> None:
+            waiting[task.name].result = outcome, trace
+            if len(waiting) > 1:
+                end(waiting.pop(task.name))
+
+        for run in runs:
+            run.started = True
+        try:
+            await execute(runs[0].job, finish, max(run.baseline.moment for run in runs))
+            (last,) = waiting.values()
+            if last.result and last.result[1].inexact_because:
+                # Here, so that other checks do not wait for it.
+                with anyio.CancelScope(shield=True):
+                    last.dirty_dirs = await anyio.to_thread.run_sync(self.index.find_dirty_dirs)
+        except Exception as error:  # One check's fault must not take the others down.
+            log.exception("run crashed", check=runs[0].name)
+            for run in waiting.values():
+                run.result = error_outcome(f"Internal error: {error!r}"), Trace()
+        finally:
+            [*waiting.values()][-1].ends_job = True
+            for run in waiting.values():
+                end(run)
 
     def record(
         self,
@@ -199,7 +232,7 @@ class Runner:
         exact, root = not trace.inexact_because, index.ignore.root
         if not exact:
             index.refresh_all(run.dirty_dirs, changes)
-        found = resolve(index, check.id, trace, run.baseline, str(run.job.scratch.parent), changes)
+        found = resolve(index, run.name, trace, run.baseline, str(run.job.scratch.parent), changes)
         passive = passive_inputs(found) if trace.servers else frozenset()
         # Only if needed: asking the others what they wrote reads their tracers' files.
         others = cache(lambda: [*run.overlapped, *self.writers(besides=run)])
@@ -222,10 +255,10 @@ class Runner:
         if conclusion.outputs:
             index.configure(index.ignore, index.outputs | outputs, changes)
             inputs.update((i, index.fingerprint(i)) for i in list(inputs) if i.kind == "project")
-        self._touched[check.id] = set()
+        self._touched[run.name] = _NOTHING
         written = found.writes | outputs | trace.named_outputs
         written |= conclusion.rewrites if run.untraced else frozenset()
-        if not run.spec.kind.may_write:
+        if not run.spec.traits.may_write:
             written = frozenset()  # A stray file is no reason to pay for a verdict again.
         signatures = {p: written_signature(p) for p in written if p.startswith(root + "/")}
         files = frozenset(path for path, found in signatures.items() if is_file(found))
@@ -258,9 +291,9 @@ class Runner:
             volatile=trace.volatile,
             mentioned=trace.mentioned,
         )
-        index.track(check.id, record.inputs)
-        self.callers.follow(check.id, record)
-        itself = Writer(check.id, run.chain, untraced=run.untraced)
+        index.track(run.name, record.inputs)
+        self.callers.follow(run.name, record)
+        itself = Writer(run.name, run.chain, untraced=run.untraced)
         raced = attribute(conclusion.raced_paths & touched, [*writers, itself])
         outdated = any(i.call and index.fingerprint(i) != then for i, then in inputs.items())
         return RunReport(
@@ -302,19 +335,19 @@ class Runner:
         """In place of `record`: take in what the run wrote while it can still be attributed."""
         self.index.refresh(None if run.untraced else self._writer(run).paths, changes)
         if run.last is not None:
-            self._undone[run.spec.check.id] = undone_writes(run.last)
+            self._undone[run.name] = undone_writes(run.last)
         trace = run.result[1] if run.result else run.job.trace_when_cancelled()
         return self._side_effects(run, trace) if trace else NO_SIDE_EFFECTS
 
     def _side_effects(self, run: Run, trace: Trace) -> SideEffects:
         fixer = None
-        if run.spec.kind.may_write:
+        if run.spec.traits.may_write:
             fixer = fixer_of(trace, self.index, run.baseline.moment, run.saved)
         return SideEffects(tuple(trace.servers), fixer)
 
     def release(self, run: Run) -> None:
         """From now on no change is put down to the run, except by those that it overlapped."""
-        del self.runs[run.spec.check.id]
+        del self.runs[run.name]
         if not self.runs:
             self.index.release()
         elif (writer := self._writer(run)).paths or writer.untraced:
@@ -322,9 +355,10 @@ class Runner:
                 other.overlapped.append(writer)
 
     def writers(self, besides: Run | None = None) -> list[Writer]:
-        return [
-            self._writer(run) for run in self.runs.values() if run.started and run is not besides
-        ]
+        """The runs of one job that are still going are one writer."""
+        going = (run for run in self.runs.values() if run.started and run is not besides)
+        distinct = {run if run.result else run.job: run for run in going}
+        return list(map(self._writer, distinct.values()))
 
     def _writer(self, run: Run) -> Writer:
         written = () if run.result else run.job.writes_so_far()
@@ -338,37 +372,24 @@ class Runner:
         )
         carried = carried_along(self.index, paths, run.baseline.moment)
         known = frozenset({*paths, *map(os.path.dirname, paths), *carried, *run.outputs})
-        return Writer(
-            run.spec.check.id, run.chain, known, run.untraced, in_project, run.calls_servers
-        )
+        return Writer(run.name, run.chain, known, run.untraced, in_project, run.calls_servers)
 
 
-def spec_of(
-    check: Check, project: Project, environment: Mapping[str, str], key: ActionKey | None = None
-) -> CheckSpec:
-    """`key` may be given if neither the check nor the config has changed since it was made."""
-    kind, definition = kind_of(check), check.definition
-    if key is None:
-        # Stored entries are found by this digest, so what goes into it is part of their format.
-        material = definition.type, definition.inputs, definition.ignore, kind.key_material(check)
-        settings = kind.settings(check, project, environment)
-        bare = msgspec.structs.replace(definition, description="", tags=())
-        behaviour = _digest_of(bare) if kind.may_write else ""
-        key = ActionKey(_digest_of(material), _digest_of(settings), behaviour)
-    shared = kind.shared_settings(check, project)
-    shared_key = None if shared is None else _digest_of((key.definition, shared))
-    errors = tuple(kind.config_errors(check, project))
-    return CheckSpec(check, kind, key, errors, shared_key, kind.command(project))
+def _declared(spec: TaskSpec, index: InputIndex) -> Declared:
+    check, inputs = spec.check, spec.check.definition.inputs
+    file = os.fsdecode(check.case.file) if check.case else ""
+    return Declared(
+        globs=(*spec.kind.globs(check), *(inputs or ())),
+        ignore=check.definition.ignore,
+        fallback=inputs is None,
+        uses_tools=spec.traits.uses_tools,
+        narrowing=inputs or (),
+        listed=spec.kind.listed(check) if spec.collects else (),
+        files=(os.path.join(index.ignore.root, file),) if file else (),
+    )
 
 
 def adopted(stored: Record) -> Record:
     """A record from the cache as this process may use it. Blocks."""
     raced_paths = stored.raced_paths | undone_writes(stored)
     return freshness.as_loaded(msgspec.structs.replace(stored, raced_paths=raced_paths))
-
-
-def _digest_of(value: object) -> str:
-    try:
-        return digest(msgspec.json.encode(value, order="deterministic"))
-    except UnicodeEncodeError:  # A path that is not UTF-8.
-        return digest(ascii(value).encode())

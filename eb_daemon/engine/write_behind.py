@@ -13,7 +13,6 @@ import structlog
 from eb_daemon import paths
 from eb_daemon.engine.live_report import LiveReport, Results
 from eb_daemon.engine.runner import adopted
-from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
@@ -58,20 +57,12 @@ class WriteBehind:
         except CacheUnavailable:
             return {}  # The first attempt to save will say why.
 
-    def store(self, name: str, record: Record | None, previous: Record | None) -> None:
+    def store(self, name: str, record: Record | None) -> None:
         self._records[name] = record
-        before = previous.outcome.status if previous else None
-        if record is not None and record.outcome.status != before:
-            outcome = record.outcome
-            entry = HistoryEntry(
-                timestamp(time.time() if record.is_hit else outcome.started),
-                outcome.status,
-                before,
-                outcome.reason,
-                record.cause,
-                outcome.duration_ms,
-            )
-            self._history.append((name, entry))
+        self.mark_dirty()
+
+    def add_history(self, check_id: str, entry: HistoryEntry) -> None:
+        self._history.append((check_id, entry))
         self.mark_dirty()
 
     def mark_dirty(self) -> None:

@@ -1,5 +1,6 @@
 """What is known of a check's inputs just before it starts."""
 
+import os
 import time
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -21,6 +22,10 @@ class Declared:
     """Whether git's cached file times count and, in the fallback, the environment and tools."""
     narrowing: tuple[str, ...] = ()
     """Those of `globs` that are to take the fallback's place. They do if each matches a file."""
+    listed: tuple[str, ...] = ()
+    """Globs of which only the matches' names count."""
+    files: tuple[str, ...] = ()
+    """Absolute paths. These two count whatever `ignore` says."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ def take_baseline(
     """Refresh all that the check is known to depend on."""
     globs = [Input("glob", pattern, declared.ignore) for pattern in declared.globs]
     inputs = {*(last.inputs if last else ()), *globs}
+    inputs.update(Input("glob", pattern) for pattern in declared.listed)
+    inputs.update(Input("content", os.path.realpath(path)) for path in declared.files)
     index.refresh_inputs(inputs, changes)
     index.track(owner, inputs)
     if not all(index.names(Input("glob", each, declared.ignore)) for each in declared.narrowing):

@@ -99,6 +99,7 @@ class _Resolver:
         self._add_accesses(Access("glob", pattern) for pattern in self._declared.globs)
         self._sources.update(dict.fromkeys(Input("environment", name) for name in trace.variables))
         self._sources |= dict.fromkeys(call_inputs(trace.calls, self._root, self._declared.ignore))
+        self._add_files(self._declared.files)
         traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
             self._add_fallback()
@@ -106,7 +107,7 @@ class _Resolver:
             folders = {self._root, *(os.path.realpath(each.cwd) for each in trace.programs)}
             self._add_unless_ignored(installation_inputs(packages_around(*folders)))
         fallback = self._sources.keys() - traced
-        only_named = named.globs - traced
+        only_named = named.globs.union(Input("glob", p) for p in self._declared.listed) - traced
         self._sources.update(dict.fromkeys(only_named))
         self._track(owner)
         patterns = (i for i in self._sources if i.kind == "glob" and i not in only_named)
@@ -166,6 +167,13 @@ class _Resolver:
                 # A walk asks each link whether it leads to a folder, which no tracer here sees.
                 links = (name for name, kind in self._entries(path).items() if kind == LINK)
                 self._add_accesses([Access("presence", f"{path}/{name}") for name in links])
+
+    def _add_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            resolved = self._paths.resolve(path)
+            for link in resolved.links:
+                self._add(Input("presence", link))
+            self._add(Input("content", resolved.path), (Access("content", path), resolved))
 
     def _entries(self, folder: str) -> Mapping[str, str]:
         listing = Input("listing", folder)

@@ -1,13 +1,16 @@
 """What a kind of check has to provide, and what it is given for a run."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
 from eb_daemon.execution.executor import Executor
 from eb_daemon.model.calls import InstructionFiles
+from eb_daemon.model.case import Case
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -15,29 +18,63 @@ from eb_daemon.model.project import Project
 from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
 
-Pool = Literal["scripts", "judges", "rules"]
+Pool = Literal["scripts", "judges", "rules", "globs"]
+Report = Callable[[Case, Outcome, Trace], None]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Traits:
+    """All that the engine knows about how some runs behave."""
+
+    pool: Pool
+    """Runs in one pool share a limit on how many go at once."""
+    metered: bool = False
+    """Each run costs money. Unasked runs wait for a quiet period and have an hourly budget."""
+    cancellable: bool = True
+    """Whether a run may be ended because its inputs have changed."""
+    backs_off: bool = True
+    """Whether runs are spaced out while the inputs keep changing."""
+    may_write: bool = False
+    """Whether a run is expected to write files that its trace may not show."""
+    reuses_earlier: bool = True
+    """Whether an earlier result is reused when the inputs go back to what it saw."""
+    uses_tools: bool = True
+    """Whether an inexact run also depends on the environment, git's state and installed tools."""
+    cases_per_run: int = 1
+    """How many cases one run may be given."""
+
+
+class PassMark(NamedTuple):
+    rate: float = 1.0
+    """The share of the cases that must pass, of those that are not skipped."""
+    allow_empty: bool = False
+
+
+@dataclass(eq=False)
 class Job:
-    """One run of one check."""
+    """One run: of a check's collection, or of one or more of its cases."""
 
     check: Check
+    """Narrowed to the first of `cases`."""
     project: Project
     executor: Executor
     rule_pool: LazyRulePool
     environment: Mapping[str, str]
     output_dir: Path
-    """The check's own empty folder for artifacts. Its name is the stem of its report files."""
+    """Its own empty folder for artifacts. Its name is the stem of its report files."""
     scratch: Path
     """An empty private folder, removed after the run. Nothing in it is ever an input."""
     default_timeout: float | None
     """The limit for a check that sets none and whose kind has none of its own."""
     traced: bool
     """Whether anyone will look at the trace."""
+    cases: list[Case] = field(default_factory=list)
+    """Empty for a collection, and for a check that is not made of cases."""
+    matches: list[str] = field(default_factory=list)
+    """For a collection: the absolute paths that `Kind.listed` matches."""
     tracer_notes: tuple[str, ...] = ()
     """As the check's last trace had them."""
-    changed: Collection[str] = ()
+    changed: set[str] = field(default_factory=set)
     """Absolute paths of the inputs that have changed since the last run began."""
     writes_so_far: Callable[[], Collection[str]] = tuple
     """Set by a kind whose runs can write, so that none is cancelled halfway through a file."""
@@ -56,20 +93,25 @@ class Kind:
     """One `type` of check. Instances hold no state; what must last comes with the job."""
 
     definition: ClassVar[type[Definition]]
-    pool: ClassVar[Pool]
-    """Runs in one pool share a limit on how many go at once."""
-    metered: ClassVar[bool] = False
-    """Each run costs money. Unasked runs wait for a quiet period and have an hourly budget."""
-    cancellable: ClassVar[bool] = True
-    """Whether a run may be ended because its inputs have changed."""
-    backs_off: ClassVar[bool] = True
-    """Whether runs are spaced out while the inputs keep changing."""
-    may_write: ClassVar[bool] = False
-    """Whether a run is expected to write files that its trace may not show."""
-    reuses_earlier: ClassVar[bool] = True
-    """Whether an earlier result is reused when the inputs go back to what it saw."""
-    uses_tools: ClassVar[bool] = True
-    """Whether an inexact run also depends on the environment, git's state and installed tools."""
+    traits: ClassVar[Traits]
+    """Of the runs of its cases."""
+    has_subjects: ClassVar[bool] = False
+    """It keeps its cases in a store of its own, and to the engine has only one."""
+
+    def collecting(self, check: Check) -> Traits | None:
+        """The traits of `collect`, for a check that is made of cases."""
+        return None
+
+    def listed(self, check: Check) -> tuple[str, ...]:
+        """Globs from the root. Which files they match is an input of `collect`."""
+        return ()
+
+    def pass_mark(self, check: Check) -> PassMark:
+        return PassMark()
+
+    def behaviour(self, check: Check) -> Definition:
+        """What of the definition is worth another call to a server."""
+        return replace(check.definition, description="", tags=())
 
     def key_material(self, check: Check) -> object:
         """The part of the check file that a verdict depends on, as data that msgspec can encode."""
@@ -107,6 +149,15 @@ class Kind:
         """What in the config keeps this check from running. Equal problems are shown once."""
         return iter(())
 
-    async def run(self, job: Job) -> tuple[Outcome, Trace]:
-        """Run the check. Cancellation must leave no process behind."""
+    async def collect(self, job: Job) -> tuple[Outcome, Trace]:
+        """The cases go in the outcome's `collected`. With none, its status is the check's."""
         raise NotImplementedError
+
+    async def run(self, job: Job) -> tuple[Outcome, Trace]:
+        """Run one case. Cancellation must leave no process behind."""
+        raise NotImplementedError
+
+    async def run_cases(self, job: Job, report: Report) -> None:
+        """Report each of `job.cases` as it ends. A kind with several to a run overrides this."""
+        (case,) = job.cases
+        report(case, *await self.run(job))

@@ -1,9 +1,17 @@
 """A case: the part of a check that runs, and is remembered, by itself."""
 
+from collections.abc import Collection
+from typing import Literal
+
 import msgspec
+
+from eb_daemon.text import did_you_mean
+
+CaseStatus = Literal["passed", "failed", "error", "skipped"]
 
 MAX_CASES = 100_000
 _SEPARATOR = "::"
+_MOST_COMPARED = 2000
 
 
 class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -15,6 +23,18 @@ class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Of whatever else its outcome depends on, and that no trace shows."""
 
 
+class CaseCounts(msgspec.Struct, frozen=True):
+    """Each case is in one count: by its status if it is current, and otherwise by its state."""
+
+    total: int = 0
+    passed: int = 0
+    failed: int = 0
+    error: int = 0
+    skipped: int = 0
+    pending: int = 0
+    stale: int = 0
+
+
 def case_name(check_id: str, case_id: str) -> str:
     return f"{check_id}{_SEPARATOR}{case_id}"
 
@@ -22,3 +42,18 @@ def case_name(check_id: str, case_id: str) -> str:
 def check_id_of(name: str) -> str:
     """A check's id holds no colon."""
     return name.partition(_SEPARATOR)[0]
+
+
+def case_id_of(name: str) -> str | None:
+    _, separator, case_id = name.partition(_SEPARATOR)
+    return case_id if separator else None
+
+
+def unknown_case(check_id: str, case_id: str, known: Collection[str] | None) -> str:
+    """`known` is `None` for a check that is not made of cases."""
+    if known is None:
+        return f"'{check_id}' is not made of cases, so it has no case {case_id[:200]!r}."
+    name = case_id.rpartition("/")[2]
+    alike = known if len(known) <= _MOST_COMPARED else [i for i in known if i.endswith(name)][:100]
+    advice = did_you_mean(case_id, alike) or f"`eb-client cases {check_id}` lists them."
+    return f"'{check_id}' has no case {case_id[:200]!r}. {advice}"

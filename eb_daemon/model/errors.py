@@ -6,6 +6,7 @@ Code = Literal[
     "bad_request",
     "unknown_op",
     "unknown_check",
+    "unknown_case",
     "unknown_baseline",
     "unknown_run",
     "too_large",

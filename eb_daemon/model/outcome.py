@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 import msgspec
 
+from eb_daemon.model.case import Case, CaseCounts, CaseStatus
+from eb_daemon.model.cause import Cause, State
+
 Result = Literal["passed", "failed", "error"]
 OriginKind = Literal["run", "machine", "team"]
 """Run in this checkout, or taken from this machine's store or from the team's."""
@@ -15,6 +18,18 @@ class Location(msgspec.Struct, frozen=True):
     line: int | None = None
     column: int | None = None
     message: str = ""
+
+
+class CaseVerdict(msgspec.Struct, frozen=True, gc=False):
+    """What clients see of a case: its last outcome, and whether that still holds."""
+
+    id: str
+    state: State
+    cause: Cause
+    status: CaseStatus | None = None
+    reason: str | None = None
+    locations: tuple[Location, ...] = ()
+    duration_ms: int | None = None
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,6 +54,13 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     """Shown as problems of severity `warning` for as long as the outcome stands."""
     provisional_until: float | None = None
     """The outcome waits for a write in progress, and holds no longer than until this time."""
+    skipped: bool = False
+    """The case judged nothing. Its `status` is `passed`, and it counts neither way."""
+    collected: tuple[Case, ...] | None = None
+    """What a collection found."""
+    counts: CaseCounts | None = None
+    cases: tuple[CaseVerdict, ...] = ()
+    """These two are for an outcome that several cases add up to. Only reports get `cases`."""
     started: float = 0.0
     """Seconds since the epoch. The engine fills in this and the duration."""
     duration_ms: int = 0

@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from eb_daemon.model.calls import RecordedCall
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Volatile
 from eb_daemon.model.interned import InternedMap, shared
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
-from eb_daemon.model.verdict import Cause
 
 InputKind = Literal[
     "content", "presence", "stat", "listing", "module", "glob", "project", "environment", "call"

@@ -70,6 +70,7 @@ class Secrets:
             warnings=self.mask(outcome.warnings),
             details=self.mask_details(outcome.details),
             locations=tuple(replace(at, message=self.mask(at.message)) for at in outcome.locations),
+            cases=tuple(replace(case, reason=self.mask(case.reason)) for case in outcome.cases),
             **{name: self.mask(getattr(outcome, name)) for name in fields},
         )
 

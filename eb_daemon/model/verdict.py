@@ -1,24 +1,12 @@
 """What the daemon says about checks: their verdicts, and why they ran."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
+from eb_daemon.model.case import CaseCounts
+from eb_daemon.model.cause import Cause, State
 from eb_daemon.model.outcome import Location, OriginKind, Outcome, Result, timestamp
-
-State = Literal["current", "queued", "running", "stale"]
-CauseKind = Literal["new", "definition", "changed", "environment", "expired", "requested", "needs"]
-
-
-class Cause(msgspec.Struct, frozen=True):
-    """Why a check ran, or has to.
-
-    For `environment`, `paths` may name variables as `$NAME`. For `needs`, it has the ids of the
-    checks that come before this one and are not current.
-    """
-
-    kind: CauseKind
-    paths: tuple[str, ...] = ()
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -49,6 +37,10 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     origin: Origin | None = None
     started_at: str | None = None
     duration_ms: int | None = None
+    cases: CaseCounts | None = None
+    """`None` for a check that is not made of cases."""
+    metered: bool = False
+    """A run may cost money."""
 
 
 class HistoryEntry(msgspec.Struct, frozen=True):

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol.baseline_responses import BaselineInfo
@@ -16,6 +17,14 @@ class Event(msgspec.Struct, kw_only=True, tag_field="event"):
 
 class VerdictEvent(Event, kw_only=True, tag="verdict"):
     verdict: Verdict
+
+
+class CasesEvent(Event, kw_only=True, tag="cases"):
+    """Its `seq` is that of the event before it."""
+
+    check_id: str
+    cases: list[CaseVerdict]
+    removed: list[str]
 
 
 class RemovedEvent(Event, kw_only=True, tag="removed"):

@@ -1,6 +1,6 @@
 """The arguments of each operation. Fields that we do not know are ignored."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Raw
@@ -8,15 +8,21 @@ from msgspec import Meta, Raw
 from eb_daemon.protocol.run_responses import Badge, IncidentState
 
 MAX_AFFECTED_PATHS = 10_000
+MAX_LISTED_CASES = 1000
 MAX_LISTED_RUNS = 10_000
 MAX_SEARCH_CHARACTERS = 1000
 
 BaselineName = Annotated[str, Meta(min_length=1, max_length=200)]
+CaseFilter = Literal["passed", "failed", "error", "skipped", "pending", "stale"]
 _BatchName = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class NoArguments(msgspec.Struct):
     pass
+
+
+class SubscribeRequest(msgspec.Struct):
+    cases: bool | None = False
 
 
 class SelectingRequest(msgspec.Struct):
@@ -37,6 +43,8 @@ class StatusRequest(SelectingRequest):
 
 
 class RunRequest(SelectingRequest):
+    case: str | None = None
+    """Of the one check in `checks`."""
     stale: bool | None = False
     failed: bool | None = False
     batch: _BatchName | None = None
@@ -48,6 +56,7 @@ class RunRequest(SelectingRequest):
 class CancelRequest(msgspec.Struct):
     checks: list[str] | None = None
     tags: list[str] | None = None
+    case: str | None = None
     batch: _BatchName | None = None
 
 
@@ -68,6 +77,19 @@ class AcknowledgeRequest(msgspec.Struct):
 
 class CheckRequest(msgspec.Struct):
     check: str
+
+
+class CaseRequest(CheckRequest):
+    case: str | None = None
+
+
+class CasesRequest(CheckRequest):
+    status: CaseFilter | list[CaseFilter] | None = None
+    """`pending` and `stale` go by a case's state, and the others by its last outcome."""
+    search: Annotated[str, Meta(max_length=MAX_SEARCH_CHARACTERS)] | None = None
+    """Text that a case's id or reason has to hold, in upper or lower case."""
+    offset: Annotated[int, Meta(ge=0, le=2**32)] = 0
+    limit: Annotated[int, Meta(ge=0, le=MAX_LISTED_CASES)] = 100
 
 
 class AffectedRequest(msgspec.Struct):

@@ -5,9 +5,10 @@ from typing import Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from eb_daemon.model.outcome import Result
+from eb_daemon.model.cause import Cause, State
+from eb_daemon.model.outcome import CaseVerdict, Result
 from eb_daemon.model.problem import Problem
-from eb_daemon.model.verdict import Cause, HistoryEntry, Origin, State, Verdict
+from eb_daemon.model.verdict import HistoryEntry, Origin, Verdict
 from eb_daemon.protocol.baseline_responses import BaselineComparison
 
 
@@ -37,6 +38,8 @@ class BatchSummary(msgspec.Struct, kw_only=True):
     cost_usd: float | None = None
     left: list[str]
     why_left: str | None
+    cases_left: dict[str, int] = {}
+    """For the checks in `left` that are made of cases: how many of those."""
 
 
 class Status(msgspec.Struct, kw_only=True):
@@ -60,6 +63,15 @@ class Plan(msgspec.Struct):
     checks: list[Verdict]
     """Those that would run, in order. Each has its cause, and what its last run took."""
     batch: BatchSummary
+    cases: dict[str, list[CaseVerdict]] = {}
+    """For those that are made of cases: the ones that would run."""
+
+
+class CaseList(msgspec.Struct):
+    check_id: str
+    total: int
+    """Of the cases that match."""
+    cases: list[CaseVerdict]
 
 
 class Cancelled(msgspec.Struct):
@@ -111,6 +123,8 @@ class OtherResult(msgspec.Struct):
 
 class Explanation(msgspec.Struct, kw_only=True):
     check_id: str
+    case: str | None = None
+    """The case that is explained. If none was named: one that fails, waits or ran last."""
     state: State
     cause: Cause
     exact: bool
@@ -142,6 +156,8 @@ class CheckOutput(msgspec.Struct):
     stdout: str = ""
     stderr: str = ""
     prompt: str | None = None
+    case: str | None = None
+    """As in `Explanation`."""
 
 
 class History(msgspec.Struct):

@@ -1,8 +1,10 @@
 """Each check's own files in a run's `checks/` folder."""
 
 import hashlib
+import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from eb_daemon.fs.write import replace_file
@@ -26,12 +28,30 @@ def stems(check_ids: Iterable[str]) -> dict[str, str]:
     }
 
 
+def case_stem(case_id: str) -> str:
+    """A name among the files in its check's folder, which has no dot and fits any file system."""
+    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", case_id).strip("-")[-60:]
+    return f"{readable}-{hashlib.sha256(case_id.encode()).hexdigest()[:12]}".lstrip("-")
+
+
+def write_case_files(folder: Path, case_id: str, outcome: Outcome) -> None:
+    """In its check's folder. A case that printed nothing and made nothing leaves nothing."""
+    stem, texts = case_stem(case_id), (outcome.stdout, outcome.stderr, outcome.prompt or "")
+    _write_or_remove(folder, stem, (b"", *map(str.encode, texts)))
+    with suppress(OSError):
+        (folder / stem).rmdir()
+
+
 def write_check_files(
     checks_dir: Path, stem: str, check: Check, outcome: Outcome, digest: str | None = None
 ) -> None:
     """Write what `outcome` has to show, and remove what is left of an earlier one."""
     texts = (outcome.stdout, outcome.stderr, outcome.prompt or "")
     contents = (as_json(check_record(check, outcome, stem, digest)), *map(str.encode, texts))
+    _write_or_remove(checks_dir, stem, contents)
+
+
+def _write_or_remove(checks_dir: Path, stem: str, contents: Iterable[bytes]) -> None:
     # The record goes last: whoever sees it can rely on the files that it names.
     for suffix, content in reversed(list(zip(_SUFFIXES, contents, strict=True))):
         if content:

@@ -1,15 +1,15 @@
 """What is looked up: a check or one of its cases, with its keys and its kind's policies."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.check import Check
 from eb_daemon.model.record import ActionKey
 
 
-class ActionKind(Protocol):
-    """`Kind` says what these mean. The methods supply what an entry leaves to its reader."""
+class Policy(Protocol):
+    """`Traits` says what these mean."""
 
     @property
     def metered(self) -> bool: ...
@@ -17,13 +17,18 @@ class ActionKind(Protocol):
     def may_write(self) -> bool: ...
     @property
     def reuses_earlier(self) -> bool: ...
+
+
+class ActionKind(Protocol):
+    """Supplies what an entry leaves to its reader. `Kind` says what these mean."""
+
     def named_paths(self, check: Check, root: str) -> tuple[str, ...]: ...
     def instruction_files(self, details: Mapping[str, object]) -> InstructionFiles | None: ...
     def own_files(self, command: Sequence[str], root: str) -> list[str]: ...
 
 
 class Action(Protocol):
-    """A `CheckSpec` is one."""
+    """A `TaskSpec` is one."""
 
     @property
     def check(self) -> Check: ...
@@ -35,17 +40,14 @@ class Action(Protocol):
     def shared_key(self) -> str | None: ...
     @property
     def command(self) -> tuple[str, ...]: ...
+    @property
+    def traits(self) -> Policy: ...
+    @property
+    def manual(self) -> bool: ...
+    @property
+    def max_age(self) -> float | None: ...
 
 
-class Policy(NamedTuple):
-    reuses_earlier: bool
-    may_write: bool
-    waits: bool
-    """It can stay without a result for long, since no run starts as soon as it lacks one."""
-
-
-def policy_of(action: Action) -> Policy:
-    """The one place in this package that reads a flag."""
-    kind = action.kind
-    waits = kind.metered or action.check.definition.manual
-    return Policy(kind.reuses_earlier, kind.may_write, waits)
+def waits(action: Action) -> bool:
+    """Whether it can lack a result for long, since no run starts as soon as it does."""
+    return action.traits.metered or action.manual

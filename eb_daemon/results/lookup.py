@@ -15,10 +15,10 @@ from eb_daemon.fs.git import is_index
 from eb_daemon.inputs.causes import listings_to_keep
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import Probe
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import Input, Record
-from eb_daemon.model.verdict import Cause
-from eb_daemon.results.action import Action, policy_of
+from eb_daemon.results.action import Action, waits
 from eb_daemon.results.manifest import Candidate, Result, holding, manifest
 from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.conversion import entry_of
@@ -95,8 +95,8 @@ class ResultCache:
             return True
         if not (self._checkout and _lacks_result(last, outdated)):
             return False
-        waits = policy_of(action).waits or not outdated
-        return self._checkout.may_hold(action, None if waits else self.index)
+        is_waiting = waits(action) or not outdated
+        return self._checkout.may_hold(action, None if is_waiting else self.index)
 
     @contextmanager
     def prefetching(self, actions: Sequence[Action]) -> Iterator[None]:
@@ -121,7 +121,7 @@ class ResultCache:
         ended_after: float = -math.inf,
     ) -> Record | None:
         """A hit, which must take the place of `last`. The index tracks its inputs for the case."""
-        name, max_age = action.check.name, action.check.definition.max_age_seconds
+        name, max_age = action.check.name, action.max_age
         if outdated:
             self._overruled.pop(name, None)
         lacking = _lacks_result(last, bool(outdated)) or self.is_withdrawn(action, last)
@@ -139,8 +139,8 @@ class ResultCache:
                 hit = self._adopt(name, record, last, outdated)
                 break
         # A script that starts by itself has a new result before a witness could be of use.
-        waits = policy_of(action).waits or not outdated
-        probe.close(keep_witnesses=lacking and waits and hit is None)
+        is_waiting = waits(action) or not outdated
+        probe.close(keep_witnesses=lacking and is_waiting and hit is None)
         standing = hit or (None if lacking else last)
         if standing and standing.entry and action.shared_key:
             self.stores.note_use(action.shared_key, standing.entry)
@@ -222,7 +222,7 @@ class ResultCache:
 
 
 def _is_repeatable(action: Action, record: Record, has_artifacts: bool) -> bool:
-    policy = policy_of(action)
+    policy = action.traits
     # What a run wrote would not come back with its result.
     writes = policy.may_write and bool(record.written or record.rewrites or has_artifacts)
     return policy.reuses_earlier and not (writes or record.volatile or _may_have_asked_git(record))

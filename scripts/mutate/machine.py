@@ -15,11 +15,29 @@ import pytest
 
 REPOSITORY = Path(__file__).parents[2]
 MODULES = (
-    *("state", "check_state", "retry", "attribution", "freshness", "queue"),
-    *("timing", "budget", "precautions"),
+    *(
+        "machine",
+        "table",
+        "review",
+        "changes",
+        "task",
+        "check",
+        "retry",
+        "attribution",
+        "freshness",
+        "queue",
+    ),
+    *("budget", "precautions"),
 )
 TESTS = (
-    *("state", "state_loops", "state_project", "state_precautions", "freshness_rule"),
+    *(
+        "state",
+        "state_loops",
+        "state_project",
+        "state_precautions",
+        "state_cases",
+        "freshness_rule",
+    ),
     *("retry", "queue", "state_properties"),
 )
 """The quickest first, since the first failure ends a mutant's run."""
@@ -41,7 +59,7 @@ class Mutant:
 
 
 def mutants(module: str) -> Iterator[Mutant]:
-    path = REPOSITORY / f"eb_daemon/engine/{module}.py"
+    path = REPOSITORY / f"eb_daemon/engine/state/{module}.py"
     source = path.read_text()
     for position, node in enumerate(ast.walk(ast.parse(source))):
         for change, replacement in _changes(node):
@@ -108,11 +126,11 @@ def passes(mutant: Mutant | None) -> bool:
 
 
 def _import_instead(mutant: Mutant) -> None:
-    assert f"eb_daemon.engine.{mutant.path.stem}" not in sys.modules
+    assert f"eb_daemon.engine.state.{mutant.path.stem}" not in sys.modules
     get_code = SourceFileLoader.get_code
 
     def mutated(loader: SourceFileLoader, name: str) -> CodeType | None:
-        if name == f"eb_daemon.engine.{mutant.path.stem}":
+        if name == f"eb_daemon.engine.state.{mutant.path.stem}":
             return compile(mutant.tree, mutant.path, "exec")
         return get_code(loader, name)
 

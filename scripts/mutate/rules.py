@@ -81,11 +81,11 @@ BREAKS = [
         "`eb run --cached` looks a check up after the earlier ones have run",
         _PROMISE + "write_for_each_other[strace]",
         "engine/once.py",
-        "            start_some()\n",
-        "            if cache:\n"
-        "                found = {check.id: await cache.look_up(check) for check in checks}\n"
-        "                cache.look_up = lambda c: anyio.to_thread.run_sync(found.get, c.id)\n"
-        "            start_some()\n",
+        "        _Scheduler(place,",
+        "        if cache:\n"
+        "            found = {check.id: await cache.look_up(check) for check in checks}\n"
+        "            cache.look_up = lambda c: anyio.to_thread.run_sync(found.get, c.id)\n"
+        "        _Scheduler(place,",
     ),
     Break(
         "a generated file that someone has spoilt is made again",
@@ -118,15 +118,15 @@ BREAKS = [
     Break(
         "a run whose inputs have changed is ended, however often that has happened",
         _PROMISE + "take_their_time[strace]",
-        "engine/state/timing.py",
+        "engine/state/review.py",
         "    if run.superseded:\n",
-        "    if run.superseded and check.backoff.interruptions < 2:\n",
+        "    if run.superseded and task.backoff.interruptions < 2:\n",
     ),
     Break(
         "`run` replaces a run in progress",
         _PROMISE + "take_their_time[strace]",
         "engine/state/machine.py",
-        "check.run.replaced_at = now",
+        "task.run.replaced_at = now",
         "pass",
     ),
     # The property test has no judges.
@@ -135,8 +135,8 @@ BREAKS = [
         "tests/daemon/test_judges.py::"
         "test_a_judge_whose_file_changes_under_it_finishes_once_and_is_stale",
         "kinds/judge/__init__.py",
-        "cancellable = False",
-        "cancellable = True",
+        "cancellable=False",
+        "cancellable=True",
     ),
 ]
 

@@ -9,8 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eb_daemon.baselines.findings import findings_of, new_findings
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.outcome import Location, Outcome
-from eb_daemon.model.verdict import Cause, Verdict
+from eb_daemon.model.verdict import Verdict
 
 ROOT = "/tmp/project"
 

@@ -6,7 +6,7 @@ Never make `store_format_1/` anew. A new format gets a folder and a test of its 
 import json
 from pathlib import Path
 
-from eb_daemon.engine.runner import spec_of
+from eb_daemon.engine.state.spec import spec_of
 from eb_daemon.kinds.judge.definition import Judge
 from eb_daemon.model.check import Check
 from eb_daemon.model.config import Config, Harness

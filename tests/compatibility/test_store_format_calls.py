@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from eb_daemon.engine.runner import spec_of
+from eb_daemon.engine.state.spec import spec_of
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.kinds import DEFINITIONS

@@ -152,6 +152,8 @@ def test_a_verdict_has_every_field(daemon):
         ],
         "cause": {"kind": "new", "paths": []},
         "cached": False,
+        "cases": None,
+        "metered": False,
     }
     assert daemon.verdict("fine")["reason"] == "last"
     assert (daemon.verdict("manual")["state"], daemon.verdict("manual")["status"]) == (

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eb_daemon.engine.state.freshness import as_loaded, why_outdated
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import ActionKey, Input, Record
-from eb_daemon.model.verdict import Cause
 
 FILE, MODE = Input("content", "/p/a"), Input("environment", "MODE")
 INPUTS = [FILE, Input("listing", "/p/b"), MODE]

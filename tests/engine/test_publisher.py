@@ -8,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from eb_daemon.engine.publisher import MAX_BACKLOG, StatusPublisher
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.problem import Problem
-from eb_daemon.model.verdict import Cause, Verdict
+from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol.codec import encode_line
 from eb_daemon.protocol.events import IncidentEvent
 from tests.support.events import Replica

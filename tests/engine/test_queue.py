@@ -18,6 +18,7 @@ ITEMS = st.builds(
     st.sampled_from(["seen", "unseen", "unknown"]),
     st.booleans(),
     st.just(False),
+    st.just(1),
 ).filter(lambda item: item.writes == "unseen" or not item.alone)
 
 
@@ -26,14 +27,14 @@ def clash(new, running):
     return (new.alone and running.writes != "seen") or (running.alone and new.writes == "unseen")
 
 
-@given(st.lists(ITEMS, unique_by=lambda item: item.check_id), st.randoms())
+@given(st.lists(ITEMS, unique_by=lambda item: item.name), st.randoms())
 def test_every_check_starts_once_within_the_limits_and_no_slot_idles(items, random):
-    queue, waiting, running = Queue(), {item.check_id: item for item in items}, []
+    queue, waiting, running = Queue(), {item.name: item for item in items}, []
     for item in items:
         queue.put(item)
     while waiting or running:
-        for check_id in queue.take(LIMITS, now=0):
-            item = waiting.pop(check_id)
+        for (name,) in queue.take(LIMITS, now=0):
+            item = waiting.pop(name)
             assert not any(clash(item, other) for other in running)
             running.append(item)
         busy = Counter(item.pool for item in running)
@@ -41,7 +42,7 @@ def test_every_check_starts_once_within_the_limits_and_no_slot_idles(items, rand
         for item in waiting.values():
             full = busy[item.pool] == LIMITS[item.pool]
             assert full or any(clash(item, other) for other in running)
-        queue.release(running.pop(random.randrange(len(running))).check_id)
+        queue.release(running.pop(random.randrange(len(running))).name)
 
 
 def test_failing_and_quick_checks_start_first_and_paused_ones_wait():
@@ -49,5 +50,5 @@ def test_failing_and_quick_checks_start_first_and_paused_ones_wait():
     for name, status, ms in [("slow", "passed", 90), ("quick", "passed", 1), ("red", "failed", 99)]:
         queue.put(QueueItem(urgency(Outcome(status=status, duration_ms=ms)), name, "scripts"))
     queue.put(QueueItem((0, 0), "paused", "scripts", not_before=5))
-    assert queue.take({"scripts": 9}, now=4) == ["red", "quick", "slow"]
-    assert queue.take({"scripts": 9}, now=5) == ["paused"]
+    assert queue.take({"scripts": 9}, now=4) == [["red"], ["quick"], ["slow"]]
+    assert queue.take({"scripts": 9}, now=5) == [["paused"]]

@@ -4,8 +4,8 @@ import pytest
 
 from eb_daemon.engine.state import events
 from eb_daemon.engine.state.machine import apply, needs_git
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.problem import Problem
-from eb_daemon.model.verdict import Cause
 from tests.support.machine import Fake, Judge, Machine, Rule, paths, play
 
 EXACT, INEXACT, JUDGE = Fake(), Fake(exact=False), Fake(kind=Judge)
@@ -215,7 +215,7 @@ def test_a_warning_says_what_holds_a_check_up(fake, steps, words):
 def test_when_a_waiting_client_is_told_stale(fake, steps, gives_up):
     machine = Machine(c=fake, tracked="h").settle().wait(100)
     since = machine.state.runs_started
-    assert play(machine, steps).state.checks["c"].keeps_being_overtaken(since) == gives_up
+    assert play(machine, steps).state.tasks["c"].keeps_being_overtaken(since) == gives_up
 
 
 def test_what_failed_last_time_goes_first():
@@ -231,9 +231,9 @@ def test_a_queued_check_whose_edit_is_undone_does_not_run():
 def test_a_change_makes_a_check_outdated_until_it_has_been_looked_up():
     state = Machine(c=EXACT).settle().state
     assert apply(state, events.FilesChanged({"c": paths("f")}), 2000) == [events.LookUp("c")]
-    assert state.checks["c"].state == "queued"
+    assert state.tasks["c"].state == "queued"
     apply(state, events.Tick(), 2000)
-    apply(state, events.LookedUp("c", state.checks["c"].record, None), 2000)
+    apply(state, events.LookedUp("c", state.tasks["c"].record, None), 2000)
     assert apply(state, events.Tick(), 2000)[0].verdict.state == "current"
 
 
@@ -249,7 +249,7 @@ def test_a_run_that_is_slow_to_die_is_cancelled_once_and_not_looked_up():
 
 def test_a_run_that_was_replaced_adds_no_delay():
     machine = play(Machine(c=INEXACT).settle(), "save, save, request, wait 2")
-    assert machine.state.checks["c"].backoff.interruptions == 0
+    assert machine.state.tasks["c"].backoff.interruptions == 0
 
 
 def test_when_nothing_happens_nothing_is_done():
@@ -273,6 +273,6 @@ def test_what_is_remembered_of_a_flood_of_changes_is_bounded():
         flood = {f"/p/{number}/{name}" for name in range(100)}
         apply(machine.state, events.FilesChanged({"manual": flood}), machine.now)
         machine.save().finish()
-    check = machine.state.checks["manual"]
+    check = machine.state.tasks["manual"]
     assert len(check.pending.paths) <= 1100 and len(check.history.edited) <= 1000
-    assert len(machine.state.checks["c"].overtaken) <= 4
+    assert len(machine.state.tasks["c"].overtaken) <= 4

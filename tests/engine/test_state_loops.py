@@ -97,9 +97,9 @@ def test_a_file_that_a_person_may_be_saving_never_counts_as_an_output():
 
 def test_a_save_between_runs_clears_a_suspect():
     machine = play(Machine(c=INEXACT).settle(), "save, 2 * (await; write o; finish)")
-    assert machine.state.checks["c"].retry.alone
-    assert machine.save("g").state.checks["c"].retry.suspects
-    assert not machine.save("o").state.checks["c"].retry.suspects
+    assert machine.state.tasks["c"].retry.alone
+    assert machine.save("g").state.tasks["c"].retry.suspects
+    assert not machine.save("o").state.tasks["c"].retry.suspects
 
 
 def test_a_save_during_a_confirming_run_asks_for_a_new_confirmation():
@@ -127,7 +127,7 @@ def test_a_run_with_unseen_writes_is_suspected_of_a_change_that_only_others_foll
     machine = Machine(b=Fake(reads="o"), c=INEXACT, exact=EXACT).settle().save()
     writers = [Writer(suspect, OUTSIDE, untraced=suspect != "exact"), UNTRACED]
     apply(machine.state, events.FilesChanged({"b": paths("o")}, writers), machine.now)
-    checks = machine.finish("c").finish("exact").state.checks
+    checks = machine.finish("c").finish("exact").state.tasks
     assert checks["c"].backoff.unexplained + checks["exact"].backoff.unexplained == unexplained
 
 
@@ -153,7 +153,7 @@ def test_a_loop_that_cancels_its_runs_is_stopped_too():
 def test_what_a_raced_run_leaves_behind(fakes, steps, chain, unexplained):
     """Another check takes the only slot, so that the next run does not begin."""
     machine = play(Machine(slots=1, **fakes), steps).load(a=Fake(reads="h"))
-    check = machine.finish("c", "passed").state.checks["c"]
+    check = machine.finish("c", "passed").state.tasks["c"]
     raced = chain is not None
     assert (check.pending.chain, check.backoff.unexplained) == (chain, unexplained)
     assert check.backoff.interruptions == raced
@@ -161,24 +161,24 @@ def test_what_a_raced_run_leaves_behind(fakes, steps, chain, unexplained):
 
 def test_a_first_run_that_another_check_disturbed_goes_on_that_checks_chain():
     machine = Machine(a=Fake(reads="g")).settle().save("g").load(c=EXACT).write("a", "f")
-    check = machine.finish("c").state.checks["c"]
+    check = machine.finish("c").state.tasks["c"]
     assert (check.run.chain, check.backoff.unexplained) == (Chain(("a",)), 0)
 
 
 def test_an_exact_check_is_not_suspected_of_what_an_inexact_one_may_have_written():
     machine = Machine(c=EXACT, d=INEXACT).settle().save().write("c", "o").save().finish("c")
-    assert machine.state.checks["c"].backoff.unexplained == 0
+    assert machine.state.tasks["c"].backoff.unexplained == 0
 
 
 def test_a_tracked_file_that_raced_a_first_run_can_end_the_second():
     machine = Machine(c=INEXACT, tracked="h").save("h").finish()
-    assert machine.state.checks["c"].is_source("/p/h")
+    assert machine.state.tasks["c"].is_source("/p/h")
 
 
 @pytest.mark.parametrize(("exact", "overlaps"), [(False, False), (True, True)])
 def test_an_inexact_check_that_rewrites_files_runs_apart_from_others(exact, overlaps):
     machine = Machine(c=Fake(exact=exact), d=INEXACT).settle()
-    check = machine.state.checks["c"]
+    check = machine.state.tasks["c"]
     check.record = replace(check.record, rewrites=paths("o"))
     assert (len(machine.save().runs) == 2) == overlaps
 
@@ -196,7 +196,7 @@ def test_an_inexact_check_that_rewrites_files_runs_apart_from_others(exact, over
 )
 def test_which_files_a_run_cannot_be_writing_itself(fake, path, is_source):
     """Someone has saved `f` and `o`. The check was traced reading `x`, and writing `o`."""
-    check = Machine(c=fake).settle().save("fo").settle().state.checks["c"]
-    inputs = check.record.inputs | {Input("content", "/p/x"): "0"}
+    check = Machine(c=fake).settle().save("fo").settle().state.tasks["c"]
+    inputs = dict(check.record.inputs) | {Input("content", "/p/x"): "0"}
     check.record = replace(check.record, inputs=inputs, written={"/p/o": ()})
     assert check.is_source(f"/p/{path}") == is_source

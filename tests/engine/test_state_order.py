@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from eb_daemon.model.verdict import Cause
+from eb_daemon.model.cause import Cause
 from tests.support.machine import Fake, Judge, Machine, Rule, play
 
 GENERATOR, READER = Fake(reads="f"), Fake(reads="og")

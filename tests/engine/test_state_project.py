@@ -3,7 +3,7 @@
 import pytest
 
 from eb_daemon.engine.state import events
-from eb_daemon.engine.state.machine import MAX_ORPHANS
+from eb_daemon.engine.state.table import MAX_ORPHANS
 from eb_daemon.model.config import Config, Daemon
 from eb_daemon.model.problem import Problem
 from tests.support.machine import Fake, Judge, Machine, Rule, play
@@ -120,7 +120,7 @@ def test_a_judge_that_is_put_back_is_not_counted_against_the_budget_twice():
 def test_new_settings_reach_every_check_and_a_new_check_reaches_no_other():
     def looked_up(**fakes):
         machine.effects.clear()
-        return {e.check_id for e in machine.load(**fakes).effects if isinstance(e, events.LookUp)}
+        return {e.name for e in machine.load(**fakes).effects if isinstance(e, events.LookUp)}
 
     machine = Machine(c=EXACT).settle()
     assert looked_up(d=EXACT) == {"d"}

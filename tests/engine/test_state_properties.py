@@ -4,7 +4,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from eb_daemon.engine.state.timing import WRITER_GRACE_SECONDS
+from eb_daemon.engine.state.review import WRITER_GRACE_SECONDS
 from tests.support.machine import Fake, Judge, Machine, Rule, Script, paths
 
 NAMES = st.sampled_from("abc")
@@ -96,14 +96,14 @@ class Events(RuleBasedStateMachine):
 
     @invariant()
     def saves_stop_no_check(self):
-        assert self.checks_wrote or not any(c.looping for c in self.machine.state.checks.values())
+        assert self.checks_wrote or not any(c.looping for c in self.machine.state.tasks.values())
 
     @invariant()
     def an_exact_script_waits_only_for_a_slot_or_a_timer(self):
         machine = self.machine
         busy = sum(run.fake.kind is Script for run in machine.runs.values())
         assert busy <= self.slots
-        for name, check in machine.state.checks.items():
+        for name, check in machine.state.tasks.items():
             exact = check.writes == "seen" and machine.fakes[name].kind is Script
             if exact and check.state == "queued" and name not in machine.runs:
                 assert busy == self.slots or machine.state.timers[name] <= machine.now + 2

@@ -8,10 +8,10 @@ import pytest
 
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.interned import Table
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import ActionKey, Input, Record
-from eb_daemon.model.verdict import Cause
 from eb_daemon.results.stores.results import EarlierChange
 from eb_daemon.results.stores.sqlite import SqliteCache
 

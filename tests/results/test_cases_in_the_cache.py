@@ -12,10 +12,10 @@ from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.model.case import Case
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.config import Cache
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import Input, Record
-from eb_daemon.model.verdict import Cause
 from eb_daemon.project.loader import Loader
 from eb_daemon.results import sync
 from eb_daemon.results.lookup import ResultCache

@@ -57,9 +57,9 @@ class Line:
 
 
 class Subscription(Line):
-    def __init__(self, path):
+    def __init__(self, path, **arguments):
         super().__init__(path)
-        self.status = self.call("subscribe")
+        self.status = self.call("subscribe", **arguments)
         self.events = []
 
     def until(self, predicate):
@@ -87,8 +87,8 @@ class Daemon:
         self._lines.append(Line(self.socket))
         return self._lines[-1]
 
-    def subscribe(self):
-        self._lines.append(Subscription(self.socket))
+    def subscribe(self, **arguments):
+        self._lines.append(Subscription(self.socket, **arguments))
         return self._lines[-1]
 
     def call(self, op, /, **arguments):
@@ -100,6 +100,12 @@ class Daemon:
 
     def verdict(self, check_id):
         return self.status(checks=[check_id])["checks"][0]
+
+    def cases(self, check_id, **arguments):
+        """By id, once the check has settled."""
+        self.verdict(check_id)
+        listed = self.call("cases", check=check_id, **arguments)["cases"]
+        return {case["id"]: case for case in listed}
 
     def stop(self):
         self.call("stop")

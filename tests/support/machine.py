@@ -9,9 +9,11 @@ from pathlib import Path
 from eb_daemon.engine.state import events
 from eb_daemon.engine.state.attribution import Chain, Writer, attribute
 from eb_daemon.engine.state.freshness import is_due, why_outdated
-from eb_daemon.engine.state.machine import EngineState, apply, needs_git
+from eb_daemon.engine.state.machine import apply, needs_git
 from eb_daemon.engine.state.retry import Evidence, conclude
-from eb_daemon.kinds.base import Kind
+from eb_daemon.engine.state.spec import TaskSpec
+from eb_daemon.engine.state.table import EngineState
+from eb_daemon.kinds.base import Kind, Traits
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.config import Config, Core, Daemon
 from eb_daemon.model.outcome import Outcome
@@ -23,15 +25,15 @@ ROOT = "/p"
 
 
 class Script(Kind):
-    pool, may_write = "scripts", True
+    traits = Traits("scripts", may_write=True)
 
 
 class Judge(Kind):
-    pool, metered, cancellable = "judges", True, False
+    traits = Traits("judges", metered=True, cancellable=False)
 
 
 class Rule(Kind):
-    pool, backs_off = "rules", False
+    traits = Traits("rules", backs_off=False)
 
 
 class _Definition(Definition, frozen=True, tag="fake"):
@@ -79,7 +81,7 @@ class _Run:
 
     @property
     def untraced(self):
-        return self.fake.kind.may_write and (self.last is None or not self.fake.exact)
+        return self.fake.kind.traits.may_write and (self.last is None or not self.fake.exact)
 
 
 def paths(letters):
@@ -195,8 +197,8 @@ class Machine:
                     self._apply(self._reached(differing, kinds=("project",)))
                 case events.LookUp(name):
                     self._apply(self._look_up(name))
-                case events.Start(names):
-                    for name in names:
+                case events.Start(runs):
+                    for name in itertools.chain(*runs):
                         self._start(name)
                 case events.Cancel(name):
                     assert name in self.runs and name not in self._ending
@@ -218,7 +220,7 @@ class Machine:
         return str(self.disk[input_.path])
 
     def _look_up(self, name):
-        check, max_age = self.state.checks[name], self.fakes[name].max_age
+        check, max_age = self.state.tasks[name], self.fakes[name].max_age
         cause = why_outdated(
             check.record,
             check.spec.key,
@@ -235,7 +237,7 @@ class Machine:
     def _start(self, name):
         assert name not in self.runs
         self._apply(events.RunStarted(name))
-        check, fake = self.state.checks[name], self.fakes[name]
+        check, fake = self.state.tasks[name], self.fakes[name]
         self.starts[name] += 1
         run, saw = check.run, self.seen_by(fake)
         self.runs[name] = _Run(
@@ -287,7 +289,7 @@ class Machine:
             inputs += [Input("content", path) for path in paths(fake.reads)]
         own = touched & run.wrote if fake.exact else set()
         others = [*run.overlapped, *self._writers(besides=name)]
-        untraced = fake.kind.may_write and not fake.exact
+        untraced = fake.kind.traits.may_write and not fake.exact
         evidence = Evidence(
             status=status,
             changed=frozenset(touched - own),
@@ -368,4 +370,4 @@ def _spec(name, fake):
     key = ActionKey(
         repr(replace(fake, manual=False, config_errors=(), fixer=None)), "", str(fake.version)
     )
-    return events.CheckSpec(check, fake.kind(), key, fake.config_errors)
+    return TaskSpec(check, fake.kind(), fake.kind.traits, key, fake.config_errors)

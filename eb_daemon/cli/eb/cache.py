@@ -11,12 +11,14 @@ from eb_daemon import paths
 from eb_daemon.cli.eb.console import Console, counted
 from eb_daemon.cli.eb.selection import LoadedChecks, select
 from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
-from eb_daemon.engine.runner import spec_of
+from eb_daemon.engine.once import collect_once
+from eb_daemon.engine.state.spec import spec_of
 from eb_daemon.model.case import check_id_of
 from eb_daemon.model.problem import Problem
 from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
 from eb_daemon.results.stores.sqlite import SqliteCache
 from eb_daemon.results.stores.stores import Stores
+from eb_daemon.results.stores.team import TeamStore
 from eb_daemon.results.stores.user_cache import CachedFile
 from eb_daemon.text import printable
 
@@ -48,8 +50,7 @@ def _info(selection: LoadedChecks, stores: Stores, console: Console) -> None:
     size = f"{_megabytes(entries)} of {stores.config.max_size_mb:,} MB"
     console.result(f"This machine's store: {printable(str(stores.cache.folder))}")
     console.result(f"  {counted(len(entries), 'verdict')}, {size}")
-    specs = (spec_of(check, selection.project, os.environ) for check in selection.checks)
-    if keys := [spec.shared_key for spec in specs if spec.shared_key]:
+    if keys := [key for each in _shared_keys(selection).values() for key in each]:
         stored = {Path(entry.path).parent.name for entry in entries}
         judged = sum(key in stored for key in keys)
         console.result(
@@ -66,20 +67,22 @@ def _info(selection: LoadedChecks, stores: Stores, console: Console) -> None:
 
 def _forget(selection: LoadedChecks, stores: Stores, console: Console) -> None:
     project, team = selection.project, stores.team
-    specs = [spec_of(check, project, os.environ) for check in selection.checks]
-    keys = {spec.check.id: spec.shared_key for spec in specs if spec.shared_key}
+    keys = _shared_keys(selection)
 
-    async def forget_in_team() -> dict[str, int | None]:
-        return {i: await team.forget(key) for i, key in keys.items()} if team else {}
+    async def forget_in_team(store: TeamStore, some: list[str]) -> int | None:
+        removed = [await store.forget(key) for key in some]
+        return None if None in removed else sum(filter(None, removed))
 
     # From the farthest to the nearest, so that a daemon finds nothing to take up again.
-    in_team = anyio.run(forget_in_team) if team and team.may_write else {}
-    for key in keys.values():
+    in_team = {}
+    if team and team.may_write:
+        in_team = {i: anyio.run(forget_in_team, team, some) for i, some in keys.items()}
+    for key in (key for some in keys.values() for key in some):
         for folder in stores.folders.values():
             for name in folder.names(key):
                 folder.remove(key, name)
-    _forget_in_checkout(project.root, [spec.check.id for spec in specs])
-    for check_id in (spec.check.id for spec in specs):
+    _forget_in_checkout(project.root, [check.id for check in selection.checks])
+    for check_id in (check.id for check in selection.checks):
         removed = in_team.get(check_id)
         also = f", and {counted(removed, 'verdict')} in the team's store" if removed else ""
         console.result(f"Forgot this machine's results of {check_id}{also}.")
@@ -87,6 +90,19 @@ def _forget(selection: LoadedChecks, stores: Stores, console: Console) -> None:
             console.result(
                 f"The team's store may give one again. `eb run --check-id {check_id}` overrules it."
             )
+
+
+def _shared_keys(selection: LoadedChecks) -> dict[str, list[str]]:
+    """By check, for those whose results are shared: the key of each case that it has now."""
+    keys = {}
+    for check in selection.checks:
+        spec = spec_of(check, selection.project, os.environ)
+        if spec.each and spec.each.shared_key:
+            cases = anyio.run(collect_once, selection.project, check)
+            keys[check.id] = [key for case in cases if (key := spec.of_case(case).shared_key)]
+        elif spec.shared_key:
+            keys[check.id] = [spec.shared_key]
+    return keys
 
 
 def _clear(selection: LoadedChecks, stores: Stores, console: Console) -> None:

@@ -94,7 +94,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
 
 def _attach_dashed_values(argv: Sequence[str]) -> list[str]:
     """Ids and tags may begin with a dash, which argparse would take for a flag."""
-    free_text = ("--check-id", "--tag", "--provenance-attempt", "--provenance-field")
+    free_text = ("--check-id", "--case", "--tag", "--provenance-attempt", "--provenance-field")
     joined: list[str] = []
     for word in argv:
         if joined and joined[-1] in free_text and word[:1] == "-" and word[:2] != "--":
@@ -141,6 +141,13 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar="ID",
         help="only this check, even if other files are broken (repeatable)",
+    )
+    choice.add_argument(
+        "--case",
+        action="append",
+        default=[],
+        metavar="ID",
+        help="only this case of the check that --check-id names (repeatable)",
     )
     _add_tag_flag(choice)
     choice.add_argument("--shard", type=_shard, metavar="K/N", help="only the Kth of N equal parts")

@@ -7,6 +7,7 @@ from eb_daemon import usage
 from eb_daemon.cli.eb.console import Console
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.tally import Tally
 from eb_daemon.reports.markdown import Results, place
 from eb_daemon.reports.records import RunRecord
 from eb_daemon.text import printable, shorten
@@ -25,14 +26,22 @@ class Progress:
     def __init__(self, console: Console, checks: Sequence[Check]) -> None:
         self._console = console
         self._total = len(checks)
-        self._running: dict[str, None] = {}
+        self._running: dict[str, str] = {}
+        """Each with how far its cases have got."""
         self._finished = 0
         self.cached: set[str] = set()
 
     def start(self, check: Check) -> None:
-        self._running[check.id] = None
+        if check.id in self._running:
+            return
+        self._running[check.id] = ""
         if self._console.verbose:
             self._console.note(self._console.paint_err("dim", f"Started {check.id}"))
+        self._show_running()
+
+    def finish_case(self, case: Check, outcome: Outcome, tally: Tally) -> None:
+        counts = tally.counts
+        self._running[case.id] = f" {counts.total - counts.pending:,}/{counts.total:,}"
         self._show_running()
 
     def finish(self, check: Check, outcome: Outcome, cached: bool) -> None:
@@ -93,7 +102,7 @@ class Progress:
 
     def _show_running(self) -> None:
         if self._running:
-            self._console.status.show(f"Running {', '.join(self._running)}")
+            self._console.status.show(f"Running {', '.join(map(''.join, self._running.items()))}")
 
 
 def _duration(milliseconds: int) -> str:

@@ -12,14 +12,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Chain:
-    """The checks whose runs led to a change, each by writing an input of the next."""
+    """The tasks whose runs led to a change, each by writing an input of the next."""
 
-    checks: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
     from_outside: bool = True
     """Whether the first of them is known to have run for a change from outside."""
 
-    def then(self, check_id: str) -> "Chain":
-        return Chain((*self.checks, check_id), self.from_outside)
+    def then(self, name: str) -> "Chain":
+        return Chain((*self.tasks, name), self.from_outside)
 
 
 OUTSIDE = Chain()
@@ -30,7 +30,7 @@ UNKNOWN = Chain(from_outside=False)
 class Writer:
     """A run in progress, or one that has only just ended."""
 
-    check_id: str
+    name: str
     chain: Chain
     """What led to the run."""
     paths: frozenset[str] = frozenset()
@@ -43,7 +43,7 @@ class Writer:
 
 def shortest(chains: Iterable[Chain]) -> Chain:
     """A run with several causes is put down to the most direct: a save is never part of a loop."""
-    return min(chains, key=lambda chain: (len(chain.checks), not chain.from_outside))
+    return min(chains, key=lambda chain: (len(chain.tasks), not chain.from_outside))
 
 
 def attribute(paths: Iterable[str], writers: Collection[Writer]) -> dict[Chain, set[str]]:
@@ -51,6 +51,6 @@ def attribute(paths: Iterable[str], writers: Collection[Writer]) -> dict[Chain, 
     default = UNKNOWN if any(writer.untraced for writer in writers) else OUTSIDE
     groups = defaultdict(set)
     for path in paths:
-        chains = [writer.chain.then(writer.check_id) for writer in writers if path in writer.paths]
+        chains = [writer.chain.then(writer.name) for writer in writers if path in writer.paths]
         groups[shortest(chains) if chains else default].add(path)
     return dict(groups)

@@ -1,28 +1,206 @@
-"""The hourly budget of paid runs that nobody asked for. Pure."""
+"""The policy for paid work: whether a run that costs money may start, and when.
 
-from eb_daemon.engine.state.case import CheckState
+    quiet period     an unasked run waits until its inputs have been left alone
+    hourly budget    only so many unasked runs start in an hour, counted in the ledger
+    batches          a client's limits on runs and dollars, and its cancellations
+    circuit breaker  after three failures of an agent in a row, nothing more is started
+
+A task is *metered* if its kind is, or if its check calls another machine. The first two hold for
+all of those. The others count what a run reports, so they are for metered kinds.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Mapping
+
+from eb_daemon.engine.state.batch import RunBatch
+from eb_daemon.engine.state.task import TaskState
+from eb_daemon.model.config import Daemon
+from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.problem import Problem
 from eb_daemon.model.side_effects import Ledger
+from eb_daemon.text import shorten
 
+MAX_FAILURES = 3
 _HOUR = 3600.0
+_QUOTED_CHARACTERS = 500
+_CANCELLED = "of a request to cancel"
 
 
-def is_charged(check: CheckState) -> bool:
-    return check.is_metered and check.requested_after is None
+def is_charged(task: TaskState) -> bool:
+    """Whether its next run counts against the hourly budget."""
+    return task.is_metered and task.requested_after is None
 
 
-def charge(ledger: Ledger, check: CheckState, runs_per_hour: int, now: float) -> bool:
-    """Whether the check may start. If not, it is told when it may."""
-    if not is_charged(check):
+class Budget:
+    def __init__(self, tasks: Mapping[str, TaskState], dirty: set[str]) -> None:
+        """It adds the tasks that it changes to `dirty`."""
+        self._tasks, self._dirty = tasks, dirty
+        self._batches: list[RunBatch] = []
+        self._running: set[str] = set()
+        """The runs of metered kinds that were admitted and have not ended."""
+        self._deferred: set[str] = set()
+        """Tasks that have to wait until one of those has ended."""
+        self._failures = 0
+        self._problem: Problem | None = None
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [self._problem] if self._problem else []
+
+    def start_at(self, task: TaskState, settings: Daemon) -> float:
+        """For a metered task."""
+        if task.name in self._deferred:
+            return math.inf
+        if task.requested_after is not None:
+            return task.locked_until
+        if task.searching:
+            return math.inf
+        active_at = max(task.backoff.changed_at, task.backoff.ended_at)
+        quiet_at = active_at + settings.judge_quiet_seconds
+        return max(quiet_at, task.over_budget_until, task.locked_until)
+
+    def admit(self, task: TaskState, ledger: Ledger, settings: Daemon, now: float) -> bool:
+        """Whether any task may start now. If not, it is deferred, told when, or left stale."""
+        if task.traits.metered and not self._is_within_limits(task):
+            return False
+        if is_charged(task):
+            ledger.metered_starts = starts = [t for t in ledger.metered_starts if t > now - _HOUR]
+            if len(starts) >= settings.max_judge_runs_per_hour:
+                task.over_budget_until = min(starts) + _HOUR
+                return False
+            starts.append(now)
+        if task.traits.metered:
+            self._running.add(task.name)
+            self._problem = None
         return True
-    starts = ledger.metered_starts = [at for at in ledger.metered_starts if at > now - _HOUR]
-    if len(starts) < runs_per_hour:
-        starts.append(now)
-        return True
-    check.over_budget_until = min(starts) + _HOUR
-    return False
+
+    def refund(self, task: TaskState, ledger: Ledger) -> None:
+        """For a run that was admitted a moment ago, and did not start."""
+        if is_charged(task):
+            ledger.metered_starts.pop()
+
+    def request(self, batch: RunBatch, names: Iterable[str]) -> list[str]:
+        """Returns the tasks that are to be run."""
+        earlier = len(batch.left)
+        chosen = batch.choose(self._tasks[name] for name in names)
+        self._batches = [each for each in dict.fromkeys([*self._batches, batch]) if each.wanted]
+        for name in batch.left[earlier:]:
+            self._withdraw_unwanted(name)
+        if any(task.traits.metered for task in chosen):
+            self.reset()
+        return [task.name for task in chosen]
+
+    def reset(self) -> None:
+        """Someone may have put the agent right."""
+        self._failures, self._problem = 0, None
+        self._reconsider()
+
+    def run_ended(self, name: str, outcome: Outcome | None) -> None:
+        """For any run, once the task's state has taken it in. A cancelled one has no `outcome`."""
+        if name in self._running:
+            self._running.remove(name)
+            self._reconsider()
+        else:
+            outcome = None
+        task = self._tasks.get(name)
+        for batch in self._wanting(name):
+            if outcome is not None:
+                batch.count(outcome)
+            if task is None or task.requested_after is None:
+                batch.wanted.remove(name)
+        self._batches = [batch for batch in self._batches if batch.wanted]
+        if outcome is not None:
+            self._failures = self._failures + 1 if outcome.agent_failed else 0
+            if self._failures >= MAX_FAILURES:
+                self._trip(outcome)
+
+    def removed(self, names: Collection[str]) -> None:
+        self._deferred.difference_update(names)
+        for batch in self._batches:
+            batch.wanted.difference_update(names)
+        if self._failures and not any(task.traits.metered for task in self._tasks.values()):
+            self.reset()
+
+    def cancel(self, names: Collection[str], batch_name: str | None, now: float) -> list[str]:
+        """Returns the tasks whose runs were ended or withdrawn."""
+        if batch_name is not None:
+            return self._cancel_batch(batch_name, names, now)
+        cancelled = [name for name in names if self._tasks[name].is_pending]
+        for task in map(self._tasks.__getitem__, cancelled):
+            self._withdraw(task, _CANCELLED)
+            task.stopped = task.run is not None or task.outdated is not None
+            if task.run is not None:
+                task.run.abandoned_at = task.run.abandoned_at or now
+        return cancelled
+
+    def _is_within_limits(self, task: TaskState) -> bool:
+        if self._failures and self._running and self._failures + len(self._running) >= MAX_FAILURES:
+            answers: list[bool | str] = ["later"]
+        else:
+            answers = [
+                batch.admit(task, [self._tasks[i] for i in batch.wanted & self._running])
+                for batch in self._wanting(task.name)
+            ]
+        if not answers or True in answers:
+            return True
+        if "later" in answers:
+            self._deferred.add(task.name)
+        else:
+            self._withdraw_unwanted(task.name)
+        return False
+
+    def _cancel_batch(self, batch_name: str, names: Collection[str], now: float) -> list[str]:
+        """What another client has asked for too, or a change has started, goes on."""
+        cancelled = []
+        for batch in [batch for batch in self._batches if batch.name == batch_name]:
+            for name in sorted(batch.wanted.intersection(names)):
+                batch.leave(name, _CANCELLED)
+                task = self._tasks[name]
+                if not self._withdraw_unwanted(name):
+                    continue
+                was_stale = name in batch.were_stale
+                if was_stale and task.run is None:
+                    task.stopped = task.outdated is not None
+                if task.run is not None and task.run.cause.kind == "requested":
+                    task.run.abandoned_at, task.stopped = now, task.traits.metered or was_stale
+                    cancelled.append(name)
+                elif not task.is_pending:
+                    cancelled.append(name)
+        return cancelled
+
+    def _trip(self, outcome: Outcome) -> None:
+        said = shorten(outcome.reason or "", _QUOTED_CHARACTERS)
+        self._problem = self._problem or Problem(
+            "warning",
+            f"Judges were stopped after {MAX_FAILURES} agent failures in a row. Once that is "
+            f"fixed, use `eb-client run --stale --failed`. The last failure: {said}",
+        )
+        for task in self._tasks.values():
+            if task.traits.metered and (task.state == "queued" or _owes_another_run(task)):
+                self._withdraw(task, f"the agent failed {MAX_FAILURES} times in a row")
+
+    def _wanting(self, name: str) -> list[RunBatch]:
+        return [batch for batch in self._batches if name in batch.wanted]
+
+    def _withdraw_unwanted(self, name: str) -> bool:
+        if unwanted := not self._wanting(name):
+            self._withdraw(self._tasks[name], "")
+        return unwanted
+
+    def _withdraw(self, task: TaskState, why: str) -> None:
+        """A judge with `trigger: change` would otherwise start by itself a moment later."""
+        for batch in self._wanting(task.name):
+            batch.leave(task.name, why)
+        task.requested_after = None
+        task.stopped |= task.traits.metered and task.run is None and task.outdated is not None
+        self._deferred.discard(task.name)
+        self._dirty.add(task.name)
+
+    def _reconsider(self) -> None:
+        self._dirty |= self._deferred
+        self._deferred = set()
 
 
-def refund(ledger: Ledger, check: CheckState) -> None:
-    """For a run that was charged a moment ago, and did not start."""
-    if is_charged(check):
-        ledger.metered_starts.pop()
+def _owes_another_run(task: TaskState) -> bool:
+    after = task.requested_after
+    return task.run is not None and after is not None and task.run.number <= after

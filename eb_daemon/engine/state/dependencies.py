@@ -1,13 +1,15 @@
 """Which checks come before which: those that a check `needs`, and those whose files it reads. Pure.
 
 The second kind is learnt from records. Such links can form a circle, and are then left out, since
-no order would be right. The loader has refused circles of `needs`.
+no order would be right. The loader has refused circles of `needs`. Records are by task, and links
+between checks: the cases of one check have no order.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import TypeVar
 
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.record import InputKind, Record
 
 _Value = TypeVar("_Value")
@@ -20,31 +22,34 @@ class Dependencies:
         self.downstream: dict[str, tuple[str, ...]] = {}
         """Both only have the checks that have any."""
         self._needs: dict[str, Collection[str]] = {}
-        self._records: dict[str, Record] = {}
+        self._records: dict[str, dict[str, Record]] = defaultdict(dict)
+        """By check, and then by task."""
         self._products: dict[str, frozenset[str]] = {}
         self._makers: dict[str, set[str]] = defaultdict(set)
         self._reads: dict[str, set[str]] = {}
-        """By check, the products of any check among its inputs."""
+        """By task, the products of any task among its inputs."""
 
-    def update(self, checks: Mapping[str, tuple[Collection[str], Record | None]]) -> set[str]:
-        """Take in these checks' `needs` and records. Returns those whose `upstream` has changed."""
-        is_changed, readers = False, set[str]()
-        for name, (needs, record) in checks.items():
-            is_changed |= _put(self._needs, name, needs)
-            if record is self._records.get(name):
+    def update(self, tasks: Mapping[str, tuple[Collection[str], Record | None]]) -> set[str]:
+        """Take in these tasks' `needs` and records. Returns the checks with another `upstream`."""
+        is_changed, readers, makers = False, set[str](), set[str]()
+        for name, (needs, record) in tasks.items():
+            records = self._records[check_id := check_id_of(name)]
+            is_changed |= name == check_id and _put(self._needs, name, needs)
+            if record is records.get(name):
                 continue
             readers.add(name)
-            if record is None:
-                self._records.pop(name, None)
-            else:
-                self._records[name] = record
+            records.pop(name, None)
+            if record is not None:
+                records[name] = record
             before = self._products.get(name, frozenset())
             if _put(self._products, name, products := _products_of(record)):
                 self._note_maker(name, before, products)
-                is_changed, readers = True, readers | self._records.keys()
+                makers.add(check_id)
+        for check_id, records in self._records.items() if makers else ():
+            readers.update(records if makers != {check_id} else ())
         for name in readers:
             is_changed |= _put(self._reads, name, self._products_read_by(name))
-        return self._link() if is_changed else set()
+        return self._link() if is_changed or makers else set()
 
     def below(self, check_ids: Iterable[str]) -> Iterator[str]:
         """All that depend on these, directly or not."""
@@ -63,16 +68,16 @@ class Dependencies:
 
     def _products_read_by(self, name: str) -> set[str]:
         """A tool takes a `stat` of all that it passes, and of what it has read and cached."""
-        if (record := self._records.get(name)) is None:
+        if (record := self._records[check_id_of(name)].get(name)) is None:
             return set()
         cached = paths_used(record, self._reads.get(name, ()), ["stat"])
         return cached | paths_used(record, self._makers, READING)
 
     def _link(self) -> set[str]:
-        links = {
-            name: {maker for path in paths for maker in self._makers.get(path, ())} - {name}
-            for name, paths in self._reads.items()
-        }
+        links: dict[str, set[str]] = defaultdict(set)
+        for name, paths in self._reads.items():
+            found = {check_id_of(maker) for path in paths for maker in self._makers.get(path, ())}
+            links[check_id_of(name)] |= found - {check_id_of(name)}
 
         def sources(name: str) -> Iterable[str]:
             return *self._needs.get(name, ()), *links.get(name, ())

@@ -4,30 +4,17 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from eb_daemon.engine.state.attribution import Chain, Writer
+from eb_daemon.engine.state.batch import RunBatch
 from eb_daemon.engine.state.retry import RetryState
-from eb_daemon.engine.state.run_batch import RunBatch
-from eb_daemon.kinds.base import Kind
+from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.model.calls import Move
-from eb_daemon.model.check import Check
+from eb_daemon.model.cause import Cause
+from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
-from eb_daemon.model.record import ActionKey, Record
+from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
-from eb_daemon.model.verdict import Cause, Verdict
-
-
-@dataclass(frozen=True)
-class CheckSpec:
-    """A check, with what its kind makes of it under the present config."""
-
-    check: Check
-    kind: Kind
-    key: ActionKey
-    config_errors: tuple[Problem, ...] = ()
-    shared_key: str | None = None
-    """What the stores know it by, if its results are shared."""
-    command: tuple[str, ...] = ()
-    """See `Kind.command`."""
+from eb_daemon.model.verdict import HistoryEntry, Verdict
 
 
 @dataclass(frozen=True)
@@ -51,15 +38,15 @@ class RunReport:
 @dataclass(frozen=True)
 class ProjectLoaded:
     project: Project
-    specs: Sequence[CheckSpec]
+    specs: Sequence[TaskSpec]
     calling: Collection[str] = ()
-    """The checks whose runs in progress have connected to a server."""
+    """The tasks whose runs in progress have connected to a server."""
 
 
 @dataclass(frozen=True)
 class FilesChanged:
-    by_check: Mapping[str, Collection[str]]
-    """For each check with an input that differs, the paths behind that."""
+    by_task: Mapping[str, Collection[str]]
+    """For each task with an input that differs, the paths behind that."""
     writers: Sequence[Writer] = ()
     outputs: Collection[str] = ()
     """Changed files that the fallback leaves out."""
@@ -68,14 +55,14 @@ class FilesChanged:
     moved: Collection[str] = ()
     """Judges that saw lines which now have other numbers."""
     passive: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """As `by_check`, for what only calls for a look-up: see `callers` and `generated`."""
+    """As `by_task`, for what only calls for a look-up: see `callers` and `generated`."""
 
 
 @dataclass(frozen=True)
 class LookedUp:
     """The answer to `LookUp`."""
 
-    check_id: str
+    name: str
     record: Record | None
     outdated: Cause | None
     moves: tuple[Move, ...] = ()
@@ -85,7 +72,7 @@ class LookedUp:
 
 @dataclass(frozen=True)
 class CacheHits:
-    """Earlier results that hold, by check. Their inputs are tracked already."""
+    """Earlier results that hold, by task. Their inputs are tracked already."""
 
     records: Mapping[str, Record]
 
@@ -100,18 +87,18 @@ class Searching:
 
 @dataclass(frozen=True)
 class Forgotten:
-    check_ids: Collection[str]
+    names: Collection[str]
 
 
 @dataclass(frozen=True)
 class RunRequested:
-    check_ids: Collection[str]
+    names: Collection[str]
     batch: RunBatch = field(default_factory=RunBatch)
 
 
 @dataclass(frozen=True)
 class CancelRequested:
-    check_ids: Collection[str]
+    names: Collection[str]
     batch_name: str | None = None
     """With it, only the runs that this batch asked for."""
     cancelled: list[str] = field(default_factory=list)
@@ -122,28 +109,28 @@ class CancelRequested:
 class Awaited:
     """A client has begun to wait for these verdicts."""
 
-    check_ids: Collection[str]
+    names: Collection[str]
 
 
 @dataclass(frozen=True)
 class RunStarted:
     """The answer to `Start`."""
 
-    check_id: str
+    name: str
 
 
 @dataclass(frozen=True)
 class RunAverted:
     """The other answer to `Start`: another checkout is running the same judge, or just has."""
 
-    check_id: str
+    name: str
     record: Record | None
     """Its result, if there is one yet. Its inputs are tracked already."""
 
 
 @dataclass(frozen=True)
 class RunEnded:
-    check_id: str
+    name: str
     report: RunReport | None
     """`None` for a cancelled run."""
     side_effects: SideEffects = NO_SIDE_EFFECTS
@@ -157,7 +144,7 @@ class Tick:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Asks which checks may start now."""
+    """Asks which tasks may start now."""
 
 
 Event = (
@@ -186,29 +173,29 @@ class Track:
     outputs: frozenset[str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class LookUp:
-    """Find out whether a record holds for the check. Until then it counts as outdated."""
+    """Find out whether a record holds for the task. Until then it counts as outdated."""
 
-    check_id: str
+    name: str
 
 
 @dataclass(frozen=True)
 class Start:
-    check_ids: Sequence[str]
+    runs: Sequence[Sequence[str]]
+    """The tasks of each."""
 
 
 @dataclass(frozen=True)
 class Cancel:
-    check_id: str
+    name: str
 
 
 @dataclass(frozen=True)
 class Store:
-    check_id: str
+    name: str
     record: Record | None
-    """`None` forgets the check."""
-    previous: Record | None = None
+    """`None` forgets the task."""
 
 
 @dataclass(frozen=True)
@@ -223,8 +210,28 @@ class ShowVerdict:
 
 
 @dataclass(frozen=True)
+class ShowCases:
+    check_id: str
+    changed: Sequence[CaseVerdict]
+    removed: Sequence[str]
+
+
+@dataclass(frozen=True)
 class ShowRemoved:
     check_id: str
+
+
+@dataclass(frozen=True)
+class Drop:
+    """The task has gone, so nothing need be kept in memory for it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class AddHistory:
+    check_id: str
+    entry: HistoryEntry
 
 
 @dataclass(frozen=True)
@@ -233,5 +240,16 @@ class ShowProblems:
 
 
 Effect = (
-    Track | LookUp | Start | Cancel | Store | SaveLedger | ShowVerdict | ShowRemoved | ShowProblems
+    Track
+    | LookUp
+    | Start
+    | Cancel
+    | Store
+    | Drop
+    | AddHistory
+    | SaveLedger
+    | ShowVerdict
+    | ShowCases
+    | ShowRemoved
+    | ShowProblems
 )

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 
 import msgspec
 
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import ActionKey, Input, Record
-from eb_daemon.model.verdict import Cause
 from eb_daemon.paths import display_path
 
 MAX_CAUSE_PATHS = 20

@@ -23,6 +23,17 @@ def after_run(
     return SideEffects(seen.servers or (() if passed else known.servers), fixer)
 
 
+def joined(first: SideEffects, second: SideEffects) -> SideEffects:
+    return SideEffects(first.servers or second.servers, first.fixer or second.fixer)
+
+
+def kept_for(others: Collection[SideEffects], known: SideEffects) -> SideEffects:
+    """What stays of `known` whatever one case shows, since its check's `others` have shown it."""
+    servers = known.servers if known.servers and any(each.servers for each in others) else ()
+    fixer = known.fixer if known.fixer and any(each.fixer for each in others) else None
+    return SideEffects(servers, fixer)
+
+
 def after_edit(known: SideEffects, paths: Collection[str] | None) -> SideEffects:
     """`None` stands for the check's own definition.
 

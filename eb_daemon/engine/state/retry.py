@@ -16,7 +16,7 @@ LONGEST_PAUSE_SECONDS = 3600.0
 _FIRST_DELAY_SECONDS = 0.25
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RetryState:
     """What a check's latest runs have left open."""
 
@@ -83,7 +83,7 @@ def conclude(retry: RetryState, run: Evidence) -> Conclusion:
     return Conclusion(frozenset(), outputs, rewrites, RetryState())
 
 
-@dataclass
+@dataclass(slots=True)
 class Backoff:
     """Spaces out runs that come to nothing. It delays a check, and never stops one."""
 

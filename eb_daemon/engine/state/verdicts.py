@@ -1,13 +1,17 @@
 """What clients are told about a check's state: its verdict and its warnings. Pure."""
 
 import math
+from itertools import islice
 
-from eb_daemon.engine.state.case import MAX_LAPS, CheckState
+from eb_daemon.engine.state.check import CheckState
+from eb_daemon.engine.state.task import MAX_LAPS, TaskState
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Verdict, origin_of
 from eb_daemon.paths import display_path
 from eb_daemon.text import first_few
+
+_TASKS_WITH_WARNINGS = 3
 
 
 def verdict_of(check: CheckState) -> Verdict:
@@ -26,28 +30,43 @@ def verdict_of(check: CheckState) -> Verdict:
         details=last.details if last else {},
         locations=last.locations if last else (),
         cause=check.cause,
-        cached=check.cached and last is not None,
+        cached=check.newest.cached and last is not None,
         origin=origin_of(last) if last else None,
         started_at=timestamp(last.started) if last else None,
         duration_ms=last.duration_ms if last else None,
+        cases=check.counts,
+        metered=check.is_metered,
     )
 
 
-def warnings_of(check: CheckState, root: str, now: float) -> list[Problem]:
-    why = _why_manual(check, root) if check.is_manual else _why_delayed(check, root, now)
-    if check.state == "queued" and check.locked_until > -math.inf:
-        why = f"'{check.check.id}' waits for the same judge's run in another checkout or process."
-    messages = [*filter(None, [why]), *(check.record.outcome.warnings if check.record else ())]
-    return [Problem("warning", message, check.check.source_path) for message in messages]
+def problems_of(check: CheckState) -> list[Problem]:
+    """Cases mostly have the same warnings, so those of the first few stand for all."""
+    some = islice(check.warnings.values(), _TASKS_WITH_WARNINGS)
+    messages, path = (
+        dict.fromkeys(text for texts in some for text in texts),
+        check.check.source_path,
+    )
+    problems = [Problem("warning", message, path) for message in messages]
+    collection = check.root.outcome if check.root.spec.collects else None
+    if collection and collection.status == "error" and check.root.state == "current":
+        problems.append(Problem("error", collection.reason or "", path))
+    return problems
 
 
-def _why_manual(check: CheckState, root: str) -> str | None:
-    name, fixer = check.check.id, check.side_effects.fixer
-    if fixer is None or check.check.definition.manual:
+def warnings_of(task: TaskState, root: str, now: float) -> list[str]:
+    why = _why_manual(task, root) if task.is_manual else _why_delayed(task, root, now)
+    if task.state == "queued" and task.locked_until > -math.inf:
+        why = f"'{task.check.id}' waits for the same judge's run in another checkout or process."
+    return [*filter(None, [why]), *(task.record.outcome.warnings if task.record else ())]
+
+
+def _why_manual(task: TaskState, root: str) -> str | None:
+    name, fixer = task.check.id, task.side_effects.fixer
+    if fixer is None or task.check.definition.manual:
         return None
-    handled = (p for p in check.pending.paths if p.endswith(fixer.suffixes) and "/.git/" not in p)
+    handled = (p for p in task.pending.paths if p.endswith(fixer.suffixes) and "/.git/" not in p)
     saved = sorted(display_path(path, root) for path in handled)
-    spared = saved or (fixer.spared if check.outdated else ())
+    spared = saved or (fixer.spared if task.outdated else ())
     if fixer.rewrote:
         why = f"it rewrote {first_few(fixer.rewrote)}"
     else:
@@ -61,32 +80,32 @@ def _why_manual(check: CheckState, root: str) -> str | None:
     )
 
 
-def _why_delayed(check: CheckState, root: str, now: float) -> str | None:
-    name, pending, stale = check.check.id, check.pending, check.state == "stale"
-    if stale and now < check.over_budget_until:
+def _why_delayed(task: TaskState, root: str, now: float) -> str | None:
+    name, pending, stale = task.check.id, task.pending, task.state == "stale"
+    if stale and now < task.over_budget_until:
         return (
             f"'{name}' waits: paid runs have used up [daemon] max_judge_runs_per_hour. "
             f"`eb-client run {name}` runs it now."
         )
     paths = (pending.paths & pending.previous) or pending.paths or pending.previous
     path = display_path(min(paths), root) if paths else "an input"
-    if stale and check.looping and check.is_sparing:
-        own = check.record.written.keys() & paths if check.record else ()
+    if stale and task.looping and task.is_sparing:
+        own = task.record.written.keys() & paths if task.record else ()
         path = display_path(min(own), root) if own else path
         return (
             f"'{name}' is not run again, because it calls a server, and {path} changed by its own "
             "run. If that has no bearing on the verdict, add it to the check's `ignore`. "
             f"`eb-client run {name}` runs it."
         )
-    if stale and check.looping:
+    if stale and task.looping:
         return (
             f"'{name}' stopped rerunning after {MAX_LAPS} attempts: {path} keeps changing when "
             "checks run. Write it to the check's output_dir, or add it to the check's `ignore`. "
             f"`eb-client run {name}` tries again."
         )
     # A tracked file that keeps changing is someone typing, which deserves no warning.
-    restless = check.backoff.restless and not check.history.tracked.issuperset(paths)
-    if (stale and check.held) or (restless and check.kind.backs_off):
+    restless = task.backoff.restless and not task.history.tracked.issuperset(paths)
+    if (stale and task.held) or (restless and task.traits.backs_off):
         return (
             f"'{name}' runs less and less often, because {path} keeps changing. If the check "
             "writes it, or it has no bearing on the verdict, add it to the check's `ignore`."

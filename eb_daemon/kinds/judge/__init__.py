@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from eb_daemon.kinds.base import Job, Kind
+from eb_daemon.kinds.base import Job, Traits
+from eb_daemon.kinds.for_each import ForEachKind
 from eb_daemon.kinds.judge.agent_files import named_files
 from eb_daemon.kinds.judge.agents import (
     agent_line,
@@ -22,12 +23,9 @@ from eb_daemon.model.trace import Trace
 from eb_daemon.paths import CONFIG
 
 
-class JudgeKind(Kind):
+class JudgeKind(ForEachKind):
     definition = Judge
-    pool = "judges"
-    metered = True
-    cancellable = False
-    uses_tools = False
+    traits = Traits("judges", metered=True, cancellable=False, uses_tools=False)
 
     def key_material(self, check: Check) -> object:
         # A verdict was paid for. Comments, tags and the file's place must not cost another.

@@ -1,6 +1,7 @@
 """One run of a judge: its agent is started once for each vote."""
 
 import errno
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -50,7 +51,8 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
     except BadAgent as fault:
         return replace(error_outcome(str(fault)), details=details), Trace()
 
-    prompt = encodable(judge.prompt(our_tools=line.tools != "none"))
+    file = os.fsdecode(job.check.case.file) if job.check.case else None
+    prompt = encodable(judge.prompt(our_tools=line.tools != "none", file=file))
     planned, votes = judge.votes or harness.votes, list[Outcome]()
     traces = [await anyio.to_thread.run_sync(_agents_own_files, job, line)]
     while not is_decided(votes, planned):

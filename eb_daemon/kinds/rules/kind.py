@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import anyio
 
 from eb_daemon.agent_runs.evaluation.definition import definition_of
-from eb_daemon.kinds.base import Job, Kind
+from eb_daemon.kinds.base import Job, Kind, Traits
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import Outcome, error_outcome
@@ -14,9 +14,9 @@ from eb_daemon.model.trace import Access, Trace
 
 
 class RuleKind(Kind):
-    pool = "rules"
-    reuses_earlier = False  # Logs only grow, and a rule keeps its own results for each run.
-    backs_off = False  # A growing log is the usual case, and costs only its new lines.
+    # Logs only grow, which costs only their new lines, and a rule keeps a result for each run.
+    traits = Traits("rules", backs_off=False, reuses_earlier=False)
+    has_subjects = True
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
         return project.config.daemon.timeout_seconds

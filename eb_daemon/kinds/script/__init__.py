@@ -13,10 +13,11 @@ from anyio.to_thread import run_sync
 from msgspec import Meta
 
 from eb_daemon.execution.interpreter import choose_interpreter
-from eb_daemon.kinds.base import Job, Kind
+from eb_daemon.kinds.base import Job, Traits
+from eb_daemon.kinds.for_each import ForEach, ForEachKind, for_each_of
 from eb_daemon.kinds.script.volatility import volatility
 from eb_daemon.kinds.tool_output import last_line, read_failure
-from eb_daemon.model.check import Check, Definition, FieldError
+from eb_daemon.model.check import Check, FieldError
 from eb_daemon.model.outcome import Location, Outcome, error_outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Access, Trace
@@ -29,7 +30,7 @@ _SPOILED = (
 )
 
 
-class Script(Definition, frozen=True, tag="deterministic"):
+class Script(ForEach, frozen=True, tag="deterministic"):
     """A Python script: exit status 0 passes, any other fails."""
 
     script: Annotated[str | None, Meta(description="Python source.")] = None
@@ -41,6 +42,7 @@ class Script(Definition, frozen=True, tag="deterministic"):
         return (source.parent / self.script_path,) if self.script_path else ()
 
     def review(self, source: Path) -> Iterator[FieldError]:
+        yield from super().review(source)
         if self.script is not None and self.script_path is not None:
             yield FieldError(("script_path",), "Set only one of 'script' and 'script_path'.")
         elif self.script is not None:
@@ -80,10 +82,15 @@ def _syntax_error(source: str | bytes) -> SyntaxError | None:
     return None
 
 
-class ScriptKind(Kind):
+class ScriptKind(ForEachKind):
     definition = Script
-    pool = "scripts"
-    may_write = True
+    traits = Traits("scripts", may_write=True)
+
+    def key_material(self, check: Check) -> object:
+        if not (definition := for_each_of(check)).for_each:
+            return super().key_material(check)
+        # Another glob or pass rate reruns no case. A traceback names lines of the check file.
+        return check.source_path, definition.of_one_case(), check.lines.get("script")
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
         daemon = project.config.daemon
@@ -165,6 +172,7 @@ def _context(job: Job) -> dict[str, str]:
         "project_root": str(job.project.root),
         "source_path": str(job.check.path),
         "output_dir": str(job.output_dir),
+        **({"case": os.fsdecode(job.check.case.file)} if job.check.case else {}),
     }
 
 

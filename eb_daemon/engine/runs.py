@@ -1,0 +1,156 @@
+"""The daemon's runs in progress: how each is started, executed, cancelled and recorded.
+
+It is a part of the loop. Only `_execute` runs beside that, and it only leaves messages.
+"""
+
+import dataclasses
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Protocol
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+from anyio.to_thread import run_sync
+from msgspec.structs import replace
+
+from eb_daemon.engine.cache_lookups import CacheLookups
+from eb_daemon.engine.execution import clean_up
+from eb_daemon.engine.live_report import LiveReport
+from eb_daemon.engine.runner import Run, Runner
+from eb_daemon.engine.state import events
+from eb_daemon.engine.state.table import EngineState
+from eb_daemon.engine.state.task import TaskState
+from eb_daemon.inputs.index import Changes
+from eb_daemon.model.outcome import error_outcome
+from eb_daemon.model.record import Record
+from eb_daemon.model.trace import Trace
+from eb_daemon.results.lookup import ResultCache
+from eb_daemon.results.stores.locks import KeyLock
+
+log = structlog.get_logger()
+
+_FEW_INPUTS = 200
+
+
+class AsEvent(Protocol):
+    def __call__(
+        self, changes: Changes, *, has_ended: bool = False
+    ) -> events.FilesChanged | None: ...
+
+
+@dataclasses.dataclass
+class Runs:
+    state: EngineState
+    runner: Runner
+    results: ResultCache
+    lookups: CacheLookups
+    report: LiveReport
+    apply: Callable[[events.Event | None], Awaitable[None]]
+    as_event: AsEvent
+    wake: Callable[[], None]
+    ended: list[Run] = dataclasses.field(default_factory=list)
+    """Those that wait for `conclude`."""
+    _scopes: dict[str, anyio.CancelScope] = dataclasses.field(default_factory=dict)
+    _locks: dict[str, KeyLock] = dataclasses.field(default_factory=dict)
+
+    async def start(self, admitted: Sequence[Sequence[str]], group: TaskGroup) -> None:
+        tasks = self.state.tasks
+        jobs = [[tasks[n] for n in names if await self._take_lock(tasks[n])] for names in admitted]
+        if sum(map(len, jobs)) < sum(map(len, admitted)):
+            self.wake()  # Their slots may be free.
+
+        def prepare() -> tuple[list[list[Run]], events.FilesChanged | None]:
+            changes = Changes()
+            return [self._prepare(job, changes) for job in jobs if job], self.as_event(changes)
+
+        # After a save this is a few `stat` calls, which cost less than a switch of threads.
+        models = (task.model for job in jobs for task in job)
+        size = sum(len(model.inputs) if model else math.inf for model in models)
+        prepared, changed = prepare() if size <= _FEW_INPUTS else await run_sync(prepare)
+        await self.apply(changed)
+        for runs in prepared:
+            scope = anyio.CancelScope()
+            for run in runs:
+                await self.apply(events.RunStarted(run.name))
+                started = tasks[run.name].run
+                assert started is not None
+                run.cause, run.chain, self._scopes[run.name] = started.cause, started.chain, scope
+            group.start_soon(self._execute, runs, scope)
+
+    def cancel(self, name: str) -> None:
+        """Cases that share its run, and have not ended, stay pending."""
+        self._scopes[name].cancel()
+
+    async def conclude(self, run: Run, group: TaskGroup) -> Record | None:
+        """Returns the record that it came to."""
+        ended, changed = await run_sync(self._record, run)
+        if lock := self._locks.pop(run.name, None):
+            lock.release()
+        await self.apply(changed)
+        await self.apply(ended)
+        del self._scopes[run.name]
+        self.runner.release(run)
+        if run.ends_job:
+            group.start_soon(run_sync, clean_up, run.job)
+        if ended.report is None:
+            return None
+        outcome = ended.report.record.outcome
+        log.info("ran", check=run.name, status=outcome.status, ms=outcome.duration_ms)
+        return ended.report.record
+
+    async def _take_lock(self, task: TaskState) -> bool:
+        """Whether the run is still to be paid for, now that no other checkout can pay for it."""
+        if task.spec.shared_key is None:
+            return True
+        lock, record = KeyLock(self.results.stores.cache, task.spec.shared_key), None
+        if lock.try_to_take():
+            record = await run_sync(self.lookups.in_place_of_run, task)
+            if record is None:
+                self._locks[task.name] = lock
+                return True
+            lock.release()
+        await self.apply(events.RunAverted(task.name, record))
+        return False
+
+    def _prepare(self, tasks: Sequence[TaskState], changes: Changes) -> list[Run]:
+        first, project = tasks[0], self.state.project
+        output_dir = None if first.spec.collects else self.report.output_dir(project, first.check)
+        job = self.runner.context.job(first.check, project, output_dir, first.model)
+        job.is_unasked = first.traits.may_write and any(
+            task.requested_after is None and not task.follows_all for task in tasks
+        )
+        prepare = partial(self.runner.prepare, job, changes)
+        return [prepare(task.spec, task.record, task.model, task.pending.paths) for task in tasks]
+
+    async def _execute(self, runs: list[Run], scope: anyio.CancelScope) -> None:
+        def end(run: Run) -> None:
+            self.ended.append(run)
+            self.wake()
+
+        with scope:
+            await self.runner.execute(runs, end)
+
+    def _record(self, run: Run) -> tuple[events.RunEnded, events.FilesChanged | None]:
+        name, changes = run.name, Changes()
+        task = self.state.running(name)
+        if run.result is None or run.result[1].was_refused:
+            side_effects = self.runner.discard(run, changes)
+            return events.RunEnded(name, None, side_effects), self.as_event(changes)
+        record = partial(self.runner.record, run, task.retry, changes, task.pending.paths)
+        try:
+            report = record()
+        except Exception as error:  # One check's fault must not take the daemon down.
+            log.exception("recording crashed", check=name)
+            failure = error_outcome(f"Could not tell what the check read: {error!r}")
+            run.result = replace(failure, started=run.result[0].started), Trace()
+            report = record()
+        if not run.spec.collects:
+            self.report.write_outcome(run.job.project, run.spec.check, report.record.outcome)
+        try:
+            stored = self.results.add(run.spec, report.record, task.record, run.has_artifacts)
+            report = dataclasses.replace(report, record=stored)
+        except Exception:  # The verdict matters more than its copy.
+            log.exception("caching crashed", check=name)
+        return events.RunEnded(name, report), self.as_event(changes, has_ended=run.calls_servers)

@@ -1,0 +1,78 @@
+"""What a task is to run, and the keys by which its results are found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import msgspec
+
+from eb_daemon.fs.read import digest
+from eb_daemon.kinds import kind_of
+from eb_daemon.kinds.base import Kind, Traits
+from eb_daemon.model.case import Case
+from eb_daemon.model.check import Check
+from eb_daemon.model.problem import Problem
+from eb_daemon.model.project import Project
+from eb_daemon.model.record import ActionKey
+
+
+@dataclass(frozen=True, slots=True)
+class TaskSpec:
+    """A case or a collection, with what its kind makes of it under the present config."""
+
+    check: Check
+    kind: Kind
+    traits: Traits
+    key: ActionKey
+    config_errors: tuple[Problem, ...] = ()
+    shared_key: str | None = None
+    """What the stores know it by, if its results are shared."""
+    command: tuple[str, ...] = ()
+    """See `Kind.command`."""
+    each: "TaskSpec | None" = None
+    """For a collection: what the specs of its cases are made from."""
+
+    @property
+    def collects(self) -> bool:
+        return self.each is not None
+
+    @property
+    def manual(self) -> bool:
+        return self.check.definition.manual and not self.collects
+
+    @property
+    def max_age(self) -> float | None:
+        return None if self.collects else self.check.definition.max_age_seconds
+
+    def of_case(self, case: Case) -> "TaskSpec":
+        each = self.each
+        assert each is not None
+        key = each.key
+        if case.digest:
+            key = ActionKey(key.definition + case.digest, key.settings, key.behaviour + case.digest)
+        shared_key = each.shared_key and _digest_of((each.shared_key, case.id, case.digest))
+        return replace(each, check=each.check.narrowed(case), key=key, shared_key=shared_key)
+
+
+def spec_of(check: Check, project: Project, environment: Mapping[str, str]) -> TaskSpec:
+    """Of the check's collection if it is made of cases, and otherwise of its one case."""
+    kind, definition = kind_of(check), check.definition
+    # Stored entries are found by this digest, so what goes into it is part of their format.
+    material = definition.type, definition.inputs, definition.ignore, kind.key_material(check)
+    settings = kind.settings(check, project, environment)
+    behaviour = _digest_of(kind.behaviour(check)) if kind.traits.may_write else ""
+    key = ActionKey(_digest_of(material), _digest_of(settings), behaviour)
+    shared = kind.shared_settings(check, project)
+    shared_key = None if shared is None else _digest_of((key.definition, shared))
+    errors = tuple(kind.config_errors(check, project))
+    spec = TaskSpec(check, kind, kind.traits, key, errors, shared_key, kind.command(project))
+    if (traits := kind.collecting(check)) is None:
+        return spec
+    whole = _digest_of((check.source_path, check.content))
+    return TaskSpec(check, kind, traits, ActionKey(whole, key.settings), each=spec)
+
+
+def _digest_of(value: object) -> str:
+    try:
+        return digest(msgspec.json.encode(value, order="deterministic"))
+    except UnicodeEncodeError:  # A path that is not UTF-8.
+        return digest(ascii(value).encode())
