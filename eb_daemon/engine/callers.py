@@ -123,16 +123,19 @@ class Callers:
     def __init__(self, index: InputIndex) -> None:
         self._index = index
         self._callers: dict[str, _Caller] = {}
+        self._with_fallback: set[str] = set()
 
     def follow(self, check_id: str, record: Record | None) -> Record | None:
         """Returns `record`, brought up to date with others' answers. Does no I/O."""
         known = self._callers.pop(check_id, None)
+        self._with_fallback.discard(check_id)
         if record is None or not record.side_effects.servers:
             return record
         project = next((input_ for input_ in record.passive if input_.kind == "project"), None)
         if known is None or known.record.outcome.started != record.outcome.started:
             known = _Caller(record, project)
         if project is not None:
+            self._with_fallback.add(check_id)
             now = self._index.fingerprint(project)
             if now == known.excused != record.inputs[project]:
                 record = replace(record, inputs={**record.inputs, project: now})
@@ -146,8 +149,11 @@ class Callers:
     ) -> Sorted:
         """For the checks in `follow_all`, no input is passive. Blocks."""
         result = Sorted(dict(changes.by_owner))
-        answers = _answers(self._index, writers) if self._callers else set()
-        for check_id, caller in self._callers.items():
+        # Not all callers: a save must not cost more for each case of a check.
+        concerned = self._with_fallback.union(filter(self._callers.__contains__, changes.by_owner))
+        answers = _answers(self._index, writers) if concerned else set()
+        for check_id in concerned:
+            caller = self._callers[check_id]
             active, passive = self._paths_of(caller, changes.by_input, answers)
             if check_id in follow_all:
                 active, passive = active | passive, set()

@@ -9,7 +9,7 @@ from eb_daemon.protocol.responses import ExplainedInput, InputArea, InputGroup
 
 _INSTALLED = re.compile(r"(?:^|/)(?:site-packages|dist-packages|node_modules)(?:/([^/]*)|$)")
 _ENVIRONMENT_FOLDER = re.compile(r"(?:^|/)\.?venv(?:/|$)")
-_READ = ("content", "stat", "listing", "glob", "environment")
+_ONLY_SOUGHT = ("presence", "module")
 
 
 def group_inputs(inputs: Iterable[ExplainedInput], absent: Container[str]) -> list[InputGroup]:
@@ -22,7 +22,7 @@ def group_inputs(inputs: Iterable[ExplainedInput], absent: Container[str]) -> li
         members[area, folder].append((name, input_.kind))
     groups = []
     for (area, folder), found in members.items():
-        read = {name for name, kind in found if name and kind in _READ}
+        read = {name for name, kind in found if name and kind not in _ONLY_SOUGHT}
         sought = {name for name, kind in found if name and kind == "presence"} - read
         listed = area == "folder" and ("", "listing") in found
         groups.append(InputGroup(area, folder, len(found), sorted(read), sorted(sought), listed))

@@ -7,6 +7,7 @@ A pattern that names a folder stands for every file below it.
 import glob
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -25,6 +26,55 @@ _Place = tuple[str, list[str]]
 
 def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
     """The absolute paths of the matching files, sorted. Folders are seen only through `lister`."""
+    return _walk(root, pattern, lister)[0]
+
+
+class Expansion:
+    """The result of `expand`, which can tell whether it still holds at the cost of what changed."""
+
+    def __init__(self, root: str, pattern: str, lister: Lister) -> None:
+        self._listings: dict[str, Mapping[str, str]] = {}
+        self._links: dict[str, bool] = {}
+        """Whether each led to a folder, which no listing shows."""
+
+        def listed(folder: str) -> Mapping[str, str]:
+            if folder not in self._listings:
+                self._listings[folder] = lister(folder)
+                self._note_links(folder, self._listings[folder])
+            return self._listings[folder]
+
+        self.matches, visited = _walk(root, pattern, listed)
+        self._parts: dict[str, list[list[str]]] = defaultdict(list)
+        for folder, *parts in visited:
+            self._parts[folder].append(parts)
+
+    def holds(self, lister: Lister) -> bool:
+        """`lister` should give the same object for a folder that has not changed."""
+        for folder, old in self._listings.items():
+            if (new := lister(folder)) is not old:
+                differing = old.items() ^ new.items()
+                if any(self._counts(folder, name, kind) for name, kind in differing):
+                    return False
+                self._listings[folder] = new
+                self._note_links(folder, dict(differing & new.items()))
+        return all(os.path.isdir(link) == was_folder for link, was_folder in self._links.items())
+
+    def _note_links(self, folder: str, entries: Mapping[str, str]) -> None:
+        links = (os.path.join(folder, name) for name, kind in entries.items() if kind == LINK)
+        self._links |= {link: os.path.isdir(link) for link in links}
+
+    def _counts(self, folder: str, name: str, kind: str) -> bool:
+        """Whether the entry makes a difference to the walk, be it on disk or not."""
+        return any(
+            (parts and folded(parts[0]) == folded(name))
+            or [*_step(folder, parts, lambda _: {name: kind})]
+            != [*_step(folder, parts, lambda _: {})]
+            for parts in self._parts[folder]
+        )
+
+
+def _walk(root: str, pattern: str, lister: Lister) -> tuple[list[str], set[tuple[str, ...]]]:
+    """The matches, and each folder with what was left of the pattern there."""
     found: set[str] = set()
     todo: list[_Place] = [
         ("/" if text.startswith("/") else root, [p for p in text.split("/") if p not in ("", ".")])
@@ -40,7 +90,7 @@ def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
                     found.add(result)
                 else:
                     todo.append(result)
-    return sorted(found)
+    return sorted(found), visited
 
 
 def has_wildcards(text: str) -> bool:

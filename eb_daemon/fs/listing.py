@@ -1,6 +1,7 @@
 """The names and types in a folder."""
 
 import os
+import stat
 
 from eb_daemon.fs.exclusions import is_noise
 
@@ -14,6 +15,16 @@ def list_folder(folder: str) -> dict[str, str]:
             return {entry.name: _type(entry) for entry in entries if not _is_noise(entry)}
     except (OSError, ValueError):
         return {}
+
+
+def listed_type(path: str) -> str | None:
+    """What `list_folder` would have for this one entry."""
+    try:
+        mode = stat.S_IFMT(os.lstat(path).st_mode)
+    except (OSError, ValueError):
+        return None
+    types = {stat.S_IFREG: FILE, stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK}
+    return None if is_noise(path) else types.get(mode, SPECIAL)
 
 
 def _is_noise(entry: os.DirEntry[str]) -> bool:

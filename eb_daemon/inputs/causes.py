@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from eb_daemon.fs import globs
 from eb_daemon.inputs.index import InputIndex
+from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.model.record import Input, Record
 
 _MAX_KEPT_NAMES = 2000
@@ -23,16 +24,7 @@ def listings_to_keep(index: InputIndex, inputs: Iterable[Input]) -> dict[str, st
 
 def paths_behind(index: InputIndex, record: Record, input_: Input) -> set[str]:
     """For any input but the project as a whole. Does no I/O."""
-    found = set()
-    if input_.kind == "listing" and input_.path in record.listings:
-        names = set(filter(None, record.listings[input_.path].split("/")))
-        found = {f"{input_.path}/{n}" for n in names.symmetric_difference(index.names(input_))}
-    elif input_.kind == "module":
-        found = {f"{input_.path.rpartition('/')[0]}/{name}" for name in index.names(input_)}
-    elif input_.kind == "glob":
-        # Each match was an input too, which names it if it has gone.
-        return {path for path in index.names(input_) if Input("content", path) not in record.inputs}
-    return found or index.paths_behind(input_)
+    return KINDS[input_.kind].paths_behind(input_, index, record)
 
 
 def touched_in_project(index: InputIndex, record: Record, project: Input) -> set[str]:

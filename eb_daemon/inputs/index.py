@@ -13,12 +13,11 @@ from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from eb_daemon.fs import git, globs
-from eb_daemon.fs.read import digest
-from eb_daemon.inputs.content import index_fingerprint
-from eb_daemon.inputs.environment import variable_fingerprint
 from eb_daemon.inputs.few import added, removed
 from eb_daemon.inputs.git_hook import as_outside_hooks, index_stand_in
 from eb_daemon.inputs.ignore import Ignore
+from eb_daemon.inputs.kinds import KINDS
+from eb_daemon.inputs.kinds.base import Reading
 from eb_daemon.inputs.owners import Owners
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.inputs.tree import Tree
@@ -36,16 +35,15 @@ _ANY_CALL = Input("call", "")
 _NOT_WORTH_A_WATCH = re.compile(r"/(?:site-packages|node_modules|\.git/objects)/")
 _SYSTEM = re.compile(r"^/(?:tmp|run|var)?$|^/(?:usr|lib\w*|s?bin|etc)(?:/|$)|/lib/python3")
 _UNCHANGED = Comparison()
-_NO_NAMES: Mapping[str, str] = {}
+_UNREAD = Reading()
 _NOBODY = ""
 
 
 @dataclass(slots=True)
 class _Tracked:
-    fingerprint: str = ""
+    reading: Reading = _UNREAD
     anchors: tuple[str, ...] = ()
     """The paths whose states the fingerprint is made from."""
-    names: Mapping[str, str] = field(default_factory=lambda: _NO_NAMES)
     comparison: Comparison = _UNCHANGED
 
 
@@ -67,10 +65,12 @@ class InputIndex:
         self.outputs: frozenset[str] = frozenset()
         self.stand_in = index_stand_in(ignore.root, environment)
         self._environment = environment
-        self._variables = as_outside_hooks(ignore.root, environment)
+        self.variables = as_outside_hooks(ignore.root, environment)
         self._tracked: dict[Input, _Tracked] = {}
         self._projects: set[Input] = set()
         """The tracked inputs of kind `project`: one for each `ignore` among the inexact checks."""
+        self._listers: set[Input] = set()
+        """The tracked inputs that list folders."""
         self._owners = Owners()
         self._differing_in_shared = lru_cache(maxsize=256)(self._differing_in)
         """Cleared whenever a fingerprint changes or is dropped."""
@@ -82,7 +82,11 @@ class InputIndex:
 
     def fingerprint(self, input_: Input) -> str:
         """As of the last refresh. Does no I/O."""
-        return self._tracked[input_].fingerprint
+        return self._tracked[input_].reading.fingerprint
+
+    def portable_fingerprint(self, input_: Input) -> str:
+        """As it is in every checkout. For `stat`, the content may have to be read."""
+        return KINDS[input_.kind].portable(input_, self)
 
     def tracks(self, input_: Input) -> bool:
         return input_ in self._tracked
@@ -103,15 +107,15 @@ class InputIndex:
 
     def _differing_in(self, part: Part[Input]) -> list[Input]:
         tracked = self._tracked
-        return [input_ for input_, then in part.items if tracked[input_].fingerprint != then]
+        return [each for each, then in part.items if tracked[each].reading.fingerprint != then]
 
     def fingerprint_if_tracked(self, input_: Input) -> str | None:
         """Safe in any thread."""
-        return tracked.fingerprint if (tracked := self._tracked.get(input_)) else None
+        return tracked.reading.fingerprint if (tracked := self._tracked.get(input_)) else None
 
     def names(self, input_: Input) -> Mapping[str, str]:
         """A listing's entries, the files that a module could be, or a glob's matches."""
-        return self._tracked[input_].names
+        return self._tracked[input_].reading.names
 
     def comparison(self, input_: Input) -> Comparison:
         """How a call's answer has changed, as of the last refresh. Safe in any thread."""
@@ -147,6 +151,10 @@ class InputIndex:
         self._tracked |= new
         orphans = self._owners.assign(owner, parts)
         for input_ in new:
+            if input_.kind == "project":
+                self._projects.add(input_)
+            elif KINDS[input_.kind].lists_folders:
+                self._listers.add(input_)
             self._measure(input_)
         if calls := [input_ for input_ in new if input_.call]:
             self._note_answers(self._calls.add(calls), Changes())
@@ -154,6 +162,7 @@ class InputIndex:
             self._anchor(input_, self._tracked.pop(input_), ())
             self._differing_in_shared.cache_clear()
             self._projects.discard(input_)
+            self._listers.discard(input_)
             if input_.call:
                 self._calls.remove(input_)
 
@@ -183,7 +192,10 @@ class InputIndex:
 
     def refresh(self, dirty: Collection[str] | None, changes: Changes) -> None:
         """Take in the dirty paths, all below them and their folders; with `None`, everything."""
-        self._refresh_paths(self._states if dirty is None else self._around(dirty), changes)
+        if dirty is None:
+            self._refresh_states(changes)
+        else:
+            self._refresh_around(dirty, changes)
         if self._tree is not None:
             self._note_in_tree(self._tree.refresh(dirty), changes)
 
@@ -193,7 +205,7 @@ class InputIndex:
         paths = {p for each in filter(None, map(self._tracked.get, inputs)) for p in each.anchors}
         if any(input_.call for input_ in inputs):
             paths.update(self._calls.paths)
-        self._refresh_paths(paths, changes)
+        self._take_in(self._refreshed(paths), changes)
 
     def find_dirty_dirs(self) -> set[str] | None:
         """The slow part of refreshing everything. Unlike the rest, it is safe in any thread."""
@@ -205,16 +217,20 @@ class InputIndex:
         if dirty_dirs is None or self._tree is None:
             self.refresh(None, changes)
         else:
-            self._refresh_paths(self._states, changes)
+            self._refresh_states(changes)
             self._note_in_tree(self._tree.refresh_folders(dirty_dirs), changes)
 
     def tracked_by_git(self, paths: Collection[str]) -> set[str]:
         inner = self._tree.work_trees if self._tree else ()
         return git.tracked_among(paths, {*git.work_trees_around(self.ignore.root), *inner})
 
-    def _refresh_paths(self, paths: Iterable[str], changes: Changes) -> None:
-        states = self._states
-        dirty = [state for path in paths if (state := states.get(path)) and state.refresh()]
+    def _refresh_states(self, changes: Changes) -> None:
+        self._take_in(list(filter(PathState.refresh, self._states.values())), changes)
+
+    def _refreshed(self, paths: Iterable[str]) -> list[PathState]:
+        return [state for path in paths if (state := self._states.get(path)) and state.refresh()]
+
+    def _take_in(self, dirty: Collection[PathState], changes: Changes) -> None:
         inputs = {input_: state.path for state in dirty for input_ in state.inputs}
         if inputs.pop(_ANY_CALL, None):
             self._note_answers(self._calls.refresh(dirty), changes)
@@ -242,8 +258,8 @@ class InputIndex:
                 changes.moved.update(self._owners.of(input_))
             before, tracked.comparison = self.paths_behind(input_), comparison
             fingerprint = f"changed {comparison.digest}" if comparison.difference else HOLDS
-            if fingerprint != tracked.fingerprint:
-                tracked.fingerprint = fingerprint
+            if fingerprint != tracked.reading.fingerprint:
+                tracked.reading = Reading(fingerprint)
                 self._differing_in_shared.cache_clear()
                 for owner in self._owners.of(input_):
                     changes.by_owner[owner] |= self.paths_behind(input_) if fingerprint else before
@@ -265,14 +281,16 @@ class InputIndex:
     def folders(self) -> set[str]:
         """Where a watcher should listen. Some of them may not exist."""
         inside = self.ignore.root + "/"
-        folders = set(self._tree.folders if self._tree else ())
-        for path, state in self._states.items():
-            listed = _ANY_CALL in state.inputs and stat.S_ISDIR(state.mode)
-            if listed or any(i.kind in ("listing", "module", "glob") for i in state.inputs):
-                folders.add(path)
-            elif stat.S_ISREG(state.mode):
-                folders.add(os.path.dirname(path))
-        folders.update(folder for folder in self._below if folder.startswith(inside))
+        states, folders = self._states, set(self._tree.folders if self._tree else ())
+        folders.update(path for each in self._listers for path in self._tracked[each].anchors)
+        if "_calls" in vars(self):
+            folders.update(path for path in self._calls.paths if stat.S_ISDIR(states[path].mode))
+        for folder, children in self._below.items():
+            files = (
+                path for path in children if path in states and stat.S_ISREG(states[path].mode)
+            )
+            if folder.startswith(inside) or any(files):
+                folders.add(folder)
         return {
             folder
             for folder in folders
@@ -288,68 +306,36 @@ class InputIndex:
                 project, {p for p in changed - self.outputs if not is_ignored(p)}, changes
             )
 
-    def _around(self, dirty: Collection[str]) -> set[str]:
-        return {*dirty, *self.paths_below(dirty), *map(os.path.dirname, dirty)}
+    def _refresh_around(self, dirty: Collection[str], changes: Changes) -> None:
+        paths, names = {*dirty, *self.paths_below(dirty)}, defaultdict(list)
+        for folder, name in map(os.path.split, dirty):
+            if folder in self._states and folder not in paths:
+                names[folder].append(name)
+        folders = (self._states[folder] for folder in names)
+        touched = [state for state in folders if state.refresh_entries(names[state.path])]
+        self._take_in([*self._refreshed(paths), *touched], changes)
 
     def _remeasure(self, input_: Input, paths: set[str], changes: Changes) -> None:
-        tracked = self._tracked[input_]
-        fingerprint, names = tracked.fingerprint, tracked.names
-        self._measure(input_)
-        if tracked.fingerprint == fingerprint:
+        old, new = self._tracked[input_].reading, self._measure(input_)
+        if new.fingerprint == old.fingerprint:
             return
-        paths = differing_names(input_, names, tracked.names) or paths
+        paths = KINDS[input_.kind].came_or_went(input_, old.names, new.names) or paths
         changes.by_input[input_] |= paths
         self._differing_in_shared.cache_clear()
         for owner in self._owners.of(input_):
             changes.by_owner[owner] |= paths
 
-    def _measure(self, input_: Input) -> None:
+    def _measure(self, input_: Input) -> Reading:
         tracked = self._tracked[input_]
-        kind, path, ignore, _ = input_
-        is_ignored = globs.matcher(self.ignore.root, ignore)
         anchors: set[str] = set()
 
         def see(path: str) -> PathState:
             anchors.add(path)
             return self._state_of(path)
 
-        def entries(folder: str) -> Mapping[str, str]:
-            state = see(folder)
-            if stat.S_ISLNK(state.mode):
-                state = see(os.path.realpath(folder))
-            return {} if state.path == self.ignore.results else state.entries()
-
-        match kind:
-            case "content" | "stat" if self.stand_in and path == self.stand_in.own:
-                named = see(self.stand_in.named).path
-                tracked.fingerprint = index_fingerprint(named, cached_times=kind == "stat")
-            case "content":
-                tracked.fingerprint = see(path).content()
-            case "presence":
-                tracked.fingerprint = see(path).presence()
-            case "stat":
-                tracked.fingerprint = see(path).size_and_time()
-            case "listing":
-                state = see(path)
-                tracked.names = state.entries()
-                if ignore:
-                    listed = tracked.names.items()
-                    tracked.names = {n: k for n, k in listed if not is_ignored(f"{path}/{n}")}
-                tracked.fingerprint = f"{state.presence()} {_digest_of(tracked.names)}"
-            case "module":
-                folder, name = os.path.split(path)
-                tracked.names = dict.fromkeys(see(folder).module_files(name), "")
-                tracked.fingerprint = _digest_of(tracked.names)
-            case "glob":
-                matches = globs.expand(self.ignore.root, path, entries)
-                tracked.names = {match: "" for match in matches if not is_ignored(match)}
-                tracked.fingerprint = _digest_of(tracked.names)
-            case "project":
-                self._projects.add(input_)
-                tracked.fingerprint = self.tree.fingerprint(self.outputs, ignore)
-            case "environment":
-                tracked.fingerprint = variable_fingerprint(path, self._variables)
+        tracked.reading = KINDS[input_.kind].measure(input_, tracked.reading, self, see)
         self._anchor(input_, tracked, anchors)
+        return tracked.reading
 
     def _anchor(self, input_: Input, tracked: _Tracked, anchors: Collection[str]) -> None:
         for path in anchors:
@@ -391,14 +377,3 @@ class InputIndex:
             if not self._below[parent]:
                 del self._below[parent]
             path = parent
-
-
-def differing_names(input_: Input, old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
-    """The paths that came or went between two results of `InputIndex.names`."""
-    folder = os.path.dirname(input_.path) if input_.kind == "module" else input_.path
-    return {os.path.join(folder, name) for name, _ in old.items() ^ new.items()}
-
-
-def _digest_of(names: Mapping[str, str]) -> str:
-    text = "\0".join(f"{kind}{name}" for name, kind in sorted(names.items()))
-    return text and digest(os.fsencode(text))

@@ -5,26 +5,30 @@ import os
 import stat
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 
 from eb_daemon.fs.git import is_index
-from eb_daemon.fs.listing import list_folder
+from eb_daemon.fs.listing import list_folder, listed_type
 from eb_daemon.fs.read import digest
 from eb_daemon.fs.stat import Info, Signature, is_racy, latest_change, signature
 from eb_daemon.inputs.content import content_fingerprint, index_fingerprint
 from eb_daemon.inputs.few import Few
 from eb_daemon.model.interned import shared
 from eb_daemon.model.record import Input
+from eb_daemon.paths import folded
 
 ABSENT = "absent"
 """How the fingerprint of a path begins when nothing is there."""
+_NO_ENTRIES: Mapping[str, str] = {}
+_FEW_ENTRIES, _MANY_ENTRIES = 20, 500
 
 
 class PathState:
     """Content and entries are read when first asked for, and kept while the signature holds."""
 
     __slots__ = (
-        *("_content", "_entries", "_modules", "_permissions", "changed_at", "inputs", "path"),
-        *("racy", "signature"),
+        *("_content", "_entries", "_is_listed", "_modules", "_permissions", "changed_at"),
+        *("inputs", "path", "racy", "signature"),
     )
 
     def __init__(self, path: str) -> None:
@@ -38,7 +42,8 @@ class PathState:
         """No change came later than this, in nanoseconds since the epoch."""
         self._permissions = ""
         self._content: str | None = None
-        self._entries: dict[str, str] | None = None
+        self._entries: Mapping[str, str] = _NO_ENTRIES
+        self._is_listed = False
         self._modules: dict[str, list[str]] | None = None
         self.refresh()
 
@@ -57,15 +62,41 @@ class PathState:
         earlier = self._content if seen == self.signature else None
         self.signature = seen if isinstance(seen, int) else Info(*seen)
         if info is not None:
-            self._permissions = shared(f"{info.st_mode:o} {info.st_uid} {info.st_gid}")
+            self._permissions = _permissions(info)
         self.racy = info is not None and is_racy(info, now)
-        self._content = self._entries = self._modules = None
+        self._content, self._is_listed = None, False
         if earlier is not None:
             if earlier == self.content():
                 self._content = earlier  # Records have this very string.
             else:
                 self.changed_at = time.time_ns()  # A write that left no mark on the file's times.
         return True
+
+    def refresh_entries(self, names: Iterable[str]) -> bool:
+        """`refresh`, for a folder in which `names` were seen to change.
+
+        In a large one it looks only at those, and leaves the rest to the next `refresh`.
+        """
+        if len(self._entries) < _MANY_ENTRIES or not self._is_listed or (old := self.info) is None:
+            return self.refresh()
+        types = {name: listed_type(f"{self.path}/{name}") for name in names}
+        info, seen = self._stat()
+        if info is None or info.st_ino != old.st_ino or _permissions(info) != self._permissions:
+            return self.refresh()
+        if news := {name: kind for name, kind in types.items() if kind != self._entries.get(name)}:
+            entries = dict(self._entries)
+            for name in news:
+                entries.pop(name, None)
+            come = {name: kind for name, kind in news.items() if kind}
+            # On a disk that ignores case, a file that is renamed so is still found by its old name.
+            spellings = folded(f"/{'/'.join(entries)}/")
+            if len(come) > _FEW_ENTRIES or any(folded(f"/{name}/") in spellings for name in come):
+                return self.refresh()
+            self._entries, self._modules = entries | come, None
+        if news or seen != old:
+            self.signature, self.racy = Info(*signature(info)), True
+            self.changed_at = latest_change(info, time.time_ns())
+        return bool(news)
 
     @property
     def info(self) -> Info | None:
@@ -100,17 +131,22 @@ class PathState:
             self._confirm()
         return self._content
 
-    def entries(self) -> dict[str, str]:
-        if self._entries is None:
-            self._entries = list_folder(self.path) if stat.S_ISDIR(self.mode) else {}
+    def entries(self) -> Mapping[str, str]:
+        """The very same object for as long as they are the same."""
+        if not self._is_listed:
+            entries = list_folder(self.path) if stat.S_ISDIR(self.mode) else {}
+            if entries != self._entries:
+                self._entries, self._modules = entries, None
+            self._is_listed = True
             self._confirm()
         return self._entries
 
     def module_files(self, module: str) -> list[str]:
         """The entries that an import of `module` could find here."""
+        entries = self.entries()
         if self._modules is None:
             self._modules = defaultdict(list)
-            for name in sorted(self.entries()):
+            for name in sorted(entries):
                 if "." not in name or name.endswith((".py", ".pyc", ".so")):
                     self._modules[name.partition(".")[0]].append(name)
         return self._modules.get(module, [])
@@ -128,3 +164,7 @@ class PathState:
         # A write between our `stat` and our read would pair new content with an old time.
         if self._stat()[1] != self.signature:
             self.racy, self.changed_at = True, time.time_ns()
+
+
+def _permissions(info: os.stat_result) -> str:
+    return shared(f"{info.st_mode:o} {info.st_uid} {info.st_gid}")

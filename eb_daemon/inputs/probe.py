@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from eb_daemon.inputs.index import InputIndex
-from eb_daemon.inputs.portable import portable_fingerprint
 from eb_daemon.model.calls import Git, Spacing, Walk
 from eb_daemon.model.record import Input
 
@@ -18,7 +17,7 @@ class Witness(NamedTuple):
 
     def differs(self, index: InputIndex) -> bool:
         """Only for a tracked input."""
-        measure = portable_fingerprint if self.portable else InputIndex.fingerprint
+        measure = InputIndex.portable_fingerprint if self.portable else InputIndex.fingerprint
         return measure(index, self.input) != self.then
 
 
@@ -26,7 +25,7 @@ def known_difference(
     index: InputIndex, inputs: Mapping[Input, str], portable: bool = False
 ) -> Witness | None:
     """Among the inputs that are tracked anyway."""
-    measure = portable_fingerprint if portable else InputIndex.fingerprint
+    measure = InputIndex.portable_fingerprint if portable else InputIndex.fingerprint
     for input_, then in inputs.items():
         if index.tracks(input_) and measure(index, input_) != then:
             return Witness(input_, then, portable)

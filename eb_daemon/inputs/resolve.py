@@ -14,6 +14,7 @@ from eb_daemon.fs.symlinks import PathResolver, ResolvedPath
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.index import Changes, InputIndex
+from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.inputs.named import NAMED_KINDS, NamedInputs
 from eb_daemon.inputs.node_modules import installation_inputs, packages_around
 from eb_daemon.model.record import HOLDS, Input, InputKind
@@ -136,7 +137,7 @@ class _Resolver:
         return self._can_be_input(path) and not self._is_ignored(path)
 
     def _add(self, input_: Input, source: Source | None = None) -> None:
-        if input_.kind in ("listing", "glob", "project"):
+        if KINDS[input_.kind].takes_ignore:
             input_ = input_._replace(ignore=self._declared.ignore)
         elif self._declared.uses_tools and git.is_index(input_.path):
             input_ = Input("stat", input_.path)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from eb_daemon.inputs.index import InputIndex
-from eb_daemon.inputs.portable import portable_fingerprint
+from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.inputs.tree import content_part
 from eb_daemon.model.calls import Comparison
 from eb_daemon.model.record import Input, Record
@@ -27,14 +27,6 @@ from eb_daemon.results.stores.stores import Stores
 
 MAX_COMPARED = 8
 MAX_DIFFERENCES = 100
-_WORDS = {
-    "listing": "has other entries",
-    "module": "leads to another module",
-    "glob": "matches other files",
-    "project": "some file in the project differs",
-    "environment": "has another value",
-    "stat": "has another size or time",
-}
 _CALL_WORDS = {
     "instructions": "was edited",
     "spacing": "the lines seen have moved by different amounts",
@@ -126,7 +118,7 @@ class OtherResults:
                 now, comparison = self._known[input_].fingerprint, self._known[input_].comparison
                 now = content_part(now) if portable and not input_.call else now
             else:
-                measure = portable_fingerprint if portable else InputIndex.fingerprint
+                measure = InputIndex.portable_fingerprint if portable else InputIndex.fingerprint
                 now, comparison = measure(self._index, input_), self._index.comparison(input_)
             if now != then:
                 for difference in self._differences(input_, then, now, comparison):
@@ -152,4 +144,4 @@ class OtherResults:
             yield Difference(path, "is new" if then.startswith("absent") else "is gone")
         else:
             name = f"${path}" if input_.kind == "environment" else path
-            yield Difference(name, _WORDS.get(input_.kind, "differs"))
+            yield Difference(name, KINDS[input_.kind].change)

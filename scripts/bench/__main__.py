@@ -15,6 +15,7 @@ TOPICS = (
     "rules",
     "tracing",
     "scale",
+    "inputs",
     "subscribers",
     "dashboard",
     "vscode",

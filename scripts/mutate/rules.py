@@ -38,9 +38,9 @@ BREAKS = [
     Break(
         "a listing is an input",
         _PROMISE + "read[strace]",
-        "inputs/index.py",
-        "tracked.names = state.entries()",
-        "tracked.names = {}",
+        "inputs/kinds/names.py",
+        "names, presence = state.entries(), state.presence()",
+        "names, presence = {}, state.presence()",
     ),
     Break(
         "what a check ignores is never its input",

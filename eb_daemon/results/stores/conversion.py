@@ -14,7 +14,6 @@ from eb_daemon.fs.stat import signature_at
 from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
-from eb_daemon.inputs.portable import portable_fingerprint
 from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, ActionKey, Input, Record
@@ -81,7 +80,7 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
 def _file_input(input_: Input, index: InputIndex) -> FileInput:
     if input_.kind not in _FILE_KINDS:
         raise BadEntry(f"depends on this machine, by a {input_.kind}")
-    fingerprint = portable_fingerprint(index, input_)
+    fingerprint = index.portable_fingerprint(input_)
     if input_.kind == "stat":  # Its content was read only now.
         (state,) = index.path_states(input_)
         if state.info and signature_at(state.path) != state.signature:

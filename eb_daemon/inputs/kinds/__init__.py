@@ -1,0 +1,19 @@
+"""The kinds of input by name. A new one is a class, a line here and a word in `InputKind`."""
+
+from eb_daemon.inputs.kinds.base import KindOfInput
+from eb_daemon.inputs.kinds.names import Glob, Listing, Module
+from eb_daemon.inputs.kinds.paths import Content, Presence, Stat
+from eb_daemon.inputs.kinds.surroundings import Call, Project, Variable
+from eb_daemon.model.record import InputKind
+
+KINDS: dict[InputKind, KindOfInput] = {
+    "content": Content(),
+    "presence": Presence(),
+    "stat": Stat(),
+    "listing": Listing(),
+    "module": Module(),
+    "glob": Glob(),
+    "project": Project(),
+    "environment": Variable(),
+    "call": Call(),
+}
