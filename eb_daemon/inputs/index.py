@@ -169,7 +169,7 @@ class InputIndex:
     def track_all(self, inputs_by_owner: Mapping[str, Collection[Input]]) -> None:
         """`track` for each, but with one pass over the files for all their searches."""
         parts = {p for each in inputs_by_owner.items() for p in self._owners.parts_for(*each)}
-        self.track(_NOBODY, [input_ for input_ in self._owners.unowned(parts) if input_.call])
+        self.track(_NOBODY, [input_ for part in parts for input_ in part if input_.call])
         for owner, inputs in inputs_by_owner.items():
             self.track(owner, inputs)
         self.track(_NOBODY, ())

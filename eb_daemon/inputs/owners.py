@@ -88,6 +88,6 @@ class Owners:
             if not holdings.live:
                 del self._by_input[input_]
                 orphans.append(input_)
-            elif len(holdings) > 2 * holdings.live:
+            elif len(holdings) > 1.25 * holdings.live:
                 holdings[:] = [holding for holding in holdings if holding.owners]
         return orphans

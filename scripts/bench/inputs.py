@@ -22,10 +22,10 @@ from eb_daemon.inputs.baseline import Declared, take_baseline
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.resolve import resolve
+from eb_daemon.model.cause import Cause
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import ActionKey, Input, Record
 from eb_daemon.model.trace import Access, Trace
-from eb_daemon.model.verdict import Cause
 from eb_daemon.results.stores.sqlite import SqliteCache
 from scripts.bench.harness import duration, heading, medians, row, scratch_project, write
 
