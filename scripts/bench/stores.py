@@ -16,6 +16,7 @@ from eb_daemon.client.connection import Connection
 from eb_daemon.fs.read import digest
 from eb_daemon.results.stores.entry import MAX_PER_KEY, decode, encode
 from eb_daemon.results.stores.user_cache import UserCache
+from eb_daemon.results.sync import BATCH, SECONDS_PER_REPEAT
 from scripts import s3_server
 from scripts.bench.harness import (
     BIN,
@@ -29,9 +30,10 @@ from scripts.bench.harness import (
     scratch_project,
     write,
 )
-from scripts.bench.judges import JUDGES, Sources, stale, write_project
+from scripts.bench.judges import JUDGES, Sources, stale, write_project, write_stand_ins
 
 ROUNDS = 3
+MANY_JUDGES = 10_000
 
 
 class Bill:
@@ -160,6 +162,22 @@ def use_the_teams_store(root: Path, bill: Bill) -> None:
     report(step, starts, 5)
 
 
+def idle_with_many_judges() -> None:
+    with (
+        scratch_project() as root,
+        scratch_project() as team,
+        another_machine(EVAL_BANANA_CACHE_URL=team.as_uri()),
+    ):
+        write_stand_ins(root, "stand_in_judge", {f"j{n}": [f"w{n}"] for n in range(MANY_JUDGES)})
+        with daemon(root) as running:
+            running.call("status", checks=["j0"])
+            while running.process.cpu_percent(5) > 5:  # Each is listed once at the start.
+                pass
+            share = running.process.cpu_percent(2 * BATCH * SECONDS_PER_REPEAT)
+    step = f"Idle, with a team's store and {MANY_JUDGES:,} judges that lack a verdict"
+    row(step, f"{share:.1f}% of a core", "< 1%", share < 1)
+
+
 def main() -> None:
     bill = Bill()
     heading(f"Stored results, with {JUDGES} judges")
@@ -186,6 +204,7 @@ def main() -> None:
         report("A new clone", clones, 2)
         report("A new version of ours", upgrades, 2)
         use_the_teams_store(root, bill)
+    idle_with_many_judges()
 
 
 if __name__ == "__main__":

@@ -85,9 +85,8 @@ class TeamStore:
             refused = {n: refused[n] for n in names if n in refused}
             if refused:
                 self._refused[key] = refused
-            known = await self._call("read", lambda _: self._drop_all_but(key, names))
+            known, own = await self._call("read", lambda _: self._drop_all_but(key, names))
             self._listed[key] = names
-            own = await self._call("read", lambda _: self._own_names(key))
             oldest_here = max([*known.intersection(names), *own], default="")
             missing = [name for name in names if name not in known and name not in refused]
             for name in missing:
@@ -151,19 +150,16 @@ class TeamStore:
 
         await self._call("read", copy)
 
-    def _own_names(self, key: str) -> list[str]:
+    def _drop_all_but(self, key: str, names: list[str]) -> tuple[set[str], list[str]]:
+        """Returns what was in the mirror, and what is in this machine's store."""
+        known, own = set[str](), []
         with suppress(OSError):  # Storing there fails too, and says why.
-            return self._cache.store.names(key)
-        return []
-
-    def _drop_all_but(self, key: str, names: list[str]) -> set[str]:
-        """Returns what was in the mirror."""
-        known: set[str] = set()
+            own = self._cache.store.names(key)
         with suppress(OSError):  # Met again, and reported, when a copy is to be kept.
             known = set(self.mirror.names(key))
             for name in known.difference(names):
                 self.mirror.remove(key, name)
-        return known
+        return known, own
 
     async def _call(self, verb: str, action: Callable[[EntryStore], T]) -> T:
         async with self._slots:
