@@ -7,7 +7,7 @@ from dataclasses import replace
 import anyio
 import pytest
 
-from eb_daemon.engine.runner import spec_of
+from eb_daemon.engine.state.spec import spec_of
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.kinds import DEFINITIONS

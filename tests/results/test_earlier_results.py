@@ -195,3 +195,19 @@ def test_an_inexact_script_is_reused_unless_git_may_have_seen_times(project, com
     daemon.status()
     saved(project, daemon, "two")
     assert saved(project, daemon, "one")["cached"] == reused
+
+
+def test_each_case_has_its_own_earlier_results_until_the_check_is_forgotten(project):
+    source = "import json, sys; print(open(json.load(open(sys.argv[1]))['case']).read())"
+    project.script("c", source, for_each="*.txt", trigger="manual")
+    project.write("b.txt", "")
+    daemon = project.start()
+    for text in ("one", "two"):
+        saved(project, daemon, text)
+        daemon.call("run", stale=True)
+    daemon.stop()
+    daemon = project.start()
+    assert saved(project, daemon, "one")["state"] == "current"
+    assert daemon.call("output", check="c", case="a.txt")["stdout"] == "one\n"
+    assert project.cli("eb", "cache", "forget", "c").returncode == 0
+    assert saved(project, daemon, "two")["cases"]["stale"] == 2
