@@ -12,7 +12,7 @@ from msgspec import UNSET, UnsetType
 
 from eb_daemon import scoring, usage
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome, Result
+from eb_daemon.model.outcome import CaseVerdict, Outcome, Result
 from eb_daemon.model.project import Project
 from eb_daemon.model.verdict import Origin, origin_of
 from eb_daemon.reports.digest import definition_digest
@@ -39,7 +39,8 @@ class CheckRecord(msgspec.Struct, kw_only=True):
     exit_code: int | None
     details: dict[str, Any]
     origin: Origin
-    """Our own."""
+    cases: tuple[CaseVerdict, ...] | UnsetType = UNSET
+    """These two are our own."""
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -98,6 +99,7 @@ def check_record(
         exit_code=outcome.exit_code,
         details=details,
         origin=origin_of(outcome),
+        cases=outcome.cases if outcome.counts else UNSET,
     )
 
 

@@ -16,6 +16,7 @@ TOPICS = (
     "tracing",
     "scale",
     "inputs",
+    "cases",
     "subscribers",
     "dashboard",
     "vscode",

@@ -9,6 +9,7 @@ import random
 
 import pytest
 
+from tests.support.case_walk import CaseWalk
 from tests.support.walk import Walk
 
 SOAK = bool(os.environ.get("EB_SOAK"))
@@ -49,6 +50,10 @@ IMPORTERS = {
     "starts_a_grandchild": _CHILD.format("""'-c', 'import os; os.system("cat b/x 2>&1")'"""),
     "forks": "import os\nos.wait() if os.fork() else print(open('a/x').read())",
 }
+CASES = {
+    "reads": "print(text := open(page).read(), open('notes').read())\nsys.exit('3' in text)",
+    "spawns": "print([os.popen(f'cat {page} 2>&1').read()])",
+}
 
 EDITS = [
     *(Walk.overwrite, Walk.save_by_renaming, Walk.overwrite_and_restore_the_time),
@@ -58,12 +63,12 @@ EDITS = [
 ]
 
 
-def take_a_walk(project, tracer, scripts, steps, prepare=None):
+def take_a_walk(project, tracer, scripts, steps, prepare=None, kind=Walk):
     """Each round takes every step once, in a random order."""
     seed = int(os.environ.get("EB_SEED") or (random.getrandbits(32) if SOAK else 0))
     print(f"EB_SEED={seed}")
     chance = random.Random(f"{seed} {tracer}")
-    walk = Walk(project, chance, scripts, strace=tracer == "strace")
+    walk = kind(project, chance, scripts, strace=tracer == "strace")
     if prepare:
         prepare(walk)
     walk.start()
@@ -100,3 +105,8 @@ def test_scripts_that_take_their_time(project, either_tracer, inexact):
     }
     steps = [Walk.save_during_run_after_run, Walk.save_endless_loops]
     take_a_walk(project, either_tracer, scripts, [*steps, Walk.ask_for_a_run_while_the_first_hangs])
+
+
+def test_scripts_with_a_case_for_each_file(project, either_tracer):
+    steps = [*[CaseWalk.kill_half_way, Walk.add_a_file] * 2, CaseWalk.edit_what_all_cases_read]
+    take_a_walk(project, either_tracer, CASES, EDITS + steps, kind=CaseWalk)

@@ -1,10 +1,13 @@
 """What holds of the state machine after any series of events."""
 
+from collections import Counter
+
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from eb_daemon.engine.state.review import WRITER_GRACE_SECONDS
+from eb_daemon.model.case import CaseCounts
 from tests.support.machine import Fake, Judge, Machine, Rule, Script, paths
 
 NAMES = st.sampled_from("abc")
@@ -16,6 +19,7 @@ FAKES = st.builds(
     exact=st.booleans(),
     kind=st.sampled_from([Script, Script, Judge, Rule]),
     manual=st.sampled_from([False, False, False, True]),
+    has_cases=st.booleans(),
 )
 INDEX = st.integers(0, 5)
 
@@ -54,8 +58,13 @@ class Events(RuleBasedStateMachine):
     @precondition(lambda self: self.machine.fakes)
     @rule(index=INDEX, run=st.booleans())
     def ask(self, index, run):
-        name = self.pick(self.machine.fakes, index)
+        name = self.pick(self.machine.state.tasks, index)
         self.machine.request(name) if run else self.machine.await_(name)
+
+    @rule(listed=st.sampled_from(["", "f", "gh", "fgh"]))
+    def change_the_cases(self, listed):
+        if self.machine.disk[min(paths("l"))] != listed:
+            self.machine.save("l", listed)
 
     @rule(name=NAMES, fake=st.none() | FAKES)
     def define(self, name, fake):
@@ -75,9 +84,9 @@ class Events(RuleBasedStateMachine):
         }
         machine.wait(WRITER_GRACE_SECONDS + 0.01)
         for name, run in known.items():
-            if run.fake.kind is Judge:
+            if not run.fake.kind.traits.cancellable:
                 assert machine.runs[name] is run
-            elif name in machine.fakes:
+            elif machine.fake_of(name) == run.fake:
                 assert machine.runs.get(name) is not run
 
     @rule()
@@ -91,7 +100,16 @@ class Events(RuleBasedStateMachine):
         machine = self.machine
         assert machine.verdicts.keys() == machine.fakes.keys()
         for name, verdict in machine.verdicts.items():
-            if verdict.state == "current":
+            cases = machine.cases[name]
+            for case in (case for case in cases.values() if case.state == "current"):
+                assert case.reason == machine.seen_by(machine.fake_of(f"{name}::{case.id}"))
+            if verdict.state == "current" and machine.fakes[name].has_cases:
+                assert "".join(sorted(cases)) == machine.disk[min(paths("l"))]
+                statuses = [case.status for case in cases.values() if case.state == "current"]
+                assert verdict.cases == CaseCounts(len(cases), **Counter(statuses))
+                worst = next((each for each in ("error", "failed") if each in statuses), "passed")
+                assert verdict.status == worst or not cases
+            elif verdict.state == "current":
                 assert verdict.reason == machine.seen_by(machine.fakes[name])
 
     @invariant()
@@ -104,8 +122,10 @@ class Events(RuleBasedStateMachine):
         busy = sum(run.fake.kind is Script for run in machine.runs.values())
         assert busy <= self.slots
         for name, check in machine.state.tasks.items():
-            exact = check.writes == "seen" and machine.fakes[name].kind is Script
+            exact = check.writes == "seen" and machine.fake_of(name).kind is Script
             if exact and check.state == "queued" and name not in machine.runs:
+                if machine.state.checks[check.check.id].is_collecting:
+                    continue
                 assert busy == self.slots or machine.state.timers[name] <= machine.now + 2
 
 

@@ -2,7 +2,7 @@
 
 import copy
 import itertools
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from eb_daemon.engine.state.retry import Evidence, conclude
 from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.engine.state.table import EngineState
 from eb_daemon.kinds.base import Kind, Traits
+from eb_daemon.model.case import Case, case_id_of, check_id_of
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.config import Config, Core, Daemon
 from eb_daemon.model.outcome import Outcome
@@ -22,6 +23,7 @@ from eb_daemon.model.record import ActionKey, Input, Record
 from eb_daemon.model.side_effects import Fixer, Ledger, Server, SideEffects
 
 ROOT = "/p"
+_LIST = f"{ROOT}/l"
 
 
 class Script(Kind):
@@ -34,6 +36,14 @@ class Judge(Kind):
 
 class Rule(Kind):
     traits = Traits("rules", backs_off=False)
+
+
+class Suite(Kind):
+    traits = Traits("scripts", may_write=True, cases_per_run=100)
+
+
+class _Collector(Kind):
+    traits = Traits("globs", backs_off=False, cancellable=False)
 
 
 class _Definition(Definition, frozen=True, tag="fake"):
@@ -59,6 +69,8 @@ class Fake:
     follows_all: bool = False
     needs: tuple = ()
     reads_clock: bool = False
+    has_cases: bool = False
+    """One for each letter in the file `l`, which reads the file of that name besides `reads`."""
 
     @property
     def side_effects(self):
@@ -75,6 +87,7 @@ class _Run:
     started: float
     saw: dict
     last: Record | None
+    listed: str
     wrote: set = field(default_factory=set)
     touched: set = field(default_factory=set)
     overlapped: list = field(default_factory=list)
@@ -93,15 +106,19 @@ class Machine:
 
     FILES, ARTIFACTS = "fghoxy", "oxy"
 
-    def __init__(self, *, tracked="", records=(), slots=4, budget=20, now=1000.0, **fakes):
+    def __init__(
+        self, *, listed="gh", tracked="", records=(), slots=4, budget=20, now=1000.0, **fakes
+    ):
         self.now, self.tracked = now, paths(tracked)
         self.disk = dict.fromkeys(paths(self.FILES), 0)
+        self.disk[_LIST] = listed
         self.state = EngineState(Project(Path(ROOT), Config()), orphans=dict(records))
         self.config = Config(
             Core(max_parallel_checks=slots), daemon=Daemon(max_judge_runs_per_hour=budget)
         )
         self.runs, self.fakes, self.specs = {}, {}, {}
         self.verdicts, self.warnings, self.stored = {}, {}, dict(records)
+        self.cases = defaultdict(dict)
         self.starts, self.cancels, self.effects = Counter(), Counter(), []
         self.ledger = Ledger()
         self.outputs, self.followed = frozenset(), {}
@@ -113,7 +130,7 @@ class Machine:
         new = copy.copy(self)
         new.state = EngineState(Project(Path(ROOT), Config()), orphans=dict(self.stored))
         new.state.ledger = copy.deepcopy(self.ledger)
-        new.runs = {}
+        new.runs, new.cases = {}, defaultdict(dict)
         return new.load(**self.fakes)
 
     def load(self, problems=(), **fakes):
@@ -173,6 +190,13 @@ class Machine:
     def states(self):
         return {name: verdict.state for name, verdict in self.verdicts.items()}
 
+    def fake_of(self, name):
+        """Of a task, which may have gone with its check."""
+        fake, case = self.fakes.get(check_id_of(name)), case_id_of(name)
+        if fake and case:
+            return replace(fake, reads=fake.reads + case, has_cases=False)
+        return Fake("l", kind=_Collector) if fake and fake.has_cases else fake
+
     def seen_by(self, fake):
         """What a fresh run would give as its reason."""
         return str([self.disk[path] for path in sorted(paths(fake.reads + fake.stats))])
@@ -196,7 +220,7 @@ class Machine:
                     differing, self.outputs = outputs ^ self.outputs, outputs
                     self._apply(self._reached(differing, kinds=("project",)))
                 case events.LookUp(name):
-                    self._apply(self._look_up(name))
+                    self._apply(self._look_up(name) if name in self.state.tasks else None)
                 case events.Start(runs):
                     for name in itertools.chain(*runs):
                         self._start(name)
@@ -213,6 +237,11 @@ class Machine:
                     self.warnings[verdict.check_id] = " ".join(w.message for w in warnings)
                 case events.ShowRemoved(name):
                     self.verdicts.pop(name, None)
+                    self.cases.pop(name, None)
+                case events.ShowCases(name, changed, removed):
+                    self.cases[name] |= {case.id: case for case in changed}
+                    for case_id in removed:
+                        del self.cases[name][case_id]
 
     def _fingerprint(self, input_):
         if input_.kind == "project":
@@ -220,7 +249,7 @@ class Machine:
         return str(self.disk[input_.path])
 
     def _look_up(self, name):
-        check, max_age = self.state.tasks[name], self.fakes[name].max_age
+        check, max_age = self.state.tasks[name], self.fake_of(name).max_age
         cause = why_outdated(
             check.record,
             check.spec.key,
@@ -237,11 +266,18 @@ class Machine:
     def _start(self, name):
         assert name not in self.runs
         self._apply(events.RunStarted(name))
-        check, fake = self.state.tasks[name], self.fakes[name]
+        check, fake = self.state.tasks[name], self.fake_of(name)
         self.starts[name] += 1
         run, saw = check.run, self.seen_by(fake)
         self.runs[name] = _Run(
-            fake, check.spec.key, run.cause, run.chain, self.now, saw, check.record
+            fake,
+            check.spec.key,
+            run.cause,
+            run.chain,
+            self.now,
+            saw,
+            check.record,
+            self.disk[_LIST],
         )
 
     def _writer(self, name):
@@ -265,7 +301,7 @@ class Machine:
             found = {i.path for i in inputs if i.kind in kinds} & changed
             if Input("project", ROOT) in inputs:
                 anything = changed if kinds == ("project",) else changed - self.outputs
-                fake = self.fakes.get(name)
+                fake = self.fake_of(name)
                 if fake and fake.server and not fake.follows_all:
                     passive[name] = anything - found
                 else:
@@ -305,9 +341,12 @@ class Machine:
         self.followed[name] = inputs
         self._apply(self._reached(differing, kinds=("project",)))
         outputs = conclusion.outputs | (known_outputs & run.touched)
+        collected = tuple(map(Case, run.listed)) if fake.kind is _Collector else None
         record = Record(
             key=run.key,
-            outcome=Outcome(status=status, reason=run.saw, started=run.started),
+            outcome=Outcome(
+                status=status, reason=run.saw, started=run.started, collected=collected
+            ),
             cause=run.cause,
             inputs={input_: self._fingerprint(input_) for input_ in inputs},
             raced_paths=conclusion.raced_paths,
@@ -370,4 +409,7 @@ def _spec(name, fake):
     key = ActionKey(
         repr(replace(fake, manual=False, config_errors=(), fixer=None)), "", str(fake.version)
     )
-    return TaskSpec(check, fake.kind(), fake.kind.traits, key, fake.config_errors)
+    spec = TaskSpec(check, fake.kind(), fake.kind.traits, key, fake.config_errors)
+    if fake.has_cases:
+        return TaskSpec(check, spec.kind, _Collector.traits, ActionKey("cases", ""), each=spec)
+    return spec

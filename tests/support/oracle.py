@@ -1,5 +1,6 @@
 """What plain Python makes of a project's scripts, found without touching the project."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,28 +9,37 @@ _LEFT_OUT = shutil.ignore_patterns(".git", ".eval-banana", "eval_checks", "bin",
 
 
 def fresh_runs(project, sources, python, needs):
-    """Each script's exit status and last line, when they run by name, and those with `needs` last.
+    """Each script's `fresh_run`, when they run by name, and those with `needs` last."""
+    copy, names = fresh_copy(project), sorted(sources, key=lambda name: (bool(needs[name]), name))
+    return {name: fresh_run(project, copy, sources[name], python) for name in names}
 
-    They run in a copy that has no bytecode, since Python itself would run a stale `.pyc`.
-    """
-    copy, script = project.root.with_name("copy"), project.root.with_name("script") / "check.py"
+
+def fresh_copy(project):
+    """It has no bytecode, since Python itself would run a stale `.pyc`."""
+    copy = project.root.with_name("copy")
     shutil.rmtree(copy, ignore_errors=True)
     shutil.copytree(project.root, copy, symlinks=True, ignore=_LEFT_OUT)
     for link in [path for path in copy.rglob("*") if path.is_symlink()]:
         target = os.readlink(link).replace(str(project.root), str(copy))
         link.unlink()
         link.symlink_to(target)
+    return copy
+
+
+def fresh_run(project, copy, source, python, **context):
+    """The exit status and the last line."""
+    script = project.write(project.root.with_name("script") / "check.py", source)
     packages = os.pathsep.join(map(str, copy.glob(".venv/lib/*/site-packages")))
-    found = {}
-    for name, source in sorted(sources.items(), key=lambda item: (bool(needs[item[0]]), item)):
-        project.write(script, source)
-        done = subprocess.run(
-            [python, "-S", script, "context.json"],
-            cwd=copy,
-            env=project.env | {"PYTHONPATH": packages},
-            capture_output=True,
-            text=True,
-        )
-        said = (done.stderr or done.stdout).splitlines()[-1].strip()
-        found[name] = done.returncode, said
-    return found
+    done = subprocess.run(
+        [
+            python,
+            "-S",
+            script,
+            project.write(script.with_name("context.json"), json.dumps(context)),
+        ],
+        cwd=copy,
+        env=project.env | {"PYTHONPATH": packages},
+        capture_output=True,
+        text=True,
+    )
+    return done.returncode, (done.stderr or done.stdout).splitlines()[-1].strip()
