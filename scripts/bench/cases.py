@@ -22,6 +22,8 @@ FEW, MANY, MOST = 10, 10_000, 50_000
 INPUTS = 100
 SAVES = 30
 _PER_FOLDER = 1000
+_OTHER_INPUTS = 44
+"""About how many the interpreter and the page make."""
 _CHECK = f"""\
 schema_version: 1
 id: pages
@@ -31,7 +33,7 @@ for_each: docs/**/*.md
 script: |
   import json, sys
   page = json.load(open(sys.argv[1]))["case"]
-  marks = tuple(open(f"marks/{{number}}").read() for number in range({INPUTS - 25}))
+  marks = tuple(open(f"marks/{{number}}").read() for number in range({INPUTS - _OTHER_INPUTS}))
   assert open(page).read().startswith(marks), f"{{page}}:1: no title"
 """
 
