@@ -27,9 +27,9 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.secrets import Secrets
+from eb_daemon.results.entry import MAX_PER_KEY
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.checkout import CheckoutStore
-from eb_daemon.results.stores.entry import MAX_PER_KEY
 from eb_daemon.results.stores.locks import KeyLock
 from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
 from eb_daemon.results.stores.sqlite import SqliteCache

@@ -19,10 +19,10 @@ from eb_daemon.model.cause import Cause
 from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import Input, Record
 from eb_daemon.results.action import Action, waits
+from eb_daemon.results.conversion import entry_of
+from eb_daemon.results.entry import BadEntry, encode, is_repeat
 from eb_daemon.results.manifest import Candidate, Result, holding, manifest
 from eb_daemon.results.stores.checkout import CheckoutStore
-from eb_daemon.results.stores.conversion import entry_of
-from eb_daemon.results.stores.entry import BadEntry, encode, is_repeat
 from eb_daemon.results.stores.shared import shared_stores
 from eb_daemon.results.stores.stores import Stores
 

@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 from eb_daemon.inputs.probe import Probe, Witness
 from eb_daemon.model.record import Record
 from eb_daemon.results.action import Action
-from eb_daemon.results.stores.conversion import SharedResult, unrecorded
-from eb_daemon.results.stores.entry import Name
+from eb_daemon.results.conversion import SharedResult, unrecorded
+from eb_daemon.results.entry import Name
 
 C = TypeVar("C", bound="Candidate")
 Result = Record | SharedResult

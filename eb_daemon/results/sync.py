@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import anyio
 
 from eb_daemon.model.problem import Problem
-from eb_daemon.results.stores.entry import MAX_PER_KEY
+from eb_daemon.results.entry import MAX_PER_KEY
 from eb_daemon.results.stores.stores import Stores
 from eb_daemon.results.stores.team import FIRST_FEW, PAUSE_SECONDS
 

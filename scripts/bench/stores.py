@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from eb_daemon.client.connection import Connection
 from eb_daemon.fs.read import digest
-from eb_daemon.results.stores.entry import MAX_PER_KEY, decode, encode
+from eb_daemon.results.entry import MAX_PER_KEY, decode, encode
 from eb_daemon.results.stores.user_cache import UserCache
 from eb_daemon.results.sync import BATCH, SECONDS_PER_REPEAT
 from scripts import s3_server

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from eb_daemon.fs.read import digest
-from eb_daemon.results.stores.entry import FORMAT, MAX_BYTES, MAX_PER_KEY, BadEntry, Name, decode
+from eb_daemon.results.entry import FORMAT, MAX_BYTES, MAX_PER_KEY, BadEntry, Name, decode
 from eb_daemon.results.stores.user_cache import UserCache
 from tests.support import confinement
 from tests.support.checkouts import entries, standing, warnings
@@ -122,7 +122,7 @@ def test_a_cache_folder_that_cannot_be_made_is_a_warning(project, agent, tmp_pat
 # Each writes large entries of one key as fast as it can, and keeps the store small.
 WRITER = """
 import itertools, os, sys, time
-from eb_daemon.results.stores.entry import FORMAT, Entry, FileInput, encode
+from eb_daemon.results.entry import FORMAT, Entry, FileInput, encode
 from eb_daemon.results.stores.user_cache import UserCache
 
 cache = UserCache(os.environ)

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from eb_daemon.results.stores.entry import MAX_PER_KEY
+from eb_daemon.results.entry import MAX_PER_KEY
 from eb_daemon.results.stores.team import FIRST_FEW
 from scripts import s3_server
 from tests.support.checkouts import entries, judge, standing, warnings

@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from eb_daemon.results.stores.entry import decode, encode
+from eb_daemon.results.entry import decode, encode
 from tests.support.checkouts import entries, judge
 
 READ = json.dumps({"type": "user", "message": {"content": "WHAT-IT-READ"}})

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from obstore.store import from_url
 
+from eb_daemon.results.entry import FORMAT, MAX_BYTES, MAX_PER_KEY, is_name
 from eb_daemon.results.stores.aws import s3_options
-from eb_daemon.results.stores.entry import FORMAT, MAX_BYTES, MAX_PER_KEY, is_name
 
 if TYPE_CHECKING:
     from obstore.store import RetryConfig

@@ -5,7 +5,7 @@ import json
 from msgspec.structs import replace
 
 from eb_daemon.model.secrets import Secrets
-from eb_daemon.results.stores.entry import Entry
+from eb_daemon.results.entry import Entry
 
 
 def redacted(entry: Entry, secrets: Secrets) -> Entry:

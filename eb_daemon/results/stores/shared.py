@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from eb_daemon.model.outcome import OriginKind
 from eb_daemon.results.action import Action
+from eb_daemon.results.conversion import SharedResult, result_of
+from eb_daemon.results.entry import MAX_PER_KEY, BadEntry, Entry, decode
 from eb_daemon.results.manifest import Candidate
-from eb_daemon.results.stores.conversion import SharedResult, result_of
-from eb_daemon.results.stores.entry import MAX_PER_KEY, BadEntry, Entry, decode
 from eb_daemon.results.stores.stores import Stores
 
 

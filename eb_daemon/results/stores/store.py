@@ -11,7 +11,7 @@ from typing import Protocol
 
 from eb_daemon.fs.read import read_bytes
 from eb_daemon.fs.write import replace_file
-from eb_daemon.results.stores.entry import FORMAT, MAX_BYTES, is_name, is_repeat
+from eb_daemon.results.entry import FORMAT, MAX_BYTES, is_name, is_repeat
 
 
 class EntryStore(Protocol):

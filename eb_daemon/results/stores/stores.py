@@ -9,7 +9,7 @@ from eb_daemon.model.config import Cache
 from eb_daemon.model.outcome import OriginKind
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.secrets import Secrets
-from eb_daemon.results.stores.entry import BadEntry, decode, encode
+from eb_daemon.results.entry import BadEntry, decode, encode
 from eb_daemon.results.stores.redaction import redacted
 from eb_daemon.results.stores.store import FolderStore
 from eb_daemon.results.stores.team import TeamStore

@@ -18,7 +18,7 @@ from anyio.to_thread import run_sync
 
 from eb_daemon.extras import THEN_RESTART, how_to_get
 from eb_daemon.fs.read import NotAFile
-from eb_daemon.results.stores.entry import MAX_PER_KEY, BadEntry, decode, is_repeat
+from eb_daemon.results.entry import MAX_PER_KEY, BadEntry, decode, is_repeat
 from eb_daemon.results.stores.store import EntryStore, FolderStore, superseded
 from eb_daemon.results.stores.user_cache import UserCache
 from eb_daemon.text import encodable, shorten

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from eb_daemon.fs.read import digest
 from eb_daemon.paths import make_private
-from eb_daemon.results.stores.entry import MAX_PER_KEY, is_name
+from eb_daemon.results.entry import MAX_PER_KEY, is_name
 from eb_daemon.results.stores.store import FolderStore, superseded
 
 _OWN, _MIRRORS = "verdicts", "mirrors"

@@ -18,7 +18,7 @@ from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, 
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, ActionKey, Input, Record
 from eb_daemon.results.action import Action
-from eb_daemon.results.stores.entry import (
+from eb_daemon.results.entry import (
     FORMAT,
     BadEntry,
     Details,
