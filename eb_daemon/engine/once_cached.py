@@ -15,7 +15,7 @@ from anyio.to_thread import run_sync
 from eb_daemon import paths
 from eb_daemon.engine.execution import ExecutionContext, clean_up
 from eb_daemon.engine.runner import Run, Runner, adopted
-from eb_daemon.engine.state.retry import RetryState
+from eb_daemon.engine.state.retry import NO_RETRY
 from eb_daemon.engine.state.spec import TaskSpec, spec_of
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
@@ -186,7 +186,7 @@ class CachedBatch:
 
     def _record(self, run: Run) -> Outcome:
         # This refreshes whatever the run can have written, which later look-ups rely on.
-        record = self._runner.record(run, RetryState(), Changes()).record
+        record = self._runner.record(run, NO_RETRY, Changes()).record
         record = self._results.add(run.spec, record, run.last, run.has_artifacts)
         self._runner.release(run)
         if run.spec.check.case:

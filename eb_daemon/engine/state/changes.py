@@ -5,8 +5,9 @@ from dataclasses import replace
 from itertools import islice
 
 from eb_daemon.engine.state.attribution import OUTSIDE, UNKNOWN, Chain, shortest
-from eb_daemon.engine.state.retry import PROMPT_RETRIES, RetryState
+from eb_daemon.engine.state.retry import NO_RETRY, PROMPT_RETRIES
 from eb_daemon.engine.state.task import TaskState
+from eb_daemon.model.interned import shared
 
 STEADY_SECONDS = 5.0
 """A verdict that has held this long was not overtaken."""
@@ -31,7 +32,7 @@ def note_change(task: TaskState, paths: Collection[str], chain: Chain, now: floa
 
     if chain.from_outside and name not in chain.tasks:
         backoff.unexplained = 0
-        task.retry = replace(task.retry, confirming=None)
+        task.retry = replace(task.retry, confirming=None) if task.retry.confirming else task.retry
     if chain == OUTSIDE:
         _note_edit(task, paths)
     if run is not None:
@@ -46,20 +47,19 @@ def _note_edit(task: TaskState, paths: Collection[str]) -> None:
     edited = {path for path in paths if path not in written}
     task.history.edited = remember(task.history.edited, edited)
     if not task.retry.suspects.keys().isdisjoint(paths):
-        task.retry = RetryState()
+        task.retry = NO_RETRY
     note_overtaken(task)
 
 
 def note_overtaken(task: TaskState) -> None:
     number = task.run.number if task.run else task.last_run
-    task.overtaken[number] = task.run is None
-    task.overtaken = dict(sorted(task.overtaken.items())[-4:])
+    task.overtaken = tuple(sorted((dict(task.overtaken) | {number: task.run is None}).items())[-4:])
 
 
 def add_pending(task: TaskState, paths: Iterable[str], chain: Chain) -> None:
     pending = task.pending
     if len(pending.paths) < MAX_PATHS:
-        pending.paths = pending.paths.union(paths)
+        pending.paths = shared(pending.paths.union(paths))
     pending.chain = shortest([chain, pending.chain or chain])
 
 
@@ -68,5 +68,5 @@ def remember(known: frozenset[str], paths: Collection[str]) -> frozenset[str]:
     if not paths:
         return known
     if len(known) + len(paths) <= MAX_PATHS:
-        return known.union(paths)
+        return shared(known.union(paths))
     return frozenset(islice(paths, MAX_PATHS))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from eb_daemon.engine.state.attribution import Chain, Writer
 from eb_daemon.engine.state.batch import RunBatch
-from eb_daemon.engine.state.retry import RetryState
+from eb_daemon.engine.state.retry import NO_RETRY, RetryState
 from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.model.calls import Move
 from eb_daemon.model.cause import Cause
@@ -22,7 +22,7 @@ class RunReport:
     """What a run that was not cancelled came to."""
 
     record: Record
-    retry: RetryState = field(default_factory=RetryState)
+    retry: RetryState = NO_RETRY
     raced: Mapping[Chain, Collection[str]] = field(default_factory=dict)
     """The record's raced paths, by origin. Those that the run changed itself are left out."""
     tracked: Collection[str] = ()

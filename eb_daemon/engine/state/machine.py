@@ -28,10 +28,11 @@ from eb_daemon.engine.state.attribution import OUTSIDE, UNKNOWN, Writer, attribu
 from eb_daemon.engine.state.changes import MAX_PATHS, add_pending, note_change, remember
 from eb_daemon.engine.state.events import Effect, Event, RunReport
 from eb_daemon.engine.state.queue import limits_of
-from eb_daemon.engine.state.retry import PROMPT_RETRIES, Backoff, RetryState
+from eb_daemon.engine.state.retry import NO_RETRY, PROMPT_RETRIES, Backoff
 from eb_daemon.engine.state.table import EngineState, invalidate, learn, set_record
 from eb_daemon.engine.state.task import PendingChanges, RunState, TaskState
 from eb_daemon.model.cause import Cause
+from eb_daemon.model.interned import shared
 from eb_daemon.model.side_effects import SideEffects
 from eb_daemon.paths import display_path
 
@@ -103,7 +104,7 @@ def _files_changed(state: EngineState, event: events.FilesChanged, now: float) -
             task.run.may_be_writing = own.untraced or own.writes_in_project or could_begin
     for name, paths in event.passive.items():
         if name in state.tasks and len((pending := state.tasks[name].pending).paths) < MAX_PATHS:
-            pending.paths = pending.paths.union(paths)
+            pending.paths = shared(pending.paths.union(paths))
     others = sorted({*event.moved, *event.passive}.difference(event.by_task))
     reached += filter(None, map(state.tasks.get, others))
     for task in (task for task in reached if task.side_effects.fixer):
@@ -150,7 +151,7 @@ def _looked_up(state: EngineState, event: events.LookedUp) -> Iterator[Effect]:
         if not task.only_stats(task.pending.previous):
             task.backoff.interruptions = 0
     elif cause.kind == "changed" and task.pending.paths:
-        task.outdated = freshness.changed(task.pending.paths, str(state.project.root))
+        task.outdated = shared(freshness.changed(task.pending.paths, str(state.project.root)))
 
 
 # The cache.
@@ -161,7 +162,7 @@ def _cache_hits(state: EngineState, event: events.CacheHits, now: float) -> Iter
         if task := state.tasks.get(name):
             yield events.Store(name, record)
             set_record(state, task, record)
-            task.cached, task.retry, task.locked_until = True, RetryState(), -math.inf
+            task.cached, task.retry, task.locked_until = True, NO_RETRY, -math.inf
             yield from invalidate(state, task)
             yield from table.follow_collection(state, task, now)
 
@@ -280,7 +281,7 @@ def _run_ended(state: EngineState, event: events.RunEnded, now: float) -> Iterat
         yield events.Track({name: None}, state.outputs)
         return
     if report is None:
-        task.retry = RetryState()
+        task.retry = NO_RETRY
         add_pending(task, task.pending.previous, task.pending.chain or run.chain)
     else:
         set_record(state, task, report.record)
@@ -321,8 +322,9 @@ def _take_report(task: TaskState, run: RunState, report: RunReport) -> None:
     if report.learned:
         history.edited -= report.learned
     history.tracked = remember(history.tracked, report.tracked)
-    if run.number in task.overtaken:
-        task.overtaken[run.number] = True
+    task.overtaken = tuple(
+        (number, done or number == run.number) for number, done in task.overtaken
+    )
     run.unexplained &= task.writes == "unseen"
     for chain, paths in report.raced.items():
         run.interrupted = True

@@ -28,6 +28,9 @@ class RetryState:
     """The next run decides on a suspect, so no other run with unseen writes may overlap it."""
 
 
+NO_RETRY = RetryState()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     """What happened to a run's inputs while it ran."""
@@ -80,7 +83,7 @@ def conclude(retry: RetryState, run: Evidence) -> Conclusion:
         return Conclusion(raced, outputs, rewrites, RetryState(None, suspects, alone))
     if run.overwritten or (run.own and retry.confirming != run.status):
         return Conclusion(run.own, outputs, rewrites, RetryState(confirming=run.status))
-    return Conclusion(frozenset(), outputs, rewrites, RetryState())
+    return Conclusion(frozenset(), outputs, rewrites, NO_RETRY)
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from eb_daemon.engine.state.attribution import Chain
 from eb_daemon.engine.state.queue import Writes
-from eb_daemon.engine.state.retry import Backoff, RetryState
+from eb_daemon.engine.state.retry import NO_RETRY, Backoff, RetryState
 from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.inputs.moves import with_moves
 from eb_daemon.kinds.base import Traits
@@ -28,7 +28,7 @@ LONG_PAUSE_SECONDS = 10.0
 """A check that pauses for longer shows as stale, so that the project can settle without it."""
 _NEVER = -math.inf
 _NONE = frozenset[str]()
-_NEW, _NO_RETRY = Cause("new"), RetryState()
+_NEW = Cause("new")
 
 
 @dataclass(slots=True)
@@ -109,7 +109,7 @@ class TaskState:
     run: RunState | None = None
     pending: PendingChanges = field(default_factory=PendingChanges)
     history: PathHistory = field(default_factory=PathHistory)
-    retry: RetryState = _NO_RETRY
+    retry: RetryState = NO_RETRY
     backoff: Backoff = field(default_factory=Backoff)
     requested_after: int | None = None
     """A run with a higher number than this has been asked for."""
@@ -125,7 +125,7 @@ class TaskState:
     """The team's store is being asked for its result."""
     last_run: int = 0
     """The number of the last run that finished."""
-    overtaken: dict[int, bool] = field(default_factory=dict)
+    overtaken: tuple[tuple[int, bool], ...] = ()
     """The latest runs that an outside change overtook, and whether each had finished."""
 
     @property
@@ -248,7 +248,7 @@ class TaskState:
 
     def keeps_being_overtaken(self, since: int) -> bool:
         """Whether a client that has waited since run number `since` should be told `stale`."""
-        finished = [done for number, done in self.overtaken.items() if number > since]
+        finished = [done for number, done in self.overtaken if number > since]
         if sum(finished) >= 2 or len(finished) >= 4:
             return True
         # What a check is writing will come to an end, so that is worth waiting for.
