@@ -417,7 +417,8 @@ class Engine:
         return replace(record, outcome=outcome)
 
     def _current_results(self) -> tuple[Project, Results]:
-        checks = (self.checks.get(check.id) for check in self.project.checks)
-        current = (check for check in checks if check and check.state == "current")
-        outcomes = ((check.check, check.outcome_with_cases) for check in current)
+        """As of the last `Tick`: a step may be under way."""
+        shown = filter(None, (self.publisher.verdict(check.id) for check in self.project.checks))
+        checks = (self.checks.get(each.check_id) for each in shown if each.state == "current")
+        outcomes = ((check.check, check.outcome_with_cases) for check in checks if check)
         return self.project, [(check, outcome) for check, outcome in outcomes if outcome]

@@ -31,8 +31,7 @@ from eb_daemon.results.entry import MAX_PER_KEY
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.locks import KeyLock
-from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import CacheUnavailable, EarlierChange, SqliteCache
 from eb_daemon.results.stores.stores import Stores
 from eb_daemon.results.stores.team import FIRST_FEW
 

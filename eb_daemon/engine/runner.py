@@ -11,7 +11,6 @@ from itertools import filterfalse
 
 import anyio.to_thread
 import msgspec
-import structlog
 
 from eb_daemon.engine.callers import Callers, is_editors_doing, passive_inputs, races_of_caller
 from eb_daemon.engine.execution import ExecutionContext, execute
@@ -40,8 +39,6 @@ from eb_daemon.model.record import Input, Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 from eb_daemon.model.trace import Trace
 from eb_daemon.paths import display_path
-
-log = structlog.get_logger()
 
 _NOTHING = frozenset[str]()
 
@@ -211,7 +208,9 @@ class Runner:
                 with anyio.CancelScope(shield=True):
                     last.dirty_dirs = await anyio.to_thread.run_sync(self.index.find_dirty_dirs)
         except Exception as error:  # One check's fault must not take the others down.
-            log.exception("run crashed", check=runs[0].name)
+            import structlog  # Here, since `eb run` would pay for it at each start.
+
+            structlog.get_logger().exception("run crashed", check=runs[0].name)
             for run in waiting.values():
                 run.result = error_outcome(f"Internal error: {error!r}"), Trace()
         finally:

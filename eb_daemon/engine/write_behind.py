@@ -17,12 +17,12 @@ from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.verdict import HistoryEntry
-from eb_daemon.results.stores.results import (
+from eb_daemon.results.stores.sqlite import (
     HISTORY_LENGTH,
     CacheUnavailable,
     EarlierChange,
+    SqliteCache,
 )
-from eb_daemon.results.stores.sqlite import SqliteCache
 
 log = structlog.get_logger()
 

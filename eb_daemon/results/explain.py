@@ -20,9 +20,8 @@ from eb_daemon.protocol.responses import Difference, OtherResult
 from eb_daemon.results.action import Action
 from eb_daemon.results.conversion import SharedResult
 from eb_daemon.results.manifest import Result, manifest
-from eb_daemon.results.stores.results import CacheUnavailable
 from eb_daemon.results.stores.shared import shared_stores
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import CacheUnavailable, SqliteCache
 from eb_daemon.results.stores.stores import Stores
 
 MAX_COMPARED = 8

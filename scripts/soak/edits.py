@@ -9,7 +9,7 @@ from typing import Any
 
 from eb_daemon import paths
 from eb_daemon.engine.publisher import MAX_BACKLOG
-from eb_daemon.results.stores.results import HISTORY_LENGTH
+from eb_daemon.results.stores.sqlite import HISTORY_LENGTH
 from scripts.bench.harness import Daemon, daemon, scratch_project, write, write_script
 from scripts.soak.audience import Audience
 from scripts.soak.findings import Finding, growth, none_of, usage

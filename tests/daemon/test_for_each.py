@@ -309,6 +309,13 @@ def test_files_that_a_needed_check_makes_are_collected_after_it(project, pages):
     assert counts(daemon) == {"total": 6, "passed": 6}
 
 
+def test_cases_that_keep_making_cases_are_stopped(project, pages):
+    pages("open(page + '.md', 'w').close()", for_each="docs/a*.md")
+    status = project.start().status()
+    assert (status["checks"][0]["state"], status["checks"][0]["cases"]["total"]) == ("stale", 6)
+    assert "stopped rerunning" in status["problems"][0]["message"]
+
+
 def test_a_plain_check_that_gains_and_loses_for_each_shows_no_old_pass(project, pages):
     daemon = project.start()
     counts(daemon)

@@ -55,13 +55,15 @@ def test_a_restart_keeps_the_cases_that_had_ended_and_runs_the_others():
     assert list(machine.runs) == ["c::h"]
 
 
-def test_the_records_of_a_broken_checks_cases_are_all_kept():
+@pytest.mark.parametrize("is_broken", [True, False])
+def test_records_are_all_kept_while_a_check_is_broken_or_collects_nothing(is_broken):
     many = "".join(chr(0x4E00 + number) for number in range(MAX_ORPHANS + 5))
     machine = Machine(c=Fake(has_cases=True, manual=True), listed=many).settle()
     record = Machine(c=Fake()).settle().stored["c"]
     for task in machine.state.checks["c"].cases.values():
         task.record = record
-    assert len(machine.load(c=None).state.orphans) == len(many) + 1
+    machine = machine.load(c=None) if is_broken else machine.save("l", "").settle()
+    assert len(machine.state.orphans) == len(many) + is_broken
 
 
 def test_lanes_take_turns():

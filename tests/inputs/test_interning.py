@@ -12,8 +12,7 @@ from eb_daemon.model.cause import Cause
 from eb_daemon.model.interned import Table
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.record import ActionKey, Input, Record
-from eb_daemon.results.stores.results import EarlierChange
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import EarlierChange, SqliteCache
 
 
 def record_of(inputs, started=0.0, **fields):

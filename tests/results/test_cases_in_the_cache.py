@@ -20,8 +20,7 @@ from eb_daemon.project.loader import Loader
 from eb_daemon.results import sync
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores import checkout, user_cache
-from eb_daemon.results.stores.results import EarlierChange
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import EarlierChange, SqliteCache
 from eb_daemon.results.stores.stores import Stores
 from tests.support.daemon import PATIENCE
 

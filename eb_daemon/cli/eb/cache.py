@@ -15,8 +15,7 @@ from eb_daemon.engine.once import collect_once
 from eb_daemon.engine.state.spec import spec_of
 from eb_daemon.model.case import check_id_of
 from eb_daemon.model.problem import Problem
-from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import CacheUnavailable, EarlierChange, SqliteCache
 from eb_daemon.results.stores.stores import Stores
 from eb_daemon.results.stores.team import TeamStore
 from eb_daemon.results.stores.user_cache import CachedFile

@@ -96,6 +96,8 @@ class CheckState:
     @property
     def telling(self) -> TaskState:
         """The task to show to someone who names no case."""
+        if self.root.outdated:
+            return self.root
         ids = chain(self.tally.failing(), *self.tally.unsettled.values())
         task = next(filter(None, map(self.cases.get, ids)), None)
         return task or self.newest_case or next(self.runnable, self.root)

@@ -164,7 +164,7 @@ def _cache_hits(state: EngineState, event: events.CacheHits, now: float) -> Iter
             set_record(state, task, record)
             task.cached, task.retry, task.locked_until = True, NO_RETRY, -math.inf
             yield from invalidate(state, task)
-            yield from table.follow_collection(state, task, now)
+            yield from table.follow_collection(state, task, task.pending.chain or OUTSIDE, now)
 
 
 def _searching(state: EngineState, cases: Mapping[str, bool]) -> None:
@@ -301,7 +301,7 @@ def _run_ended(state: EngineState, event: events.RunEnded, now: float) -> Iterat
     if report and report.record.outputs != (previous.outputs if previous else frozenset()):
         yield events.Track({}, state.outputs)
     yield from lookups
-    yield from table.follow_collection(state, task, now)
+    yield from table.follow_collection(state, task, run.chain, now)
 
 
 def _side_effects_after(task: TaskState, event: events.RunEnded) -> SideEffects:

@@ -6,9 +6,9 @@ from itertools import islice
 from typing import TypeVar
 
 from eb_daemon.engine.state import events, precautions
-from eb_daemon.engine.state.attribution import OUTSIDE
+from eb_daemon.engine.state.attribution import OUTSIDE, Chain
 from eb_daemon.engine.state.budget import Budget
-from eb_daemon.engine.state.changes import note_change
+from eb_daemon.engine.state.changes import add_pending, note_change
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.dependencies import Dependencies
 from eb_daemon.engine.state.events import Effect
@@ -22,7 +22,7 @@ from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, Ledger, SideEffects
 
 MAX_ORPHANS = 1000
-"""Besides the cases of the orphans that are collections."""
+"""Besides room for whole checks' cases: a glob mistyped for a moment must not cost them."""
 _CHANGED = Cause("changed")
 _T = TypeVar("_T")
 
@@ -44,6 +44,8 @@ class EngineState:
     ledger: Ledger = field(default_factory=Ledger)
     dependencies: Dependencies = field(default_factory=Dependencies)
     runs_started: int = 0
+    most_cases: int = 0
+    """That one check has had."""
     outputs_of: dict[str, frozenset[str]] = field(default_factory=dict)
     """By task, for those whose records have any."""
     dirty: set[str] = field(default_factory=set)
@@ -99,12 +101,20 @@ def load_project(state: EngineState, event: events.ProjectLoaded, now: float) ->
     yield from _finish(state, update)
 
 
-def follow_collection(state: EngineState, task: TaskState, now: float) -> Iterator[Effect]:
-    """For a task that has another record. If it is a collection, cases come and go."""
+def follow_collection(
+    state: EngineState, task: TaskState, chain: Chain, now: float
+) -> Iterator[Effect]:
+    """For a task that has another record. If it is a collection, cases come and go.
+
+    New ones are put down to what led to it, or cases that make cases would never be stopped.
+    """
     if task.spec.collects and task.record:
         check = state.checks[task.name]
         if (task.record.outcome.collected or ()) != check.collected:
-            yield from _collect(state, check, update := _Update(), now, is_respecified=False)
+            update = _Update()
+            yield from _collect(state, check, update, now, is_respecified=False)
+            for case in update.outdated:
+                add_pending(case, (), chain)
             yield from _finish(state, update)
 
 
@@ -134,10 +144,9 @@ def learn(state: EngineState, task: TaskState, side_effects: SideEffects) -> Ite
 def _collect(
     state: EngineState, check: CheckState, update: _Update, now: float, *, is_respecified: bool
 ) -> Iterator[Effect]:
-    root, before = check.root, check.cases
+    root, before, cases = check.root, check.cases.copy(), {}
     record = root.record if root.spec.collects else None
     check.collected = (record.outcome.collected or ()) if record else ()
-    check.cases = {}
     for case in check.collected:
         task = before.pop(case.id, None)
         if task is None or is_respecified or task.check.case != case:
@@ -147,7 +156,9 @@ def _collect(
             else:
                 update.outdated.append(task)
             yield from _respecify(state, task, spec, now)
-        check.cases[case.id] = task
+        cases[case.id] = task
+    check.cases = cases  # At once, since `affected` reads it in a thread.
+    state.most_cases = max(state.most_cases, len(cases))
     for task in before.values():
         yield from _remove(state, task, update)
         if check.newest_case is task:
@@ -202,7 +213,7 @@ def _remove(state: EngineState, task: TaskState, update: _Update) -> Iterator[Ef
 
 def _finish(state: EngineState, update: _Update) -> Iterator[Effect]:
     state.budget.removed(update.removed)
-    for name in _oldest_orphans(state.orphans):
+    for name in _oldest_orphans(state):
         del state.orphans[name]
         state.ledger.side_effects.pop(name, None)
         yield events.Store(name, None)
@@ -211,8 +222,10 @@ def _finish(state: EngineState, update: _Update) -> Iterator[Effect]:
         yield from invalidate(state, task)
 
 
-def _oldest_orphans(orphans: dict[str, Record]) -> Iterable[str]:
-    room = MAX_ORPHANS + sum(len(record.outcome.collected or ()) for record in orphans.values())
+def _oldest_orphans(state: EngineState) -> Iterable[str]:
+    orphans = state.orphans
+    collected = sum(len(record.outcome.collected or ()) for record in orphans.values())
+    room = MAX_ORPHANS + max(collected, state.most_cases)
     return list(islice(orphans, max(0, len(orphans) - room)))
 
 

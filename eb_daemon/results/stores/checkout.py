@@ -16,8 +16,7 @@ from eb_daemon.model.case import check_id_of
 from eb_daemon.model.record import Record
 from eb_daemon.results.action import Action
 from eb_daemon.results.manifest import Candidate
-from eb_daemon.results.stores.results import CacheUnavailable, EarlierChange
-from eb_daemon.results.stores.sqlite import SqliteCache
+from eb_daemon.results.stores.sqlite import CacheUnavailable, EarlierChange, SqliteCache
 
 MAX_PER_CASE = 32
 """With the latest."""

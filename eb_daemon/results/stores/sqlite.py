@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -17,10 +17,10 @@ from eb_daemon.model.record import Input, Record
 from eb_daemon.model.verdict import HistoryEntry
 from eb_daemon.results.stores import input_rows
 from eb_daemon.results.stores.input_rows import PackedItem, SetReader, SetWriter, pack, unpack
-from eb_daemon.results.stores.results import HISTORY_LENGTH, CacheUnavailable, EarlierChange
 
 T = TypeVar("T")
 
+HISTORY_LENGTH = 50
 _FORMAT = f"8 {__version__}"
 _PATH_SETS = ("raced_paths", "outputs", "rewrites", "generated", "appended")
 _PACKED = ("inputs", "written", "listings", "passive", *_PATH_SETS)
@@ -37,6 +37,20 @@ _TRIM_HISTORY = """
     DELETE FROM history WHERE rowid IN
     (SELECT rowid FROM history WHERE check_id = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)
 """
+
+
+class CacheUnavailable(Exception):
+    """The disk is full or read-only, or the folder is gone."""
+
+
+class EarlierChange(NamedTuple):
+    """A change to a task's earlier records, which are told apart by when their runs began."""
+
+    name: str
+    started: float | None
+    """`None` removes all."""
+    record: Record | None
+    """`None` removes it."""
 
 
 class _Foreign(Exception):
