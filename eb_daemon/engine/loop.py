@@ -277,13 +277,22 @@ class Engine:
         self.publisher.announce_if_settled()
         for request in requests:
             request.refreshed.set()
+        self._answer()
+        await self.watch_list.update(busy=bool(self.publisher.pending))
+
+    def _answer(self) -> None:
+        publisher, state = self.publisher, self._state
+        if self.index.owes_sweep:  # It is made after a burst of runs, and before any answer.
+            answers = (request.given_up(publisher, state) for request in self._waiting)
+            if not self._runner.runs or any(answer is not None for answer in answers):
+                self.mark_dirty(None)
+            return
         self._waiting = [
             request
             for request in self._waiting
             if (request.rerun and request.uncollected)  # Even if its client no longer waits.
-            or not (request.done.is_set() or request.try_to_answer(self.publisher, self._state))
+            or not (request.done.is_set() or request.try_to_answer(publisher, state))
         ]
-        await self.watch_list.update(busy=bool(self.publisher.pending))
 
     async def _apply(self, event: events.Event | None) -> None:
         for effect in apply(self._state, event, time.time()) if event else ():

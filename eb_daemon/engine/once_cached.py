@@ -166,6 +166,8 @@ class CachedBatch:
     async def _find(self, spec: TaskSpec) -> Outcome | None:
         name, now = spec.check.name, time.time()
         async with self._turn:
+            if self._runner.index.owes_sweep and not spec.check.case:
+                await run_sync(self._runner.index.refresh, None, Changes())
             last = self.records.get(name)
             if self._results.is_withdrawn(spec, last):
                 last = None

@@ -97,9 +97,16 @@ class Request:
         return [check for check in checks if check.check.id not in self.uncollected]
 
     def try_to_answer(self, publisher: StatusPublisher, state: EngineState) -> bool:
+        if (given_up := self.given_up(publisher, state)) is None:
+            return False
+        self.finish(publisher.status(self.selection, given_up) if self.wants_status else None)
+        return True
+
+    def given_up(self, publisher: StatusPublisher, state: EngineState) -> set[str] | None:
+        """The pending checks that it does not wait for. `None` while there is one that it does."""
         checks, case = state.checks, self.selection.case
         if self.uncollected or (self.cancellation and not self.cancellation.is_over(state.tasks)):
-            return False
+            return None
         given_up = set()
         for check_id in publisher.pending if self.wait else ():
             check = checks[check_id]
@@ -111,10 +118,9 @@ class Request:
             above = publisher.pending.intersection(state.dependencies.above([check_id]))
             awaited: list[CheckState | TaskState] = [checks[i] for i in above] or [task or check]
             if not any(each.keeps_being_overtaken(self.since) for each in awaited):
-                return False
+                return None
             given_up.add(check_id)
-        self.finish(publisher.status(self.selection, given_up) if self.wants_status else None)
-        return True
+        return given_up
 
     @contextmanager
     def failing_on_error(self) -> Iterator[None]:

@@ -230,7 +230,9 @@ class Runner:
         (outcome, trace), index, check = run.result, self.index, run.spec.check
         exact, root = not trace.inexact_because, index.ignore.root
         if not exact:
-            index.refresh_all(run.dirty_dirs, changes)
+            # Without the other cases' files, or each of 10,000 runs would look at 10,000 of them.
+            listed = run.spec.kind.listed(check) if not run.baseline.declared.fallback else ()
+            index.refresh_all(run.dirty_dirs, changes, [Input("glob", each) for each in listed])
         found = resolve(index, run.name, trace, run.baseline, str(run.job.scratch.parent), changes)
         passive = passive_inputs(found) if trace.servers else frozenset()
         # Only if needed: asking the others what they wrote reads their tracers' files.

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from eb_daemon.fs import git, globs
@@ -63,6 +64,8 @@ class InputIndex:
     def __init__(self, ignore: Ignore, environment: Mapping[str, str]) -> None:
         self.ignore = ignore
         self.outputs: frozenset[str] = frozenset()
+        self.owes_sweep = False
+        """A run may have written files unseen that have not been refreshed since."""
         self.stand_in = index_stand_in(ignore.root, environment)
         self._environment = environment
         self.variables = as_outside_hooks(ignore.root, environment)
@@ -193,7 +196,8 @@ class InputIndex:
     def refresh(self, dirty: Collection[str] | None, changes: Changes) -> None:
         """Take in the dirty paths, all below them and their folders; with `None`, everything."""
         if dirty is None:
-            self._refresh_states(changes)
+            self.owes_sweep = False
+            self._take_in(list(filter(PathState.refresh, self._states.values())), changes)
         else:
             self._refresh_around(dirty, changes)
         if self._tree is not None:
@@ -212,20 +216,25 @@ class InputIndex:
         tree = self._tree
         return tree.find_dirty_dirs() if tree else None
 
-    def refresh_all(self, dirty_dirs: set[str] | None, changes: Changes) -> None:
-        """Refresh everything, with the help of what `find_dirty_dirs` returned a moment ago."""
-        if dirty_dirs is None or self._tree is None:
-            self.refresh(None, changes)
-        else:
-            self._refresh_states(changes)
-            self._note_in_tree(self._tree.refresh_folders(dirty_dirs), changes)
+    def refresh_all(
+        self, dirty_dirs: set[str] | None, changes: Changes, but: Iterable[Input] = ()
+    ) -> None:
+        """Refresh everything, with the help of what `find_dirty_dirs` returned a moment ago.
+
+        The files that the globs in `but` match are left until `owes_sweep` is acted on.
+        """
+        paths: Collection[str] = self._states.keys()
+        for tracked in filter(None, map(self._tracked.get, but)):
+            paths = [*filterfalse(tracked.reading.names.__contains__, paths)]
+        self.owes_sweep = len(paths) < len(self._states)
+        self._take_in(self._refreshed(paths), changes)
+        if tree := self._tree:
+            changed = tree.refresh(None) if dirty_dirs is None else tree.refresh_folders(dirty_dirs)
+            self._note_in_tree(changed, changes)
 
     def tracked_by_git(self, paths: Collection[str]) -> set[str]:
         inner = self._tree.work_trees if self._tree else ()
         return git.tracked_among(paths, {*git.work_trees_around(self.ignore.root), *inner})
-
-    def _refresh_states(self, changes: Changes) -> None:
-        self._take_in(list(filter(PathState.refresh, self._states.values())), changes)
 
     def _refreshed(self, paths: Iterable[str]) -> list[PathState]:
         return [state for path in paths if (state := self._states.get(path)) and state.refresh()]

@@ -36,11 +36,18 @@ script: |
   marks = tuple(open(f"marks/{{number}}").read() for number in range({INPUTS - _OTHER_INPUTS}))
   assert open(page).read().startswith(marks), f"{{page}}:1: no title"
 """
+_TOOL_CHECK = f"""\
+{_CHECK.partition("script:")[0]}inputs: []
+script: |
+  import json, subprocess, sys
+  sys.exit(subprocess.call(["grep", "-q", "^# ", json.load(open(sys.argv[1]))["case"]]))
+"""
 
 
-def write_project(root: Path, cases: range) -> None:
+def write_project(root: Path, cases: range, *, with_tool: bool = False) -> None:
     if not cases.start:
-        write(root / "eval_checks/pages.yaml", _CHECK)
+        write(root / "eval_checks/pages.yaml", _TOOL_CHECK if with_tool else _CHECK)
+        write(root / ".eval-banana/config.toml", "[daemon]\nstrace = false\n")
         for number in range(INPUTS):
             write(root / f"marks/{number}", "# ")
     for number in cases:
@@ -68,7 +75,7 @@ def save_to_verdict(root: Path, number: int, *, by_rename: bool) -> float:
     return time.perf_counter() - began
 
 
-def compare_saves(few: Path, many: Path, *, by_rename: bool) -> None:
+def compare_saves(few: Path, many: Path, what: str, *, by_rename: bool) -> None:
     times = [
         [save_to_verdict(root, number, by_rename=by_rename) for root in (few, many)]
         for number in range(SAVES)
@@ -76,7 +83,12 @@ def compare_saves(few: Path, many: Path, *, by_rename: bool) -> None:
     small, large = (statistics.median(column) for column in zip(*times, strict=True))
     how = "by a rename" if by_rename else "in place"
     result = f"{large / small:.2f}× ({duration(large)} against {duration(small)})"
-    row(f"Saving one of {MANY:,} {how}, against one of {FEW}", result, "≤ 2×", large <= 2 * small)
+    row(
+        f"{what}: saving one of {MANY:,} {how}, against one of {FEW}",
+        result,
+        "≤ 2×",
+        large <= 2 * small,
+    )
 
 
 def settle(running: Daemon, cases: int) -> None:
@@ -96,17 +108,23 @@ def restart(root: Path, cases: int) -> tuple[float, float]:
         return took, running.megabytes()
 
 
+def saves(few: Path, many: Path, what: str, *, with_tool: bool) -> None:
+    write_project(few, range(FEW), with_tool=with_tool)
+    write_project(many, range(MANY), with_tool=with_tool)
+    with daemon(few) as small, daemon(many) as large:
+        settle(small, FEW)
+        each = seconds(lambda: settle(large, MANY)) / MANY
+        row(f"{what}: a first run of {MANY:,} cases", f"{each * 1000:.1f} ms each", "", True)
+        for by_rename in (False, True):
+            compare_saves(few, many, what, by_rename=by_rename)
+
+
 def main() -> None:
-    heading("One `for_each` script")
+    heading("One `for_each` script, without strace")
     with scratch_project() as few, scratch_project() as many:
-        write_project(few, range(FEW))
-        write_project(many, range(MANY))
-        with daemon(few) as small, daemon(many) as large:
-            settle(small, FEW)
-            first = seconds(lambda: settle(large, MANY))
-            row(f"A first run of {MANY:,} cases", f"{first / MANY * 1000:.1f} ms each", "", True)
-            for by_rename in (False, True):
-                compare_saves(few, many, by_rename=by_rename)
+        saves(few, many, "It starts `grep`", with_tool=True)
+    with scratch_project() as few, scratch_project() as many:
+        saves(few, many, "It is all Python", with_tool=False)
         sooner, _ = restart(many, MANY)
 
         write_project(many, range(MANY, MOST))

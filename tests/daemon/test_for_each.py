@@ -316,6 +316,26 @@ def test_cases_that_keep_making_cases_are_stopped(project, pages):
     assert "stopped rerunning" in status["problems"][0]["message"]
 
 
+def test_without_strace_inputs_narrow_a_tool_and_its_unseen_writes_still_count(
+    project, pages, tally
+):
+    project.config("[daemon]\nstrace = false\npoll = true\n[core]\nmax_parallel_checks = 1")
+    pages("import os\nos.system(f'sh < {page}')", inputs=[], for_each="docs/*.md")
+    project.script("reader", "print(open('docs/a.md').read())", needs=["pages"])
+    daemon = project.start()
+    counts(daemon)
+    before = tally.runs
+    project.write("docs/b.md", "# Edited")
+    assert (counts(daemon), tally.runs) == ({"total": 2, "passed": 2}, before + 1)
+    project.write("docs/b.md", "echo '# Written' > docs/a.md")
+    assert daemon.verdict("reader")["reason"] == "# Written"
+
+    daemon.stop()
+    project.write("docs/b.md", "echo '# Again' > docs/a.md")
+    project.cli("eb", "run", "--cached", "--flat-output", "--output-dir", "../report")
+    assert (project.root / "../report/checks/reader.stdout.txt").read_text().strip() == "# Again"
+
+
 def test_a_plain_check_that_gains_and_loses_for_each_shows_no_old_pass(project, pages):
     daemon = project.start()
     counts(daemon)
