@@ -166,6 +166,21 @@ def test_an_outdated_result_is_never_shown_as_current(project, open_window):
     expect(window.problems).to_have_text([re.compile("changed meanwhile.*Ln 2")])
 
 
+def test_the_question_counts_the_cases_that_would_run(project, open_window, tmp_path):
+    project.config(FakeAgent(tmp_path / "agent").config())
+    for name in "abc":
+        project.write(f"{name}.md", "fine")
+    project.check("clear", type="harness_judge", for_each="*.md", instructions="@cost 0.25\n{file}")
+    project.start().call("run", stale=True, max_runs=1)
+    window = open_window(project.root)
+    window.show_checks()
+    expect_counts(window, "1 stale")
+    click_run(window, "clear")
+    expect(window.dialog).to_contain_text("Run 1 judge, with 3 cases, in")
+    expect(window.dialog).to_contain_text("$0.25 for 1 of them")
+    window.dialog.get_by_role("button", name="Cancel").click()
+
+
 def test_judges_run_only_after_their_cost_was_shown(project, open_window, tmp_path):
     agent = FakeAgent(tmp_path / "agent")
     project.config(agent.config())

@@ -347,6 +347,23 @@ def test_judges_run_only_after_a_preview(project, daemon, dashboard, page, tmp_p
     assert len(agent.calls) == 2
 
 
+def test_the_preview_counts_the_cases_that_would_run(project, daemon, dashboard, page, tmp_path):
+    project.config(FakeAgent(tmp_path / "agent").config())
+    for name in "abc":
+        project.write(f"{name}.md", "fine")
+    project.check("judge", type="harness_judge", for_each="*.md", instructions="@cost 0.25\n{file}")
+    daemon.call("run", stale=True)
+    for name in "ad":
+        project.write(f"{name}.md", "edited")
+    page.goto(f"{dashboard.url}#checks?check=judge")
+    expect(badge(page, "judge")).to_have_text("stale")
+    daemon.status()
+    page.keyboard.press("s")
+    dialog = page.get_by_role("dialog", name="Run judges")
+    expect(dialog).to_contain_text("Run 1 judge, with 2 cases?")
+    expect(dialog).to_contain_text("$0.25, plus 1 case whose cost is unknown")
+
+
 def test_a_run_can_be_cancelled(project, daemon, dashboard, page):
     project.script("stuck", "import signal\nsignal.pause()", trigger="manual")
     page.goto(f"{dashboard.url}#checks?check=stuck")

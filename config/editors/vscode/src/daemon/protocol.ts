@@ -51,6 +51,9 @@ export interface Verdict {
   locations: Place[];
   cause: Cause;
   duration_ms: number | null;
+  cases: { total: number } | null;
+  /** A run may cost money. */
+  metered: boolean;
 }
 
 export interface Status {
@@ -62,11 +65,14 @@ export interface Status {
 export interface Batch extends Usage {
   left: string[];
   why_left: string | null;
+  cases_left: Record<string, number>;
 }
 
 export interface Plan {
   checks: Verdict[];
   batch: Batch;
+  /** For the checks that are made of cases: those that would run. */
+  cases: Record<string, { id: string; status: string | null }[]>;
 }
 
 export interface Output {

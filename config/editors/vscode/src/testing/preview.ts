@@ -1,43 +1,62 @@
-// Asks before judges run, with what they cost last time.
+// Asks before paid runs, with what they cost last time.
 
 import * as vscode from "vscode";
 
-import type { Verdict } from "../daemon/protocol";
+import type { Plan, Usage, Verdict } from "../daemon/protocol";
 import { cause, plural, printable, usage } from "../wording";
 
 const MOST_LINES = 10;
 
-/** The checks that the user agrees to run: all of them, all but the judges, or none. */
-export async function approved(checks: Verdict[], projectName: string): Promise<Verdict[]> {
-  const judges = checks.filter(isJudge);
-  if (!judges.length) return checks;
-  const lines = judges.slice(0, MOST_LINES).map(judgeLine);
-  if (judges.length > MOST_LINES) lines.push(`and ${judges.length - MOST_LINES} more`);
-  const [all, skip] = ["Run", "Skip Judges"];
+/** The checks that the user agrees to run: all of them, all but the paid ones, or none. */
+export async function approved(plan: Plan, projectName: string): Promise<Verdict[]> {
+  const { checks } = plan;
+  const paid = checks.filter((check) => check.metered);
+  if (!paid.length) return checks;
+  const lines = paid.slice(0, MOST_LINES).map((verdict) => lineOf(verdict, plan));
+  if (paid.length > MOST_LINES) lines.push(`and ${paid.length - MOST_LINES} more`);
+  // A script that calls another machine may cost money too.
+  const areJudges = paid.every(({ type }) => type === "harness_judge");
+  const [all, skip] = ["Run", areJudges ? "Skip Judges" : "Skip Paid Checks"];
+  const runs = paid.flatMap((verdict) => runsOf(verdict, plan));
+  const hasCases = paid.some((verdict) => casesOf(verdict, plan));
+  const amount = plural(paid.length, areJudges ? "judge" : "paid check");
+  const cases = hasCases ? `, with ${plural(runs.length, "case")},` : "";
   const answer = await vscode.window.showWarningMessage(
-    `Run ${plural(judges.length, "judge")} in ${printable(projectName)}?`,
-    { modal: true, detail: [estimate(judges), "", ...lines].join("\n") },
-    ...(judges.length < checks.length ? [all, skip] : [all]),
+    `Run ${amount}${cases} in ${printable(projectName)}?`,
+    { modal: true, detail: [estimate(plan, runs, areJudges), "", ...lines].join("\n") },
+    ...(paid.length < checks.length ? [all, skip] : [all]),
   );
-  return checks.filter((check) => answer === all || (answer === skip && !isJudge(check)));
+  return checks.filter((check) => answer === all || (answer === skip && !check.metered));
 }
 
-const isJudge = (verdict: Verdict) => verdict.type === "harness_judge";
+function casesOf({ check_id: id }: Verdict, plan: Plan): Plan["cases"][string] | undefined {
+  return Object.hasOwn(plan.cases, id) ? plan.cases[id] : undefined;
+}
 
-function judgeLine(verdict: Verdict): string {
+/** For each run, which figures are known. A case that has run is taken to have the plan's. */
+function runsOf(verdict: Verdict, plan: Plan): Usage[] {
+  const cases = casesOf(verdict, plan);
+  return cases ? cases.map(({ status }) => (status ? plan.batch : {})) : [verdict.details];
+}
+
+function lineOf(verdict: Verdict, plan: Plan): string {
   const why = verdict.state === "current" ? "it is current" : cause(verdict.cause);
-  return `${verdict.check_id}: ${why} (${usage(verdict.details) || "cost unknown"})`;
+  const [cases, used] = [casesOf(verdict, plan), usage(verdict.details)];
+  if (!cases) return `${verdict.check_id}: ${why} (${used || "cost unknown"})`;
+  const part = `${cases.length} of ${plural(verdict.cases?.total ?? cases.length, "case")}`;
+  return `${verdict.check_id}: ${part}, ${why} (${used ? `${used} for all` : "cost unknown"})`;
 }
 
 /** A cost that is unknown is not nothing, so the sum says how many it covers. */
-function estimate(judges: Verdict[]): string {
+function estimate(plan: Plan, runs: Usage[], areJudges: boolean): string {
   const sum = (field: "tokens" | "cost_usd") => {
-    const known = judges.flatMap(({ details }) => details[field] ?? []);
-    if (!known.length) return [];
-    const total = usage({ [field]: known.reduce((a, b) => a + b) });
-    return known.length < judges.length ? `${total} for ${known.length} of them` : total;
+    const total = usage({ [field]: plan.batch[field] });
+    if (!total) return [];
+    const known = runs.filter((details) => details[field] != null).length;
+    return known < runs.length ? `${total} for ${known} of them` : total;
   };
   const sums = [sum("tokens"), sum("cost_usd")].flat();
   if (sums.length) return `Last time: ${sums.join(", ")}.`;
-  return "Each is a paid run of your agent, and no earlier cost is known.";
+  const what = areJudges ? "is a paid run of your agent" : "calls an agent or a server";
+  return `Each ${what}, and no earlier cost is known.`;
 }

@@ -101,7 +101,13 @@ export class TestingView {
     const plan = await request(this.project.root, "plan", selection);
     const checks = plan.checks.filter((verdict) => !excluded.includes(verdict.check_id));
     if (!checks.length) return undefined;
-    return (await approved(checks, this.project.name)).map((verdict) => verdict.check_id);
+    const ids = checks.map((verdict) => verdict.check_id);
+    // Its sums must not count what is excluded.
+    const chosen =
+      checks.length === plan.checks.length
+        ? plan
+        : await request(this.project.root, "plan", { ...selection, checks: ids });
+    return (await approved(chosen, this.project.name)).map((verdict) => verdict.check_id);
   }
 
   private async run(run: Run, selection: Selection & { checks: string[] }): Promise<void> {
@@ -115,8 +121,11 @@ export class TestingView {
     if (!status) {
       await request(root, "cancel", { batch });
     } else if (status.batch?.left.length) {
-      const { left, why_left: why } = status.batch;
-      const checks = plural(left.length, "check");
+      const { left, why_left: why, cases_left: casesLeft } = status.batch;
+      const counts = Object.values(casesLeft);
+      const cases = counts.reduce((a, b) => a + b, left.length - counts.length);
+      const ofChecks = plural(left.length, "check");
+      const checks = counts.length ? `${plural(cases, "case")} of ${ofChecks}` : ofChecks;
       const text = `${checks} did not run, because ${printable(why ?? "")}: ${some(left, 5)}`;
       void vscode.window.showWarningMessage(withoutLinks(text));
     }

@@ -5,7 +5,7 @@ import { live } from "./live.js";
 import { drawNow } from "./redraw.js";
 
 export const commands = {
-  /** The daemon's plan for a run that has judges in it, until the user has decided. */
+  /** The daemon's plan for a run that may cost money, until the user has decided. */
   plan: null,
 };
 
@@ -20,15 +20,15 @@ export function dismissError() {
   failure = null;
 }
 
-export function isJudge({ type }) {
-  return type === "harness_judge";
+export function isPaid({ metered }) {
+  return metered;
 }
 
-/** Judges cost money, so a run that has any waits for `confirm`. */
+/** A run that may cost money waits for `confirm`. */
 export function run(choice) {
   return attempt(async () => {
     const plan = await post("daemon/plan", choice);
-    if (plan.checks.some(isJudge)) commands.plan = { ...plan, choice };
+    if (plan.checks.some(isPaid)) commands.plan = { ...plan, choice };
     // The limit keeps out a judge that has failed or gone stale since the plan was made.
     else await post("run", { ...choice, max_cost_usd: 0 });
   });

@@ -1,7 +1,7 @@
 // One check in full: its verdict, failures, output, history and inputs.
 
 import { ask } from "../answers.js";
-import { cancel, isJudge, run } from "../commands.js";
+import { cancel, isPaid, run } from "../commands.js";
 import { h } from "../dom.js";
 import { cause, count, duration, moment, number, origin, place, usage } from "../format.js";
 import { live } from "../live.js";
@@ -64,7 +64,7 @@ function about(verdict) {
   const current = live.connected && verdict.state === "current";
   const pending = verdict.state === "queued" || verdict.state === "running";
   const offline = { disabled: !live.connected };
-  const again = `${verdict.status ? "Run again" : "Run"}${isJudge(verdict) ? "…" : ""}`;
+  const again = `${verdict.status ? "Run again" : "Run"}${isPaid(verdict) ? "…" : ""}`;
   const explanation = ask("explain", { check }, verdict);
   return [
     h(
