@@ -1,4 +1,4 @@
-"""Submit runs from an agent's own code, and get their results. Standard library only.
+"""Submit runs from an agent's own code, and get results. Standard library only.
 
     from eb_daemon.api import submit
 
@@ -20,12 +20,22 @@ from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
 from eb_daemon import paths
+from eb_daemon.client.cases import every_case, request_for
 from eb_daemon.client.connection import Connection, NoDaemon, Refused
 
 if TYPE_CHECKING:
     from eb_daemon.client.messages import SubmittedRun
 
-__all__ = ["NoDaemon", "Refused", "RuleResult", "RunResult", "submit", "submit_all"]
+__all__ = [
+    "Case",
+    "NoDaemon",
+    "Refused",
+    "RuleResult",
+    "RunResult",
+    "cases",
+    "submit",
+    "submit_all",
+]
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,32 @@ class RunResult:
     @property
     def failures(self) -> tuple[RuleResult, ...]:
         return tuple(result for result in self.results if result.status == "failed")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One case of a check. Believe its `status` only when its `state` is `current`."""
+
+    id: str
+    state: Literal["current", "queued", "running", "stale"]
+    status: Literal["passed", "failed", "error", "skipped"] | None
+    reason: str | None
+
+
+def cases(
+    check: str,
+    *,
+    failed: bool = False,
+    project: str | os.PathLike[str] = ".",
+    timeout: float | None = 60,
+) -> list[Case]:
+    """A check's cases, or a rule's subjects, failures first. `failed` takes in errors.
+
+    Raises `NoDaemon`, and `Refused` for an unknown check.
+    """
+    with Connection.open(paths.find_root(os.fspath(project)), timeout) as connection:
+        found = every_case(connection, request_for(check, failed=failed))
+        return [Case(c["id"], c["state"], c["status"], c["reason"]) for c in found]
 
 
 def submit(

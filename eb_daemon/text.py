@@ -25,6 +25,19 @@ def printable_lines(text: str) -> str:
     return encodable(text.replace("\r\n", "\n").translate(_VISIBLE_IN_LINES))
 
 
+def shell_word(text: str) -> str:
+    """`text` as one word for bash or zsh, in characters that are safe to print."""
+    if text.isprintable():
+        import shlex
+
+        return shlex.quote(text)
+    spelled = (
+        c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode())
+        for c in encodable(text)
+    )
+    return f"$'{''.join(spelled)}'"
+
+
 def shorten(text: str, limit: int) -> str:
     """At most `limit` characters of `text`, with the cut marked."""
     return text if len(text) <= limit else text[: limit - 1] + "…"

@@ -1,7 +1,9 @@
 """Digests of the checks' definitions and of the config, as they are on disk now. Blocks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
+from operator import is_
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,8 +12,9 @@ from msgspec.structs import asdict
 from eb_daemon.fs.read import digest, read_bytes
 from eb_daemon.kinds.judge.agent_files import named_files, with_imports
 from eb_daemon.model.check import Check
+from eb_daemon.model.interned import InternedMap
 from eb_daemon.model.project import Project
-from eb_daemon.model.record import Record
+from eb_daemon.model.record import Input, Record
 from eb_daemon.paths import CONFIG, display_path
 from eb_daemon.project.discovery import CHECKS_FOLDER
 
@@ -29,7 +32,7 @@ class DefinitionDigests:
 
     def __init__(self) -> None:
         self._parsed: dict[str, _Parsed] = {}
-        self._read: dict[str, tuple[Record, list[str]]] = {}
+        self._read: dict[str, tuple[Sequence[Record], list[str]]] = {}
 
     def of_checks(self, project: Project) -> dict[str, str]:
         parsed = self._parsed = {check.id: self._parse(check) for check in project.checks}
@@ -39,9 +42,12 @@ class DefinitionDigests:
         }
 
     def of_helpers(
-        self, project: Project, records: Mapping[str, Record], commands: Mapping[str, Sequence[str]]
+        self,
+        project: Project,
+        records: Mapping[str, Sequence[Record]],
+        commands: Mapping[str, Sequence[str]],
     ) -> dict[str, dict[str, str]]:
-        """For each check, the files that its last run read among the checks, by their paths.
+        """For each check, the files that its last runs read among the checks, by their paths.
 
         A module that it imports there, or a file of expected values, is as much a part of it.
         So is the script of a judge's agent, which its command names.
@@ -49,9 +55,10 @@ class DefinitionDigests:
         root, digest_of = str(project.root), cache(lambda path: _file_digest(Path(path)))
         agent_files = cache(lambda command: with_imports(named_files(command, root), root))
         definitions = {str(check.path) for check in project.checks}
-        for check_id, record in records.items():
-            if check_id not in self._read or self._read[check_id][0] is not record:
-                self._read[check_id] = record, _read_among_checks(record, root)
+        for check_id, own in records.items():
+            known, _ = self._read.get(check_id, ((), ()))
+            if len(known) != len(own) or not all(map(is_, known, own)):
+                self._read[check_id] = own, _read_among_checks(own, root)
         return {
             check_id: {
                 display_path(path, root): digest_of(path)
@@ -71,15 +78,23 @@ class DefinitionDigests:
         return _Parsed(check, digest(text), definition.referenced_files(check.path))
 
 
-def _read_among_checks(record: Record, root: str) -> list[str]:
-    return [
+def _read_among_checks(records: Sequence[Record], root: str) -> list[str]:
+    folder, inside = f"/{CHECKS_FOLDER}/", f"{root}/"
+    written = {path for record in records for path in record.written}
+    read = (
         each.path
-        for each in record.inputs
-        if each.kind == "content"
-        and each.path.startswith(f"{root}/")
-        and f"/{CHECKS_FOLDER}/" in each.path[len(root) :]
-        and each.path not in record.written
-    ]
+        for each in inputs_of(records)
+        if each.path.find(folder, len(root)) >= 0
+        and each.kind == "content"
+        and each.path.startswith(inside)
+    )
+    return [path for path in dict.fromkeys(read) if path not in written]
+
+
+def inputs_of(records: Iterable[Record]) -> Iterator[Input]:
+    """What many cases share comes once, though some inputs may come again."""
+    parts = (part for record in records for part in InternedMap.of(record.inputs).parts)
+    return chain.from_iterable(dict.fromkeys(parts))
 
 
 def config_digest(project: Project) -> str:

@@ -24,10 +24,15 @@ class CheckSnapshot(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     status: Result | None = None
     """The last one known. `None` also when a judge's agent failed, which says nothing."""
     findings: FindingKeys | None = None
+    """Not for a check whose cases have their own."""
+    cases: dict[str, FindingKeys | None] | None = {}
+    """The failing ones, by their last outcomes. `None` if they are too many to name."""
+    failed: int | None = None
+    """How many they are, for a check that is made of cases."""
 
     @property
     def failing(self) -> bool:
-        return self.status in ("failed", "error")
+        return self.status in ("failed", "error") or (self.status is None and bool(self.cases))
 
 
 class Baseline(msgspec.Struct, kw_only=True):
@@ -42,6 +47,9 @@ class Baseline(msgspec.Struct, kw_only=True):
     """The keys of the problems of severity `error`."""
     joining: set[str] = set()
     """Checks that had no current verdict. Their next one counts if it is for the same inputs."""
+    joining_cases: dict[str, set[str]] = {}
+    collecting: set[str] = set()
+    """Likewise the cases of each check, and the checks whose cases were not yet known."""
     acknowledged: set[str] = set()
     """Checks whose edit a coding agent has already been sent back for."""
 
@@ -58,8 +66,11 @@ def snapshot_of(
     definition: str,
     helpers: dict[str, str],
     settings: str,
+    by_cases: bool,
 ) -> CheckSnapshot:
+    """`by_cases` says that the verdict is the sum of cases with findings of their own."""
     status = None if outcome and outcome.agent_failed else verdict.status
+    has_findings = status in ("failed", "error") and not by_cases
     return CheckSnapshot(
         source_path=verdict.source_path,
         tags=verdict.tags,
@@ -68,5 +79,5 @@ def snapshot_of(
         settings=settings,
         state=verdict.state,
         status=status,
-        findings=findings_of(verdict, outcome, root) if status in ("failed", "error") else None,
+        findings=findings_of(verdict, outcome, root) if has_findings else None,
     )

@@ -10,29 +10,32 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from eb_daemon.client.messages import BatchSummary, Plan, Verdict
+    from eb_daemon.client.messages import BatchSummary, CaseVerdict, Plan, Verdict
 
 
 def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
-    checks = plan["checks"]
+    """A line for each check, and then the totals."""
+    checks, cases = plan["checks"], plan["cases"]
     width = max((len(verdict["check_id"]) for verdict in checks), default=0)
+    runs: list[Verdict | CaseVerdict] = []
     for verdict in checks:
-        why = (
-            "current; a manual run"
-            if verdict["state"] == "current"
-            else wording.cause(verdict["cause"])
-        )
-        last = f"  (last time {took(verdict)})" if verdict["status"] else ""
-        name = printable(verdict["check_id"]).ljust(width)
-        yield f"{paint('bold', name)}  {why}{paint('dim', last)}"
-    known = [verdict for verdict in checks if verdict["status"]]
-    line = f"Would run {wording.plural(len(checks), 'check')}."
+        name = paint("bold", printable(verdict["check_id"]).ljust(width))
+        if planned := cases.get(verdict["check_id"]):
+            runs += planned
+            ids = wording.some([case["id"] for case in planned], 3)
+            yield f"{name}  {wording.plural(len(planned), 'case')}: {ids}  ({_why(planned[0])})"
+        else:
+            runs.append(verdict)
+            last = f"  (last time {took(verdict)})" if verdict["status"] else ""
+            yield f"{name}  {_why(verdict)}{paint('dim', last)}"
+    known = [run for run in runs if run["status"]]
+    amount = _amount(len(checks), [len(planned) for planned in cases.values()])
+    line = f"Would run {amount}."
     if known:
-        time = wording.duration(sum(verdict["duration_ms"] or 0 for verdict in known))
+        time = wording.duration(sum(run["duration_ms"] or 0 for run in known))
         spent = ", ".join(filter(None, (time, usage.phrase(plan["batch"]))))
-        line += (
-            f" Last time, {'that' if known == checks else f'{len(known)} of them'} took {spent}."
-        )
+        which = "that" if len(known) == len(runs) else f"{len(known)} of them"
+        line += f" Last time, {which} took {spent}."
     yield line if checks else "Nothing would run."
     yield from _left_lines(plan["batch"], "would be")
 
@@ -40,13 +43,28 @@ def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
 def batch_lines(batch: BatchSummary) -> Iterator[str]:
     if used := usage.phrase(batch):
         yield f"Judges used {used}."
-    yield from _left_lines(batch, "was" if len(batch["left"]) == 1 else "were")
+    is_one = [batch["cases_left"].get(name, 1) for name in batch["left"]] == [1]
+    yield from _left_lines(batch, "was" if is_one else "were")
+
+
+def _why(run: Verdict | CaseVerdict) -> str:
+    return "current; a manual run" if run["state"] == "current" else wording.cause(run["cause"])
 
 
 def _left_lines(batch: BatchSummary, verb: str) -> Iterator[str]:
     if left := batch["left"]:
-        checks, why = wording.plural(len(left), "check"), printable(batch["why_left"] or "")
-        yield f"{checks} {verb} left out, because {why}: {wording.some(left, 5)}"
+        cases, why = batch["cases_left"], printable(batch["why_left"] or "")
+        amount = _amount(len(left), list(cases.values()))
+        yield f"{amount} {verb} left out, because {why}: {wording.some(left, 5)}"
+
+
+def _amount(checks: int, cases: list[int]) -> str:
+    """`cases` has a number for each of the checks that is made of them."""
+    if not cases:
+        return wording.plural(checks, "check")
+    amount = f"{wording.plural(sum(cases), 'case')} of {wording.plural(len(cases), 'check')}"
+    others = checks - len(cases)
+    return f"{amount} and {wording.plural(others, 'other check')}" if others else amount
 
 
 def took(verdict: Verdict) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         Regression,
         Status,
         TakenBaseline,
+        Verdict,
     )
     from eb_daemon.client.plain import Paint
 
@@ -41,9 +42,12 @@ def comparison_lines(status: Status, paint: Paint, everything: bool = False) -> 
         ("Pending", [name for name, state in states if state in ("queued", "running")]),
         ("Failing as before", since["still_failing"]),
         ("Fixed", since["fixed"]),
+        *((f"Fixed in {name}", cases) for name, cases in since["fixed_cases"].items()),
+        *((f"Failed, and no longer judged in {n}", ids) for n, ids in since["gone_cases"].items()),
     ):
         if names:
-            yield f"{paint('dim', label + ':')} {wording.some(names, limit or len(names))}"
+            listed = wording.some(names, limit or len(names))
+            yield f"{paint('dim', printable(label) + ':')} {listed}"
     state = overall_since(status)
     headline = paint("bold", paint(state, wording.HEADLINES[state]))
     yield f"{headline}  {summary(status)}"
@@ -59,7 +63,16 @@ def regression_lines(status: Status, paint: Paint, limit: int | None) -> Iterato
         verdict["locations"], verdict["reason"] = regression["locations"], regression["reason"]
         if regression["locations"] and not regression["reason"]:
             verdict["reason"] = regression["locations"][0]["message"]
-        yield from plain.verdict_lines(verdict, paint, limit, label=_label(regression))
+        label = _label(regression, verdict)
+        # Its cases got worse even if the check passes, or waits for others of them.
+        verdict["state"], verdict["cases"] = "current", None
+        verdict["status"] = "error" if verdict["status"] == "error" else "failed"
+        head, *places = plain.verdict_lines(verdict, paint, limit, label=label)
+        yield head
+        if cases := regression["cases"]:
+            names = wording.some(cases, min(limit, _NAMED) if limit else len(cases))
+            yield f"    {wording.plural(len(cases), 'case')} began to fail: {names}"
+        yield from places
 
 
 def notice_lines(since: BaselineComparison, limit: int | None = _NAMED) -> Iterator[str]:
@@ -89,11 +102,13 @@ def summary(status: Status) -> str:
     new = len(since["regressions"]) + len(since["new_problems"])
     errors = sum(problem["severity"] == "error" for problem in status["problems"])
     old = len(since["still_failing"]) + errors - len(since["new_problems"])
+    cases = sum(map(len, since["fixed_cases"].values()))
     parts = [wording.plural(new, "new failure") if new else "no new failure"]
     for count, phrase in (
         (old, "failing as before"),
         (len(since["unavailable"]), "unavailable"),
         (len(since["fixed"]), "fixed"),
+        (cases, f"case{'s' * (cases != 1)} fixed"),
         (status["counts"]["pending"], "pending"),
     ):
         parts += [f"{count} {phrase}"] if count else []
@@ -113,7 +128,11 @@ def taken_line(taken: TakenBaseline) -> str:
     return f"Took the baseline '{name}': {checks}, {taken['failing']} failing{waiting}."
 
 
-def _label(regression: Regression) -> str:
+def _label(regression: Regression, verdict: Verdict) -> str:
     if regression["kind"] == "new_findings":
-        return "has new findings"
+        return (
+            "still passes, but got worse"
+            if wording.standing(verdict) == "passed"
+            else "has new findings"
+        )
     return "is new and fails" if regression["kind"] == "new_check" else "began to fail"

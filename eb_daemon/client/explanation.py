@@ -36,11 +36,13 @@ def explanation_lines(
 
 
 def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Iterator[str]:
-    yield f"{paint('bold', printable(explanation['check_id']))} is {explanation['state']}"
+    name, case = explanation["check_id"], explanation["case"]
+    lead = "" if case is None else f"Case {paint('bold', printable(case))} of "
+    yield f"{lead}{paint('bold', printable(name))} is {explanation['state']}"
     yield f"Cause: {wording.cause(explanation['cause'])}"
     if explanation["state"] == "running" and not explanation["inputs"]:
-        name = printable(explanation["check_id"])
-        yield f"Its inputs are not known yet. If this run hangs, replace it: eb-client run {name}"
+        command = wording.command("run", name, case=case)
+        yield f"Its inputs are not known yet. If this run hangs, replace it: {command}"
     elif explanation["exact"]:
         yield f"Inputs are {paint('passed', 'exact')}: it depends on these alone."
     else:

@@ -107,6 +107,7 @@ class Regression(TypedDict):
     kind: Literal["began_to_fail", "new_check", "new_findings"]
     reason: str | None
     locations: list[Location]
+    cases: list[str]
 
 
 class CheckEdit(TypedDict):
@@ -122,6 +123,8 @@ class BaselineComparison(TypedDict):
     still_failing: list[str]
     unavailable: list[str]
     fixed: list[str]
+    fixed_cases: dict[str, list[str]]
+    gone_cases: dict[str, list[str]]
     went_stale: list[str]
     edits: list[CheckEdit]
     config_changed: bool
@@ -204,6 +207,7 @@ class SubscribeRequest(TypedDict):
 
 class CasesRequest(TypedDict):
     check: str
+    case: NotRequired[str | None]
     status: NotRequired[
         Literal["error", "failed", "passed", "pending", "skipped", "stale"]
         | Sequence[Literal["error", "failed", "passed", "pending", "skipped", "stale"]]

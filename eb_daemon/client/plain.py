@@ -66,9 +66,18 @@ def status_lines(status: Status, paint: Paint, everything: bool = False) -> Iter
             for verdict in verdicts:
                 yield from verdict_lines(verdict, paint)
         elif verdicts:
-            names = wording.some([verdict["check_id"] for verdict in verdicts], _SHOWN)
+            names = wording.some([_with_cases(verdict) for verdict in verdicts], _SHOWN)
             yield f"{paint(standing, f'{wording.MARKS[standing]} {standing}:')} {names}"
     yield summary_line(status, paint)
+
+
+def _with_cases(verdict: Verdict) -> str:
+    counts = verdict["cases"]
+    if not counts or counts["total"] < 2:
+        return verdict["check_id"]
+    part = counts["passed"] if verdict["state"] == "current" else counts["total"]
+    some = f"{part} of " if part < counts["total"] else ""
+    return f"{verdict['check_id']} ({some}{counts['total']} cases)"
 
 
 def verdict_lines(
@@ -82,6 +91,17 @@ def verdict_lines(
         locations = verdict["locations"] or [
             {"path": verdict["source_path"], "line": None, "column": None, "message": ""}
         ]
+    yield from finding_lines(head, note, locations, paint, limit)
+    if (counts := verdict["cases"]) and counts["total"] > 1:
+        flags = ["--failed"] if counts["failed"] or counts["error"] else []
+        command = wording.command("cases", verdict["check_id"], *flags)
+        advice = f". To list them: {command}" if counts["passed"] < counts["total"] else ""
+        yield paint("dim", f"    {wording.case_counts(counts)}{advice}")
+
+
+def finding_lines(
+    head: str, note: str, locations: list[Location], paint: Paint, limit: int | None
+) -> Iterator[str]:
     shown = [(wording.place(each), printable(each["message"])) for each in locations[:limit]]
     # A script's reason is its last line, which is often a location: say it once.
     if not note or any(note in (message, f"{place}: {message}") for place, message in shown):
@@ -130,8 +150,11 @@ def output_lines(output: CheckOutput, paint: Paint) -> Iterator[str]:
         "stderr": output["stderr"],
     }
     streams = {name: text for name, text in everything.items() if text}
+    if (case := output["case"]) is not None:
+        yield f"Case {paint('bold', printable(case))}"
     if streams and output["state"] != "current":
-        yield paint("warning", f"The check is {output['state']}; this is from an earlier run.")
+        what = "check" if case is None else "case"
+        yield paint("warning", f"The {what} is {output['state']}; this is from an earlier run.")
     for name, text in streams.items():
         yield paint("dim", f"--- {name} ---")
         yield printable_lines(text).removesuffix("\n")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from eb_daemon.client.overall import overall
-from eb_daemon.text import first_few, printable
+from eb_daemon.text import first_few, printable, shell_word
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from typing import Final
 
     from eb_daemon.client.messages import (
+        CaseCounts,
+        CaseVerdict,
         Cause,
         Counts,
         EvaluatedRun,
@@ -36,6 +38,7 @@ HEADLINES: dict[Overall, str] = {
     "stale": "STALE",
 }
 _TALLIED: Final = ("failed", "error", "pending", "stale", "passed")
+_CASES_TALLIED: Final = (*_TALLIED, "skipped")
 _CAUSES = {
     "new": "first run",
     "definition": "its definition changed",
@@ -46,7 +49,7 @@ _CAUSES = {
 }
 
 
-def standing(verdict: Verdict) -> str:
+def standing(verdict: Verdict | CaseVerdict) -> str:
     """The status of a current verdict, else its state: an old status never passes for new."""
     return str(verdict["status"] if verdict["state"] == "current" else verdict["state"])
 
@@ -76,6 +79,10 @@ def note(verdict: Verdict) -> str:
     """The one thing to know about a check: its reason, or why it has no current verdict."""
     if verdict["state"] == "current":
         return reason(verdict)
+    return why_not_current(verdict)
+
+
+def why_not_current(verdict: Verdict | CaseVerdict) -> str:
     last = f"; last status: {verdict['status']}" if verdict["status"] else ""
     if verdict["state"] == "stale" and verdict["cause"]["kind"] == "new" and not last:
         return "has not run yet"
@@ -102,6 +109,23 @@ def tally(counts: Counts) -> list[tuple[str, int, str]]:
         for name in _TALLIED
         if (count := counts[name])
     ]
+
+
+def case_counts(counts: CaseCounts) -> str:
+    """Such as `40 cases: 2 failed, 38 passed`."""
+    parts = (
+        plural(count, name) if name == "error" else f"{count} {name}"
+        for name in _CASES_TALLIED
+        if (count := counts[name])
+    )
+    return f"{plural(counts['total'], 'case')}: {', '.join(parts)}"
+
+
+def command(name: str, check_id: str, *flags: str, case: str | None = None) -> str:
+    """An `eb-client` command to suggest. A check's id needs no quotes, but may look like a flag."""
+    flags += () if case is None else (f"--case={shell_word(case)}",)
+    words = (*flags, "--", check_id) if check_id.startswith("-") else (check_id, *flags)
+    return printable(" ".join(("eb-client", name, *words)))
 
 
 def headline(status: Status) -> str:

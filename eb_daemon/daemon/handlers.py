@@ -9,6 +9,7 @@ import msgspec
 
 from eb_daemon import __version__, paths
 from eb_daemon.baselines.service import BaselineService
+from eb_daemon.daemon import stored_cases
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine import queries
 from eb_daemon.engine.client_environment import status_for_client
@@ -106,9 +107,8 @@ class CheckService:
     async def run(self, request: RunRequest) -> Status:
         rerun = _rerun_for(request)
         environment = decode_environment(request.environment)
-        status = await self._engine.status(
-            _selection_of(request), True, request.timeout_seconds, rerun
-        )
+        selection = await self._selection_of(request)
+        status = await self._engine.status(selection, True, request.timeout_seconds, rerun)
         await self._baselines.join_arrived()
         status = self._for_client(status, environment)
         if (request.batch, request.max_runs, request.max_cost_usd) != (None, None, None):
@@ -116,7 +116,8 @@ class CheckService:
         return status
 
     async def plan(self, request: RunRequest) -> Plan:
-        selection, rerun, state = _selection_of(request), _rerun_for(request), self._engine.state
+        selection = await self._selection_of(request)
+        rerun, state = _rerun_for(request), self._engine.state
         await self._engine.collect(selection, asks_team=rerun.stale)
         asked = Request(selection, rerun=rerun)
         picked = asked.picks(asked.checks(state))
@@ -129,23 +130,36 @@ class CheckService:
         return Plan(list(map(verdict_of, checks.values())), _summary_of(rerun.batch), dict(cases))
 
     async def cancel(self, request: CancelRequest) -> Cancelled:
-        return Cancelled(await self._engine.cancel(_selection_of(request), request.batch))
+        selection = await self._selection_of(request)
+        return Cancelled(await self._engine.cancel(selection, request.batch))
 
     async def forget(self, request: ForgetRequest) -> Acknowledgement:
         await self._engine.forget(request.checks)
         return Acknowledgement()
 
     async def cases(self, request: CasesRequest) -> CaseList:
-        return queries.list_cases(await self._entry(request.check), request)
+        check = await self._entry(request.check)
+        if _keeps_cases(check):
+            return await stored_cases.list_cases(self._engine, check, request)
+        return queries.list_cases(check, request)
 
     async def explain(self, request: CaseRequest) -> Explanation:
-        check, task = await self._task(request)
+        check, case = await self._entry(request.check), request.case
+        if case is not None and _keeps_cases(check):
+            await stored_cases.require_case(self._engine, check, case)
+            task = check.root
+        else:
+            task = _task(check, case)
         explanation = queries.explain(check, task, self._engine.index)
+        explanation.case = explanation.case if case is None else case
         nearest, last_pass = await self._engine.other_results(task)
         return msgspec.structs.replace(explanation, nearest=nearest, last_pass=last_pass)
 
     async def output(self, request: CaseRequest) -> CheckOutput:
-        _, task = await self._task(request)
+        check = await self._entry(request.check)
+        if request.case is not None and _keeps_cases(check):
+            return await stored_cases.output_of(self._engine, check, request.case)
+        task = _task(check, request.case)
         last, case = task.record and task.record.outcome, task.check.case
         texts = (last.stdout, last.stderr, last.prompt) if last else ("", "", None)
         return CheckOutput(request.check, task.state, *texts, case=case.id if case else None)
@@ -169,9 +183,18 @@ class CheckService:
         await self._engine.sync()
         return await diagnose(self._engine, self._watcher)
 
-    async def _task(self, request: CaseRequest) -> tuple[CheckState, TaskState]:
-        check = await self._entry(request.check)
-        return check, check.telling if request.case is None else task_of(check, request.case)
+    async def _selection_of(self, request: RunRequest | CancelRequest) -> Selection:
+        """Where one run judges all the cases, a request for one is for that run."""
+        ids, case = frozenset(request.checks or ()), request.case
+        if case is not None:
+            if len(ids) != 1:
+                message = "A case is of one check, so name exactly one with it."
+                raise RequestError("bad_request", message)
+            await self._engine.sync()
+            if (check := self._engine.checks.get(min(ids))) and _keeps_cases(check):
+                await stored_cases.require_case(self._engine, check, case)
+                case = None
+        return Selection(ids, frozenset(request.tags or ()), case)
 
     async def _entry(self, check_id: str) -> CheckState:
         await self._engine.collect(Selection(frozenset([check_id])), _COLLECTION_SECONDS)
@@ -186,11 +209,12 @@ class CheckService:
         return status_for_client(status, engine.state, engine.context.environment, theirs)
 
 
-def _selection_of(request: RunRequest | CancelRequest) -> Selection:
-    ids = frozenset(request.checks or ())
-    if request.case is not None and len(ids) != 1:
-        raise RequestError("bad_request", "A case is of one check, so name exactly one with it.")
-    return Selection(ids, frozenset(request.tags or ()), request.case)
+def _keeps_cases(check: CheckState) -> bool:
+    return check.root.spec.kind.case_store is not None
+
+
+def _task(check: CheckState, case_id: str | None) -> TaskState:
+    return check.telling if case_id is None else task_of(check, case_id)
 
 
 def _rerun_for(request: RunRequest) -> Rerun:

@@ -19,6 +19,7 @@ from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calls import Call, Git, Search
 from eb_daemon.model.case import MAX_CASES, Case
+from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
@@ -59,6 +60,14 @@ class ExecutionContext:
             known_servers=last.side_effects.servers if last else (),
             is_watched=self.is_watched,
         )
+
+    async def find_cases(self, check: Check, project: Project, query: CaseQuery) -> CasePage:
+        """For a kind that has a `case_store`. Raises `RequestError`."""
+        store = kind_of(check).case_store
+        assert store is not None
+        page = await store.find(self.job(check, project, None, None), query)
+        secrets = Secrets.of(project, self.environment)
+        return CasePage(page.total, [*secrets.mask_cases(page.cases)], secrets.mask(page.output))
 
 
 def new_scratch() -> tempfile.TemporaryDirectory[str]:

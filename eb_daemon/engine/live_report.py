@@ -17,12 +17,12 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.reports.files import (
-    case_stem,
     remove_check_files,
     stems,
     write_case_files,
     write_check_files,
 )
+from eb_daemon.reports.names import case_stem
 from eb_daemon.reports.run import write_run_report
 from eb_daemon.text import encodable
 

@@ -31,13 +31,16 @@ from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Traits
 from eb_daemon.model.case import Case, unknown_case
+from eb_daemon.model.case_query import CaseQuery
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome, error_outcome
+from eb_daemon.model.errors import RequestError
+from eb_daemon.model.outcome import CaseVerdict, Outcome, error_outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.tally import Tally
-from eb_daemon.reports.files import case_stem, stems
+from eb_daemon.reports.files import stems
+from eb_daemon.reports.names import case_stem
 
 if TYPE_CHECKING:
     from eb_daemon.engine.once_cached import CachedBatch
@@ -187,7 +190,9 @@ class _Scheduler:
     async def _take_turn(self, tasks: list[Check]) -> None:
         cache, due = self._place.cache, []
         for task in tasks:
-            if cache and cache.reuses and (stored := await cache.look_up(task)):
+            if task.id in self._only and kind_of(task).case_store:
+                await self._judge_only(task, self._only[task.id])
+            elif cache and cache.reuses and (stored := await cache.look_up(task)):
                 self._finish(task, stored, True)
             else:
                 due.append(task)
@@ -197,6 +202,22 @@ class _Scheduler:
         for task in tasks:
             self._queue.release(task.name)
         self.start_some()
+
+    async def _judge_only(self, check: Check, chosen: Collection[str]) -> None:
+        """Past the cache, which must not take the verdict on a few cases for the check's."""
+        self._listener.start(check)
+        place, cases = self._place, _Cases(check, time.time(), has_run=True)
+        query = CaseQuery(ids=frozenset(chosen), limit=len(chosen))
+        try:
+            for case in (await place.context.find_cases(check, place.project, query)).cases:
+                cases.last = _outcome_of(case)
+                cases.tally.put(case.id, "current", cases.last, _REQUESTED)
+            unknown = [case_id for case_id in chosen if case_id not in cases.tally.verdicts]
+            fault = unknown_case(check.id, unknown[0], ()) if unknown else None
+        except RequestError as error:
+            fault = error.message
+        outcome = replace(error_outcome(fault), started=cases.started) if fault else _sum_of(cases)
+        self._finish_check(check, outcome, False)
 
     def _output_dir(self, task: Check) -> Path | None:
         if _collects(task):
@@ -251,6 +272,15 @@ class _Scheduler:
 
 def _collects(task: Check) -> bool:
     return task.case is None and kind_of(task).collecting(task) is not None
+
+
+def _outcome_of(case: CaseVerdict) -> Outcome:
+    return Outcome(
+        status="passed" if case.status in (None, "skipped") else case.status,
+        skipped=case.status == "skipped",
+        reason=case.reason,
+        locations=case.locations,
+    )
 
 
 def _sum_of(cases: _Cases) -> Outcome:

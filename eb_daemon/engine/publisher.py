@@ -94,6 +94,8 @@ class StatusPublisher:
         self.seq = 0
         self.threshold = 1.0
         self.pending: set[str] = set()
+        self.case_listeners: list[Callable[[str, Sequence[CaseVerdict]], None]] = []
+        """Each is told a check's id, and those of its cases that have changed."""
         self._verdicts: dict[str, Verdict] = {}
         self._in_order = True
         self._topics: dict[str, list[Problem]] = {}
@@ -128,6 +130,8 @@ class StatusPublisher:
         self, check_id: str, changed: Sequence[CaseVerdict], removed: Sequence[str]
     ) -> None:
         """Only some subscribers get these, so they take no `seq` of their own."""
+        for listener in self.case_listeners:
+            listener(check_id, changed)
         wanting = [each for each in self._subscriptions if each.wants_cases]
         for start in range(0, max(len(changed), len(removed)) if wanting else 0, CASES_PER_EVENT):
             part = slice(start, start + CASES_PER_EVENT)

@@ -32,7 +32,8 @@ def list_cases(check: CheckState, request: CasesRequest) -> CaseList:
             return False
         return not text or text in f"{case.id}\n{case.reason or ''}".casefold()
 
-    ordered = map(verdicts.get, dict.fromkeys(chain(check.tally.failing(), check.cases)))
+    ids = chain(check.tally.failing(), check.cases) if request.case is None else [request.case]
+    ordered = map(verdicts.get, dict.fromkeys(ids))
     found = [case for case in ordered if case and matches(case)]
     return CaseList(check.check.id, len(found), found[request.offset :][: request.limit])
 

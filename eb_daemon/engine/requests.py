@@ -137,11 +137,9 @@ class Request:
 
 
 def task_of(check: CheckState, case_id: str) -> TaskState:
-    """Raises `RequestError`. A check that judges all its cases in one task answers for each."""
+    """Raises `RequestError`."""
     if task := check.cases.get(case_id):
         return task
-    if check.root.spec.kind.has_subjects:
-        return check.root
     known = check.cases if check.root.spec.collects else None
     raise RequestError("unknown_case", unknown_case(check.check.id, case_id, known))
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from eb_daemon.client.messages import Status
 
 MAX_LINES = 40
-_MAX_LINE_LENGTH = 240
+MAX_LINE_LENGTH = 240
 """With `MAX_LINES`, under the 10,000 characters that Claude Code takes from a hook."""
 
 
@@ -50,4 +50,4 @@ def brief(lines: Iterable[str], room: int = MAX_LINES) -> str:
     kept = list(lines)
     if len(kept) > room:
         kept[room - 1 :] = [f"… and {len(kept) - room + 1} more lines"]
-    return "\n".join(shorten(line, _MAX_LINE_LENGTH) for line in kept)
+    return "\n".join(shorten(line, MAX_LINE_LENGTH) for line in kept)

@@ -12,6 +12,7 @@ from pydantic import Field
 from eb_daemon import __version__
 from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import batch_lines, plan_lines
+from eb_daemon.client.cases import case_lines, counts_line, request_for, why_none
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.explanation import explanation_lines
 from eb_daemon.client.tags import describe_unmatched, unmatched_tags
@@ -20,7 +21,7 @@ from eb_daemon.frontends.async_client import ask
 from eb_daemon.frontends.brief import MAX_LINES, brief, brief_status
 
 if TYPE_CHECKING:
-    from eb_daemon.client.messages import RunRequest, Status
+    from eb_daemon.client.messages import CasesRequest, RunRequest, Status
 
 Result = TypeVar("Result")
 
@@ -33,6 +34,7 @@ _TIMEOUT_SECONDS = 50
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 Check = Annotated[str, Field(description="A check's id.")]
+Case = Annotated[str | None, Field(description="The id of one of the check's cases.")]
 Checks = Annotated[tuple[str, ...], Field(description="Only the checks with these ids.")]
 Tags = Annotated[tuple[str, ...], Field(description="Only the checks with one of these tags.")]
 Cwd = Annotated[
@@ -125,19 +127,47 @@ def serve(start: str) -> None:
         return await _verdicts(root, await _answered(request), tags)
 
     @server.tool(annotations=_READS, structured_output=False)
-    async def explain(check: Check, cwd: Cwd = None) -> str:
+    async def cases(
+        check: Check,
+        failed: Annotated[bool, Field(description="Only those that failed or errored.")] = False,
+        search: Annotated[
+            str | None, Field(max_length=1000, description="Text in a case's id or reason.")
+        ] = None,
+        offset: Annotated[int, Field(ge=0, le=2**32, description="Skip this many.")] = 0,
+        cwd: Cwd = None,
+    ) -> str:
+        """A check's cases, such as its files or runs, with failures first."""
+        root = _root(start, cwd)
+        request: CasesRequest = {**request_for(check, failed=failed), "search": search}
+        request["offset"], request["limit"] = offset, MAX_LINES
+        page = await _answered(ask(root, "cases", **request))
+        (verdict,) = (await _answered(ask(root, "status", checks=[check])))["checks"]
+        if why := why_none(verdict):
+            raise ToolError(why)
+        lines = [counts_line(verdict, plain.unpainted)]
+        for case in page["cases"]:
+            if len(lines) + len(more := list(case_lines(case, plain.unpainted))) >= MAX_LINES:
+                break
+            lines, offset = lines + more, offset + 1
+        if offset < page["total"]:
+            lines.append(f"… and {page['total'] - offset} more, from `offset` {offset}")
+        return brief(lines)
+
+    @server.tool(annotations=_READS, structured_output=False)
+    async def explain(check: Check, case: Case = None, cwd: Cwd = None) -> str:
         """Why a check last ran, and which files it depends on."""
-        explanation = await _answered(ask(_root(start, cwd), "explain", check=check))
+        explanation = await _answered(ask(_root(start, cwd), "explain", check=check, case=case))
         return brief(explanation_lines(explanation, plain.unpainted))
 
     @server.tool(annotations=_READS, structured_output=False)
     async def output(
         check: Check,
+        case: Case = None,
         max_characters: Annotated[int, Field(ge=100, le=100_000, description="A stream.")] = 4000,
         cwd: Cwd = None,
     ) -> str:
         """What a check printed when it last ran. Long output loses its middle."""
-        captured = await _answered(ask(_root(start, cwd), "output", check=check))
+        captured = await _answered(ask(_root(start, cwd), "output", check=check, case=case))
         captured["stdout"] = _ends(captured["stdout"], max_characters)
         captured["stderr"] = _ends(captured["stderr"], max_characters)
         captured["prompt"] = None
@@ -147,10 +177,11 @@ def serve(start: str) -> None:
     async def run(
         checks: Checks = (),
         tags: Tags = (),
+        case: Case = None,
         stale: Annotated[bool, Field(description="The stale checks.")] = False,
         failed: Annotated[bool, Field(description="The checks that failed or errored.")] = False,
         max_runs: Annotated[
-            int | None, Field(ge=0, le=10**9, description="Run this many checks at most.")
+            int | None, Field(ge=0, le=10**9, description="This many runs at most. A case is one.")
         ] = None,
         max_cost: Annotated[
             float | None,
@@ -170,6 +201,7 @@ def serve(start: str) -> None:
         request: RunRequest = {
             "checks": checks,
             "tags": tags,
+            "case": case,
             "stale": stale,
             "failed": failed,
             "max_runs": max_runs,

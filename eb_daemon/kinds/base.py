@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -11,6 +11,7 @@ from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
 from eb_daemon.execution.executor import Executor
 from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.case import Case
+from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -89,14 +90,23 @@ class Job:
     """A daemon follows the check, so its outcome may be provisional."""
 
 
+class CaseStore(Protocol):
+    """For cases that are too many and too cheap to be tasks. To the engine they are one run.
+
+    That run's outcome has their `counts`, and the first few as `cases`, failures first.
+    """
+
+    async def find(self, job: Job, query: CaseQuery) -> CasePage:
+        """As a run would judge them now. It must cost no money. Raises `RequestError`."""
+
+
 class Kind:
     """One `type` of check. Instances hold no state; what must last comes with the job."""
 
     definition: ClassVar[type[Definition]]
     traits: ClassVar[Traits]
     """Of the runs of its cases."""
-    has_subjects: ClassVar[bool] = False
-    """It keeps its cases in a store of its own, and to the engine has only one."""
+    case_store: ClassVar[CaseStore | None] = None
 
     def collecting(self, check: Check) -> Traits | None:
         """The traits of `collect`, for a check that is made of cases."""

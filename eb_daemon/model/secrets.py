@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from eb_daemon.model.config import Config
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import CaseVerdict, Location, Outcome
 from eb_daemon.model.project import Project
 
 T = TypeVar("T")
@@ -69,13 +69,29 @@ class Secrets:
             outcome,
             warnings=self.mask(outcome.warnings),
             details=self.mask_details(outcome.details),
-            locations=tuple(replace(at, message=self.mask(at.message)) for at in outcome.locations),
-            cases=tuple(replace(case, reason=self.mask(case.reason)) for case in outcome.cases),
+            locations=self._mask_places(outcome.locations),
+            cases=self.mask_cases(outcome.cases),
             **{name: self.mask(getattr(outcome, name)) for name in fields},
+        )
+
+    def mask_cases(self, cases: Iterable[CaseVerdict]) -> tuple[CaseVerdict, ...]:
+        return tuple(
+            replace(
+                case,
+                id=self.mask(case.id),
+                reason=self.mask(case.reason),
+                locations=self._mask_places(case.locations),
+            )
+            if case.reason or case.locations or self.mask(case.id) != case.id
+            else case
+            for case in cases
         )
 
     def mask_details(self, details: Mapping[str, T]) -> dict[str, T]:
         return {k: v if k in _OUR_DETAILS else self.mask(v) for k, v in details.items()}
+
+    def _mask_places(self, places: Iterable[Location]) -> tuple[Location, ...]:
+        return tuple(replace(at, message=self.mask(at.message)) for at in places)
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, str):

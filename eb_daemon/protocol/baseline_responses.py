@@ -33,6 +33,8 @@ class Regression(msgspec.Struct, frozen=True):
     kind: RegressionKind
     reason: str | None
     locations: tuple[Location, ...]
+    cases: tuple[str, ...] = ()
+    """Those that began to fail."""
 
 
 class CheckEdit(msgspec.Struct, frozen=True):
@@ -51,6 +53,9 @@ class BaselineComparison(msgspec.Struct, kw_only=True):
     unavailable: list[str] = []
     """Judges whose agent failed, as when it is out of quota."""
     fixed: list[str] = []
+    fixed_cases: dict[str, list[str]] = {}
+    gone_cases: dict[str, list[str]] = {}
+    """By check: the cases that were failing, and now pass; or are now missing or skipped."""
     went_stale: list[str] = []
     edits: list[CheckEdit] = []
     config_changed: bool = False

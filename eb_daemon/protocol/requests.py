@@ -83,7 +83,9 @@ class CaseRequest(CheckRequest):
     case: str | None = None
 
 
-class CasesRequest(CheckRequest):
+class CasesRequest(CaseRequest):
+    """With `case`, only that one."""
+
     status: CaseFilter | list[CaseFilter] | None = None
     """`pending` and `stale` go by a case's state, and the others by its last outcome."""
     search: Annotated[str, Meta(max_length=MAX_SEARCH_CHARACTERS)] | None = None

@@ -1,7 +1,6 @@
 """Each check's own files in a run's `checks/` folder."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from eb_daemon.fs.write import replace_file
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
+from eb_daemon.reports.names import case_stem
 from eb_daemon.reports.records import as_json, check_record
 
 _SUFFIXES = (".json", ".stdout.txt", ".stderr.txt", ".prompt.txt")
@@ -28,12 +28,6 @@ def stems(check_ids: Iterable[str]) -> dict[str, str]:
     }
 
 
-def case_stem(case_id: str) -> str:
-    """A name among the files in its check's folder, which has no dot and fits any file system."""
-    readable = re.sub(r"[^A-Za-z0-9_-]+", "-", case_id).strip("-")[-60:]
-    return f"{readable}-{hashlib.sha256(case_id.encode()).hexdigest()[:12]}".lstrip("-")
-
-
 def write_case_files(folder: Path, case_id: str, outcome: Outcome) -> None:
     """In its check's folder. A case that printed nothing and made nothing leaves nothing."""
     stem, texts = case_stem(case_id), (outcome.stdout, outcome.stderr, outcome.prompt or "")
@@ -47,7 +41,8 @@ def write_check_files(
 ) -> None:
     """Write what `outcome` has to show, and remove what is left of an earlier one."""
     texts = (outcome.stdout, outcome.stderr, outcome.prompt or "")
-    contents = (as_json(check_record(check, outcome, stem, digest)), *map(str.encode, texts))
+    record = check_record(check, outcome, checks_dir, stem, digest)
+    contents = (as_json(record), *map(str.encode, texts))
     _write_or_remove(checks_dir, stem, contents)
 
 

@@ -4,10 +4,14 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from eb_daemon.model.outcome import Location
+from msgspec.structs import replace
+
+from eb_daemon.model.check import Check
+from eb_daemon.model.outcome import Location, Outcome
 from eb_daemon.model.problem import Problem, Severity
 from eb_daemon.reports import markdown
 from eb_daemon.reports.ending import Ending
+from eb_daemon.text import printable
 
 SUMMARY_BYTES = 1024 * 1024
 """GitHub drops a step's whole summary if it is any larger."""
@@ -21,20 +25,32 @@ def annotations(ending: Ending, environment: Mapping[str, str]) -> list[str]:
     """GitHub shows only a step's first few, so each failure gets one before any gets a second."""
     root = ending.project.root
     # Under a threshold below 1, a failure that the run tolerates should not look like its cause.
-    level: Severity = "warning" if ending.passed else "error"
     ranked: list[tuple[int, str]] = []
     for check, outcome in ending.results:
-        if outcome.status == "passed":
-            continue
-        reason = outcome.reason or outcome.error_detail or check.definition.description
-        places = outcome.locations[:PLACES] or (Location(check.source_path, check.lines.get("id")),)
-        for rank, at in enumerate(places):
-            noted = Problem(level, at.message or reason, at.path, at.line, at.column)
-            ranked.append(
-                (rank, _command(noted, f"{check.id} {outcome.status}", root, environment))
-            )
+        level: Severity = "warning" if ending.passed or outcome.status == "passed" else "error"
+        for rank, (title, at) in enumerate(_places(check, outcome)[:PLACES]):
+            noted = Problem(level, at.message, at.path, at.line, at.column)
+            ranked.append((rank, _command(noted, title, root, environment)))
     ranked.sort(key=lambda pair: pair[0])
     return [*problem_annotations(ending.problems, root, environment), *(line for _, line in ranked)]
+
+
+def _places(check: Check, outcome: Outcome) -> list[tuple[str, Location]]:
+    """Each with its title. Likewise, each failing case gets one before any gets a second."""
+    failures = [
+        (f"{check.id} {case.status}: {printable(case.id)}", case.reason, case.locations)
+        for case in markdown.failing_cases(outcome, PLACES)
+    ]
+    if not failures and outcome.status != "passed":
+        reason = outcome.reason or outcome.error_detail
+        failures = [(f"{check.id} {outcome.status}", reason, outcome.locations)]
+    home = Location(check.source_path, check.lines.get("id"))
+    ranked = [
+        (rank, title, replace(at, message=at.message or reason or check.definition.description))
+        for title, reason, locations in failures
+        for rank, at in enumerate(locations[:PLACES] or [home])
+    ]
+    return [(title, at) for _, title, at in sorted(ranked, key=lambda each: each[0])]
 
 
 def problem_annotations(

@@ -3,21 +3,32 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, UnsetType
+from msgspec.structs import asdict
 
 from eb_daemon import scoring, usage
+from eb_daemon.model.case import CaseCounts
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import CaseVerdict, Outcome, Result
 from eb_daemon.model.project import Project
 from eb_daemon.model.verdict import Origin, origin_of
 from eb_daemon.reports.digest import definition_digest
+from eb_daemon.reports.names import case_stem
 
 TAIL_CHARACTERS = 2000
+_FAILING = ("failed", "error")
+
+
+class FailingCase(CaseVerdict, frozen=True, gc=False):
+    stdout_path: str | None = None
+    stderr_path: str | None = None
+    """From the run's folder, if it printed anything."""
 
 
 class CheckRecord(msgspec.Struct, kw_only=True):
@@ -39,8 +50,9 @@ class CheckRecord(msgspec.Struct, kw_only=True):
     exit_code: int | None
     details: dict[str, Any]
     origin: Origin
-    cases: tuple[CaseVerdict, ...] | UnsetType = UNSET
-    """These two are our own."""
+    case_counts: CaseCounts | UnsetType = UNSET
+    cases: list[CaseVerdict] | UnsetType = UNSET
+    """These three are our own."""
 
 
 class RunRecord(msgspec.Struct, kw_only=True):
@@ -73,7 +85,7 @@ class RunRecord(msgspec.Struct, kw_only=True):
 
 
 def check_record(
-    check: Check, outcome: Outcome, stem: str, digest: str | None = None
+    check: Check, outcome: Outcome, checks_dir: Path, stem: str, digest: str | None = None
 ) -> CheckRecord:
     details = outcome.details
     if "raw_response_path" in details:
@@ -94,13 +106,34 @@ def check_record(
         duration_ms=outcome.duration_ms,
         reason=outcome.reason,
         error_detail=outcome.error_detail,
-        stdout=_tail(outcome.stdout, f"checks/{stem}.stdout.txt"),
-        stderr=_tail(outcome.stderr, f"checks/{stem}.stderr.txt"),
+        stdout=tail(outcome.stdout, f"checks/{stem}.stdout.txt"),
+        stderr=tail(outcome.stderr, f"checks/{stem}.stderr.txt"),
         exit_code=outcome.exit_code,
         details=details,
         origin=origin_of(outcome),
-        cases=outcome.cases if outcome.counts else UNSET,
+        case_counts=outcome.counts or UNSET,
+        cases=_failures_first(outcome.cases, checks_dir, stem) if outcome.counts else UNSET,
     )
+
+
+def _failures_first(cases: Sequence[CaseVerdict], checks_dir: Path, stem: str) -> list[CaseVerdict]:
+    failing = [case for case in cases if case.status in _FAILING]
+    if not failing:
+        return list(cases)
+    failing.sort(key=lambda case: case.status != "error")
+    files: set[str] = set()
+    with suppress(OSError):
+        files.update(os.listdir(checks_dir / stem))
+
+    def with_paths(case: CaseVerdict) -> FailingCase:
+        name = case_stem(case.id) if files else ""
+        stdout, stderr = (
+            f"checks/{stem}/{file}" if file in files else None
+            for file in (f"{name}.stdout.txt", f"{name}.stderr.txt")
+        )
+        return FailingCase(**asdict(case), stdout_path=stdout, stderr_path=stderr)
+
+    return [*map(with_paths, failing), *(case for case in cases if case.status not in _FAILING)]
 
 
 def run_record(
@@ -150,7 +183,7 @@ def _path_text(path: Path) -> str:
     return os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
-def _tail(text: str, whole: str) -> str:
+def tail(text: str, whole: str) -> str:
     if len(text) <= TAIL_CHARACTERS:
         return text
     notice = f"[only the last {TAIL_CHARACTERS} characters are shown; the rest is in {whole}]"

@@ -20,7 +20,8 @@ def write_run_report(
 ) -> None:
     """Score `results` and write their report. `unjudged` checks count, and earn no point."""
     names = stems([*(check.id for check in project.checks), *(check.id for check, _ in results)])
-    records = [check_record(check, outcome, names[check.id]) for check, outcome in results]
+    files = folder / "checks"
+    records = [check_record(check, outcome, files, names[check.id]) for check, outcome in results]
     run = run_record(folder, run_id, project, records, started, completed, unjudged)
     write_report(folder, run, results)
 

@@ -2,7 +2,9 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from tests.support.fake_agent import FakeAgent
+from tests.support.pages import pages_check
 from tests.support.project import Sandbox
+from tests.support.rules import jsonl
 from tests.support.shown import EB_CLIENT, slow_check, todo_check
 
 pytestmark = pytest.mark.anyio
@@ -30,7 +32,7 @@ async def test_an_agent_sees_a_failure_looks_into_it_and_sees_it_fixed(project):
     async with agent(project) as client:
         tools = {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
         assert tools.pop("run") is None
-        assert sorted(tools) == ["explain", "output", "status"]
+        assert sorted(tools) == ["cases", "explain", "output", "status"]
         assert all(each.read_only_hint for each in tools.values())
 
         assert "no_todo failed\n    notes.txt:1:1: unfinished" in await answer(client, "status")
@@ -126,3 +128,20 @@ async def test_cwd_chooses_a_worktrees_own_daemon(project):
             other.start().status()
             printed = await answer(client, "output", check="where", cwd=str(other.root))
             assert printed.endswith(str(other.root))
+
+
+async def test_an_agent_pages_through_cases_and_asks_about_one(project):
+    pages_check(project, {"a": "ok", "b": "bad"})
+    project.write("runs.jsonl", jsonl(*({"id": f"r{n}", "output": "yes"} for n in range(50))))
+    project.check("rule", type="regex", runs="runs.jsonl", pattern="yes")
+    project.start()
+    async with agent(project) as client:
+        assert "2 cases: 1 failed, 1 passed" in await answer(client, "status")
+        failed = await answer(client, "cases", check="pages", failed=True)
+        assert failed.splitlines()[1:] == ["✗ b.md failed", "    b.md:1: is bad"]
+        assert (await answer(client, "cases", check="rule")).endswith("12 more, from `offset` 38")
+        assert (await answer(client, "cases", check="rule", offset=38)).endswith("r49 passed")
+        assert "saw a.md" in await answer(client, "output", check="pages", case="a.md")
+        assert "Case a.md of" in await answer(client, "explain", check="pages", case="a.md")
+        plan = await answer(client, "run", checks=["pages"], case="a.md", dry_run=True)
+        assert plan.startswith("Would run 1 case of 1 check.")

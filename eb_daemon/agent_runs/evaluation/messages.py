@@ -9,6 +9,7 @@ import msgspec
 
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
 from eb_daemon.agent_runs.submission import Submission
+from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.protocol.requests import GetRunRequest, RunsRequest
 from eb_daemon.protocol.run_responses import (
@@ -63,6 +64,8 @@ class Evaluation(msgspec.Struct, frozen=True):
     """Schema files."""
     timed: tuple[str, ...] = ()
     """Files whose modification times decided which subjects count."""
+    page: CasePage | None = None
+    """For a `query`, unless the outcome is an error."""
 
 
 class Evaluate(WorkerRequest[Evaluation], frozen=True):
@@ -71,6 +74,7 @@ class Evaluate(WorkerRequest[Evaluation], frozen=True):
     """The rule will be evaluated again when its outcome's `provisional_until` has come."""
     subject_seconds: float | None = None
     """Set for a worker that has only this rule, and so can give each subject this long."""
+    query: CaseQuery | None = None
 
 
 class DryRunResult(msgspec.Struct, frozen=True):

@@ -28,6 +28,7 @@ from eb_daemon.agent_runs.evaluation.messages import (
     frame,
 )
 from eb_daemon.execution.launcher import Launcher, Worker
+from eb_daemon.model.case_query import CaseQuery
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import error_outcome
@@ -140,18 +141,22 @@ class RulePool:
         if not (self._shared and self._shared.alive and self._shared.has_answered):
             await self.call(project, Ping())
 
-    async def evaluate(self, project: Project, check: Check, is_watched: bool) -> Evaluation:
+    async def evaluate(
+        self, project: Project, check: Check, is_watched: bool, query: CaseQuery | None = None
+    ) -> Evaluation:
         spec = self.spec(check)
         try:
             if not spec.quarantined:
-                evaluation = await self._call_shared(project, Evaluate(spec, is_watched))
+                evaluation = await self._call_shared(
+                    project, Evaluate(spec, is_watched, None, query)
+                )
                 if evaluation.outcome is not None:
                     return evaluation
         except _WorkerDied:
             # Any rule may have done it. This one stays out until it has done well alone.
             self._quarantine(check, True)
         seconds = check.definition.timeout_seconds or SUBJECT_SECONDS
-        request = Evaluate(RuleSpec(spec.definition, spec.path), is_watched, seconds)
+        request = Evaluate(RuleSpec(spec.definition, spec.path), is_watched, seconds, query)
         channel = await self._open(project.root)
         try:
             evaluation = await channel.call(_NO_SPECS, request, time.monotonic_ns())

@@ -9,7 +9,7 @@ import msgspec
 from eb_daemon.agent_runs import store
 from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimitExceeded
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
-from eb_daemon.agent_runs.evaluation.failures import failure_of, subject_name
+from eb_daemon.agent_runs.evaluation.failures import subject_name
 from eb_daemon.agent_runs.evaluation.left_out import LeftOut, left_out
 from eb_daemon.agent_runs.evaluation.messages import DryRun, DryRunResult, Evaluate, Evaluation
 from eb_daemon.agent_runs.evaluation.results import (
@@ -22,6 +22,7 @@ from eb_daemon.agent_runs.evaluation.results import (
     EvaluatedLog,
 )
 from eb_daemon.agent_runs.evaluation.rule import CompiledRule, Subjects
+from eb_daemon.agent_runs.evaluation.subject_cases import SubjectCases
 from eb_daemon.agent_runs.evaluation.unfinished import (
     Codes,
     EarlyFailure,
@@ -34,11 +35,15 @@ from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.logs.log import RUNNING
 from eb_daemon.agent_runs.logs.timeline import Column, Timeline
 from eb_daemon.agent_runs.record import BrokenRecord
+from eb_daemon.model.case import CaseCounts
+from eb_daemon.model.case_query import CaseQuery
 from eb_daemon.model.outcome import Location, Outcome, Result, error_outcome
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.run_responses import SubjectFailure
 
 MAX_FAILURES = 20
+REPORTED_FAILURES = 1000
+REPORTED_SUBJECTS = 100
 _DRY_RUN_SECONDS = 0.5
 _RECOVERED = 5
 """A failure is old once this many of the newest runs pass."""
@@ -57,10 +62,11 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
         return Evaluation(error_outcome(rule.error), rule.rule_files.paths)
     view = yield from context.view(spec.definition.scope, [] if seconds else [spec])
     last = spec.definition.last
-    codes = _window(spec.definition, view, rule, last, evaluated=not seconds)
+    unwindowed = _subjects(spec.definition, view, rule, evaluated=not seconds)
+    codes = dict(unwindowed) if last is None else _newest(unwindowed, last)
     undated = tuple(log.path for log in codes if not log.dated)
     ordered = (last and len(codes) > 1) or view.replacements.depends_on_file_times
-    outcome = None
+    outcome = page = None
     try:
         if seconds:
             yield from _evaluate_deferred(context, rule, codes, seconds)
@@ -70,17 +76,31 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
             early = yield from early_failures(
                 spec.definition, rule, view, codes, last, root, awaited
             )
-            tally = _tally(context, rule, codes, early, seconds or 0)
+            cases = SubjectCases(
+                context.worker, rule, codes, unwindowed if last else codes, early, seconds or 0
+            )
+            tally = _tally(codes, early, cases)
             omitted = left_out(spec.definition, view, codes, early, root)
             outcome = _outcome(spec.definition, view, tally, omitted)
             reason = outcome.reason
             if outcome.status == "failed" and not early and _has_recovered(spec.definition, codes):
                 reason = f"{reason} The newest runs pass. Set `last` to judge only those."
             until = min(awaited.values(), default=None)
-            outcome = msgspec.structs.replace(outcome, reason=reason, provisional_until=until)
+            listed = yield from cases.find(_listed(tally, request.is_watched))
+            outcome = msgspec.structs.replace(
+                outcome, reason=reason, provisional_until=until, cases=tuple(listed.cases)
+            )
+            page = (yield from cases.find(request.query)) if request.query else None
     except Undecidable as error:
         outcome = error_outcome(str(error))
-    return Evaluation(outcome, rule.rule_files.paths, undated if ordered else ())
+    return Evaluation(outcome, rule.rule_files.paths, undated if ordered else (), page)
+
+
+def _listed(tally: _Tally, is_watched: bool) -> CaseQuery:
+    """The subjects that reports get. A daemon writes them at each append, so there they are few."""
+    failed = tally.subjects - tally.passed
+    limit = max(REPORTED_SUBJECTS, min(failed, REPORTED_FAILURES))
+    return CaseQuery(limit=MAX_FAILURES if is_watched else limit)
 
 
 def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
@@ -90,7 +110,7 @@ def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
         return DryRunResult(error=rule.error)
     definition = request.spec.definition
     view = yield from context.view(definition.scope, [])
-    codes = _window(definition, view, rule, request.last, evaluated=False)
+    codes = _newest(_subjects(definition, view, rule, evaluated=False), request.last)
     try:
         yield from _evaluate_deferred(context, rule, codes, _DRY_RUN_SECONDS)
     except Undecidable as error:
@@ -98,25 +118,21 @@ def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
     root = context.worker.root
     awaited = being_written(codes)
     early = yield from early_failures(definition, rule, view, codes, request.last, root, awaited)
-    subjects, passed, failures = _tally(context, rule, codes, early, 0)
+    cases = SubjectCases(context.worker, rule, codes, codes, early, 0)
+    subjects, passed, failures = _tally(codes, early, cases)
     warning = None if subjects else _nothing_found(definition, view)
     return DryRunResult(subjects, passed, subjects - passed, failures, warning=warning)
 
 
-def _window(
-    definition: RuleDefinition,
-    view: ScopeView,
-    rule: CompiledRule,
-    last: int | None,
-    evaluated: bool,
+def _subjects(
+    definition: RuleDefinition, view: ScopeView, rule: CompiledRule, evaluated: bool
 ) -> Codes:
-    """Each log's codes, with `SKIPPED` for every row that does not count."""
-    codes = {
+    """Each log's codes, with `SKIPPED` for every row that does not count, whatever `last` is."""
+    return {
         log: view.masked(log, log.results[rule].codes if evaluated else log.unevaluated(rule.agent))
         for log in view.logs
         if not definition.on_submitted_runs or _is_store_of(definition.agent, log)
     }
-    return codes if last is None else _newest(codes, last)
 
 
 def _is_store_of(agent: str | None, log: EvaluatedLog) -> bool:
@@ -177,20 +193,11 @@ def _rows_with(column: Column, code: int) -> Iterator[int]:
         yield row
 
 
-def _tally(
-    context: RequestContext,
-    rule: CompiledRule,
-    codes: Codes,
-    early: list[EarlyFailure],
-    seconds: float,
-) -> _Tally:
+def _tally(codes: Codes, early: list[EarlyFailure], cases: SubjectCases) -> _Tally:
     failing = (
         (log, row) for log in codes for row in _rows_with(codes[log].translate(IS_FAILURE), True)
     )
-    failures = [
-        failure_of(context.worker, rule, log, row, seconds)
-        for log, row in islice(failing, MAX_FAILURES)
-    ]
+    failures = [cases.failure(log, row) for log, row in islice(failing, MAX_FAILURES)]
     return _Tally(
         sum(len(column) - column.count(SKIPPED) for column in codes.values()) + len(early),
         sum(column.count(PASSED) for column in codes.values()),
@@ -203,6 +210,7 @@ def _outcome(
 ) -> Outcome:
     subjects, passed, failures = tally
     failed = subjects - passed
+    counts = CaseCounts(total=subjects, passed=passed, failed=failed)
     details: dict[str, object] = {"subjects": subjects, "passed": passed, "failed": failed}
     details |= {"failures": msgspec.to_builtins(failures)}
     if omitted.counts:
@@ -212,7 +220,9 @@ def _outcome(
         if not definition.allow_empty:
             reason += " If that is expected, set `allow_empty: true`."
         status: Result = "passed" if definition.allow_empty else "failed"
-        return Outcome(status=status, reason=reason, details=details, warnings=omitted.warnings)
+        return Outcome(
+            status=status, reason=reason, details=details, warnings=omitted.warnings, counts=counts
+        )
     if failed == 1:
         details |= {"expected": failures[0].expected, "got": failures[0].got}
     enough = passed / subjects >= definition.min_pass_rate
@@ -228,6 +238,7 @@ def _outcome(
         details=details,
         locations=tuple(Location(f.path, f.line, None, f.message) for f in failures),
         warnings=omitted.warnings,
+        counts=counts,
     )
 
 

@@ -14,6 +14,7 @@ from typing import BinaryIO
 
 from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.jsontext import MAX_BYTES
+from eb_daemon.agent_runs.logs.id_index import IdIndex
 from eb_daemon.agent_runs.logs.scanner import SPILLED, WHOLE_FILE, LogScanner, RowBatch
 from eb_daemon.agent_runs.logs.source import LogSource
 from eb_daemon.agent_runs.logs.spill import SpillStore
@@ -168,6 +169,7 @@ class RunLog:
         self._found_at = array("d")
         self.lines = array("I")
         self.keys = array("q")
+        self.ids = IdIndex()
         self.states = bytearray()
         self.costs = array("d")
         self.sort_times = array("d")
@@ -195,6 +197,7 @@ class RunLog:
         self.states.extend([_STATES.get(run.status, UNSUCCESSFUL) for run in runs])
         if self.mode == "runs":
             self.keys.extend(batch.keys)
+            self.ids.extend([run.id for run in runs])
             self.costs.extend([run.cost_usd or 0.0 for run in runs])
             latest = self.sort_times[-1] if self.sort_times else 0.0
             for row, run in enumerate(runs, first):

@@ -7,6 +7,7 @@ import sys
 
 from eb_daemon import paths
 from eb_daemon.cli.client.options import (
+    add_case,
     add_json,
     add_start,
     connect,
@@ -39,6 +40,7 @@ _GRACE_SECONDS = 5
 """The daemon keeps `--timeout` itself. Past this much more, it is stuck."""
 _PROMPT_SECONDS = 2
 _DEFAULT_BASELINE = "default"
+_ONE_CASE = "this case of it (default: one that fails, waits or ran last)"
 
 
 def main(command: str, argv: list[str]) -> int:
@@ -169,18 +171,19 @@ def _explain(argv: list[str]) -> int:
 
     parser = _one_check_parser("explain", "Show why a check last ran and what it depends on.")
     parser.add_argument("--all", action="store_true", help="list every input, one to a line")
-    options = parser.parse_args(argv)
+    options = parser.parse_args(add_case(parser, argv, _ONE_CASE))
     with connect(project_root(options)) as connection:
-        result = connection.call("explain", check=options.check)
+        result = connection.call("explain", check=options.check, case=options.case)
     paint = plain.paint_for(sys.stdout)
     print_result(options, result, explanation_lines(result, paint, options.all))
     return 0
 
 
 def _output(argv: list[str]) -> int:
-    options = _one_check_parser("output", "Show what a check last printed.").parse_args(argv)
+    parser = _one_check_parser("output", "Show what a check last printed.")
+    options = parser.parse_args(add_case(parser, argv, _ONE_CASE))
     with connect(project_root(options)) as connection:
-        result = connection.call("output", check=options.check)
+        result = connection.call("output", check=options.check, case=options.case)
     print_result(options, result, plain.output_lines(result, plain.paint_for(sys.stdout)))
     return 0
 

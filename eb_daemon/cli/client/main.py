@@ -17,6 +17,7 @@ _RUNS = "eb_daemon.cli.client.runs"
 # Only the chosen command's module is imported, and only its parser is built.
 _COMMANDS = {
     "status": (_ASK, "Show the verdicts, failures first"),
+    "cases": ("eb_daemon.cli.client.cases", "List a check's cases, failures first"),
     "watch": (_FOLLOW, "Follow the verdicts as they change"),
     "run": (_RUN, "Run checks again, whatever the cache says"),
     "cancel": (_RUN, "End runs that are queued or under way"),

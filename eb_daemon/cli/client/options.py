@@ -9,6 +9,7 @@ import sys
 
 from eb_daemon import paths
 from eb_daemon.client.connection import Connection, NoDaemon
+from eb_daemon.text import encodable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +35,16 @@ def parser_for(command: str, description: str) -> argparse.ArgumentParser:
 
 def add_start(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--start", action="store_true", help="start the daemon if none is running")
+
+
+def add_case(parser: argparse.ArgumentParser, argv: list[str], meaning: str) -> list[str]:
+    """Returns the arguments to parse: an id may begin with a dash, and is still no flag."""
+    parser.add_argument("--case", metavar="CASE", type=encodable, help=meaning)
+    words = iter(argv)
+    return [
+        f"{word}={value}" if word == "--case" and (value := next(words, None)) is not None else word
+        for word in words
+    ]
 
 
 def add_json(parser: argparse.ArgumentParser, what: str = "answer") -> None:

@@ -19,14 +19,14 @@ _WORTH_A_LINE_MS = 1000
 
 
 class RunProgress:
-    """A line as each judge or slow check ends and, on a terminal, one that says what is running."""
+    """A line as each paid or slow check ends and, on a terminal, one that says what is running."""
 
     def __init__(self, before: Status, request: RunRequest, stream: TextIO) -> None:
         self._ids, self._tags = set(request["checks"] or ()), set(request["tags"] or ())
         self._stream, self._paint = stream, plain.paint_for(stream)
         self.line = StatusLine(stream)
         self._last_runs = {each["check_id"]: each["started_at"] for each in before["checks"]}
-        self._pending: dict[str, str] = {}
+        self._pending: dict[str, Verdict] = {}
         self._finished = 0
         for verdict in before["checks"]:
             self._take(verdict)
@@ -39,7 +39,7 @@ class RunProgress:
         elif event["event"] == "resync":
             for verdict in event["status"]["checks"]:
                 self._take(verdict)
-        running = [name for name, state in self._pending.items() if state == "running"]
+        running = [_so_far(each) for each in self._pending.values() if each["state"] == "running"]
         if running:
             self.line.show(f"{self._count()} Running {wording.some(running, 10)}")
 
@@ -55,15 +55,25 @@ class RunProgress:
         ):
             return
         if verdict["state"] in ("queued", "running"):
-            self._pending[name] = verdict["state"]
+            self._pending[name] = verdict
         elif self._pending.pop(name, None) and verdict["started_at"] != self._last_runs.get(name):
             self._finished += 1
             self._last_runs[name] = verdict["started_at"]
             is_slow = (verdict["duration_ms"] or 0) >= _WORTH_A_LINE_MS
-            if verdict["type"] == "harness_judge" or (is_slow and self.line.redraws):
+            if verdict["metered"] or (is_slow and self.line.redraws):
                 standing, paint = wording.standing(verdict), self._paint
                 head = f"{paint('dim', self._count())} {paint(standing, standing.ljust(6))}"
-                self.say(f"{head} {printable(name)} {paint('dim', f'({took(verdict)})')}")
+                # With cases, the time would be that of the last alone.
+                counts = verdict["cases"]
+                note = wording.case_counts(counts) if counts and counts["total"] else took(verdict)
+                self.say(f"{head} {printable(name)} {paint('dim', f'({note})')}")
 
     def _count(self) -> str:
         return f"[{self._finished}/{self._finished + len(self._pending)}]"
+
+
+def _so_far(verdict: Verdict) -> str:
+    name, counts = verdict["check_id"], verdict["cases"]
+    if not (counts and counts["pending"]):
+        return name
+    return f"{name} {counts['total'] - counts['pending']}/{counts['total']}"

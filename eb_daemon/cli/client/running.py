@@ -8,11 +8,20 @@ import sys
 from contextlib import suppress
 
 from eb_daemon.cli.client.checks import report, selecting_parser
-from eb_daemon.cli.client.options import add_json, connect, parser_for, print_result, project_root
+from eb_daemon.cli.client.options import (
+    add_case,
+    add_json,
+    connect,
+    parser_for,
+    print_result,
+    project_root,
+)
 from eb_daemon.cli.client.progress import RunProgress
 from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import batch_lines, plan_lines
+from eb_daemon.client.cases import case_lines
 from eb_daemon.client.connection import Connection, NoDaemon, Refused
+from eb_daemon.text import printable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,15 +40,16 @@ def _run(argv: list[str]) -> int:
         "run", "Run checks again and wait. With no choice: all but the manual ones."
     )
     add = parser.add_argument
-    add("--stale", action="store_true", help="the checks that are stale")
-    add("--failed", action="store_true", help="the checks that failed or errored")
+    add("--stale", action="store_true", help="the checks and cases that are stale")
+    add("--failed", action="store_true", help="the checks and cases that failed or errored")
     add("--dry-run", action="store_true", help="show what would run, why, and what it last took")
-    add("--max-runs", metavar="N", type=_count, help="run N checks at most")
+    add("--max-runs", metavar="N", type=_count, help="make N runs at most; each case is one")
     add("--max-cost", metavar="USD", type=_dollars, help="start no judge that would not fit in USD")
-    options = parser.parse_intermixed_args(argv)
+    options = _parse(parser, argv)
     request: RunRequest = {
         "checks": options.checks,
         "tags": options.tags,
+        "case": options.case,
         "stale": options.stale,
         "failed": options.failed,
         "max_runs": options.max_runs,
@@ -68,7 +78,20 @@ def _run_and_follow(connection: Connection, request: RunRequest) -> Status:
         progress.line.erase()
     for line in batch_lines(status["batch"]):
         progress.say(line)
+    if (case := request["case"]) is not None:
+        # The check's verdict may say nothing of it.
+        (check_id,) = request["checks"] or ()
+        for found in connection.call("cases", check=check_id, case=case)["cases"]:
+            progress.say("\n".join(case_lines(found, plain.paint_for(sys.stderr))))
     return status
+
+
+def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> argparse.Namespace:
+    options = parser.parse_intermixed_args(add_case(parser, argv, "only this case of the check"))
+    options.checks = list(dict.fromkeys(options.checks))
+    if options.case is not None and len(options.checks) != 1:
+        parser.error("a case is of one check, so --case needs exactly one ID")
+    return options
 
 
 def _cancel_batch(root: str, name: str) -> str:
@@ -84,10 +107,14 @@ def _cancel(argv: list[str]) -> int:
     add("checks", metavar="ID", nargs="*", default=[], help="only these checks")
     add("--tag", dest="tags", metavar="T", action="append", default=[], help="only checks with it")
     add_json(parser)
-    options = parser.parse_intermixed_args(argv)
+    options = _parse(parser, argv)
+    case = options.case
     with connect(project_root(options)) as connection:
-        result = connection.call("cancel", checks=options.checks, tags=options.tags)
-    print_result(options, result, [_cancelled(result["cancelled"])])
+        result = connection.call("cancel", checks=options.checks, tags=options.tags, case=case)
+    line = _cancelled(result["cancelled"])
+    if case is not None and result["cancelled"]:
+        line += f", for the case {printable(case)}"
+    print_result(options, result, [line])
     return 0
 
 

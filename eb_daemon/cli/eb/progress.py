@@ -5,12 +5,13 @@ from pathlib import Path
 
 from eb_daemon import usage
 from eb_daemon.cli.eb.console import Console
+from eb_daemon.model.case import CaseCounts
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.tally import Tally
-from eb_daemon.reports.markdown import Results, place
+from eb_daemon.reports.markdown import Results, counts_phrase, failing_cases, place
 from eb_daemon.reports.records import RunRecord
-from eb_daemon.text import printable, shorten
+from eb_daemon.text import printable, shell_word, shorten
 
 _CACHED = {
     "run": "cached",
@@ -18,8 +19,10 @@ _CACHED = {
     "team": "cached, from the team's store",
 }
 _PLACES = 5
+_CASES = 5
 _OUTPUT_LINES = 40
 _REASON_CHARACTERS = 2000
+_CASE_CHARACTERS = 200
 
 
 class Progress:
@@ -54,6 +57,8 @@ class Progress:
         took = _CACHED[outcome.origin] if cached else _duration(outcome.duration_ms)
         if not cached and (spent := usage.phrase(outcome.details)):
             took += f", {spent}"
+        if (counts := outcome.counts) and counts.total > 1:
+            took += f"; {counts_phrase(counts)}"
         status = paint(outcome.status, outcome.status.ljust(6))
         self._console.note(f"{paint('dim', count)} {status} {check.id} {paint('dim', f'({took})')}")
         self._show_running()
@@ -61,7 +66,7 @@ class Progress:
     def summarise(self, run: RunRecord, results: Results, report: Path | None) -> None:
         say, paint = self._console.result, self._console.paint_out
         for check, outcome in results:
-            if outcome.status != "passed":
+            if outcome.status != "passed" or failing_cases(outcome, 1):
                 say()
                 self._explain(check, outcome)
         counts = {"failed": run.failed_checks, "could not run": run.errored_checks}
@@ -89,6 +94,8 @@ class Progress:
         say(f"{head}: {printable(first)}" if first else head)
         for line in rest:
             say(f"  | {printable(line)}")
+        if (counts := outcome.counts) and counts.total > 1:
+            self._name_cases(check, outcome, counts)
         for location in outcome.locations[:_PLACES]:
             message = "" if location.message in reason else f": {location.message}"
             say(f"  at {printable(place(location) + message)}")
@@ -99,6 +106,20 @@ class Progress:
         for output in (outcome.stdout, outcome.stderr) if self._console.verbose else ():
             for line in output.splitlines()[-_OUTPUT_LINES:]:
                 say(f"  | {printable(shorten(line, _REASON_CHARACTERS))}")
+
+    def _name_cases(self, check: Check, outcome: Outcome, counts: CaseCounts) -> None:
+        say, paint = self._console.result, self._console.paint_out
+        say(f"  {counts_phrase(counts)}")
+        failing = failing_cases(outcome, _CASES)
+        for case in failing:
+            reason = f": {shorten(case.reason, _CASE_CHARACTERS)}" if case.reason else ""
+            status = paint(str(case.status), str(case.status))
+            say(f"  {status} {printable(case.id + reason)}")
+        if more := counts.failed + counts.error - len(failing):
+            say(f"  and {more} more")
+        for case in failing[:1]:
+            command = f"eb run --check-id={check.id} --case={shell_word(case.id)}"
+            say(paint("dim", f"  to run one again: {command}"))
 
     def _show_running(self) -> None:
         if self._running:

@@ -78,7 +78,8 @@ def _case_fault(selection: LoadedChecks, options: Namespace) -> str | None:
     if len(set(options.check_id)) != 1:
         return "A case is of one check, so --case needs exactly one --check-id."
     for check in selection.checks:
-        if check.id in options.check_id and not kind_of(check).collecting(check):
+        kind = kind_of(check)
+        if check.id in options.check_id and not (kind.collecting(check) or kind.case_store):
             return unknown_case(check.id, options.case[0], None)
     return None
 
@@ -118,8 +119,9 @@ def _run_checks(
         raise _Interrupted(number)
 
     ending.results = [(check, folder.outcomes[check.id]) for check in checks]
+    files = folder.path / "checks"
     records = [
-        check_record(check, outcome, folder.stems[check.id], folder.digests[check.id])
+        check_record(check, outcome, files, folder.stems[check.id], folder.digests[check.id])
         for check, outcome in ending.results
     ]
     times = folder.started, time.time()

@@ -78,7 +78,13 @@ class CheckState:
     def counts(self) -> CaseCounts | None:
         if self.root.spec.collects:
             return self.tally.counts
-        return self.outcome.counts if self.outcome else None
+        counts = self.outcome.counts if self.outcome else None
+        if counts is None or (state := self.state) == "current":
+            return counts
+        # Its kind keeps them, and one run judges them all.
+        return CaseCounts(
+            counts.total, **{"stale" if state == "stale" else "pending": counts.total}
+        )
 
     @property
     def newest(self) -> TaskState:

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from eb_daemon import scoring
 from eb_daemon.client import comparison, wording
+from eb_daemon.client.cases import output_hint
 from eb_daemon.client.overall import overall
-from eb_daemon.frontends.brief import MAX_LINES, brief, brief_regressions, brief_status
+from eb_daemon.frontends.brief import (
+    MAX_LINE_LENGTH,
+    MAX_LINES,
+    brief,
+    brief_regressions,
+    brief_status,
+)
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,7 +44,10 @@ def feedback_for(status: Status, *, was_sent_back: bool) -> str:
     import shlex
 
     command = f"eb-client status --wait --since {shlex.quote(since['baseline']['name'])}"
-    tail[:0] = ["", f"{_FIX}, and `{command}` shows what is left.", *[""] * bool(tail)]
+    hints = (output_hint(r["check_id"], r["cases"][0]) for r in since["regressions"] if r["cases"])
+    # One that `brief` would cut would not work.
+    hint = [each for each in hints if len(each) <= MAX_LINE_LENGTH][:1]
+    tail[:0] = ["", f"{_FIX}, and `{command}` shows what is left.", *hint, *[""] * bool(tail)]
     return brief([_BROKEN, "", *brief_regressions(status, MAX_LINES - 2 - len(tail)), *tail])
 
 
@@ -57,7 +67,10 @@ def notices_for(status: Status, timeout: float, *, blocked: bool) -> list[str]:
     if blocked:
         return notices
     if "since" in status:
-        names = [regression["check_id"] for regression in status["since"]["regressions"]]
+        names = [
+            each["check_id"] + (f" ({wording.some(each['cases'], 3)})" if each["cases"] else "")
+            for each in status["since"]["regressions"]
+        ]
         names += [
             wording.place(problem) or "the set-up" for problem in status["since"]["new_problems"]
         ]
