@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.support.fake_agent import FakeAgent
+from tests.support.pages import pages_check
 from tests.support.shown import EB_CLIENT, slow_check, todo_check
 from tests.support.terminal import Terminal
 
@@ -121,3 +122,10 @@ def test_what_judges_cost_is_summed(project, tmp_path):
     project.start().call("run", stale=True)
     with live_view(project) as terminal:
         terminal.until("judges: 2,000 tokens, $0.50", "1,000 tokens, $0.25")
+
+
+def test_a_check_with_cases_is_one_row_with_their_counts(project):
+    pages_check(project, {"a": "ok", "b": "bad"})
+    project.start().status()
+    with live_view(project) as terminal:
+        terminal.until("FAIL", "▌✗ failed", "2 cases: 1 failed, 1 passed", "1 │ bad")

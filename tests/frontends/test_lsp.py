@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.editor import Editor
+from tests.support.pages import pages_check
 from tests.support.shown import EB_CLIENT, slow_check, todo_check
 
 ERROR, HINT = 1, 4
@@ -153,3 +154,12 @@ def test_the_server_leaves_when_told_even_while_a_run_is_awaited(project):
         editor.request("shutdown")
         editor.send(method="exit")
         assert editor.process.wait(30) == 0
+
+
+def test_each_failing_case_is_marked_in_its_own_file(project):
+    pages_check(project, {"a": "odd", "b": "bad"})
+    project.start().status()
+    with editor_on(project) as editor:
+        for name, message in (("a.md", "is odd"), ("b.md", "is bad")):
+            [diagnostic] = editor.until(lambda: errors(editor, project.root / name))  # noqa: B023
+            assert (diagnostic["message"], diagnostic["code"]) == (message, "pages")

@@ -17,7 +17,7 @@ from eb_daemon.agent_runs.evaluation.unfinished import Codes, EarlyFailure
 from eb_daemon.agent_runs.evaluation.worker_state import Task, WorkerState
 from eb_daemon.agent_runs.jsontext import as_text, cut
 from eb_daemon.agent_runs.logs.search import search
-from eb_daemon.agent_runs.logs.timeline import Column, both, either, translation
+from eb_daemon.agent_runs.logs.timeline import both, either, rows_with, translation
 from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.outcome import CaseVerdict, Location
@@ -55,6 +55,18 @@ class SubjectCases:
         self.failure: Callable[[EvaluatedLog, int], SubjectFailure] = cache(
             lambda log, row: failure_of(worker, rule, log, row, seconds)
         )
+
+    def failing(self, limit: int) -> list[_Row]:
+        """The first few."""
+        return _slice(self._failing, 0, limit)
+
+    def first(self, limit: int) -> Task[list[CaseVerdict]]:
+        """As `find` would give them, without a count of the rest."""
+        cases = [*(yield from self._verdicts(self.failing(limit), True)), *self._early_cases][
+            :limit
+        ]
+        passing = ((log, row) for log, c in self._codes.items() for row in rows_with(c, PASSED))
+        return cases + (yield from self._verdicts([*islice(passing, limit - len(cases))], False))
 
     def find(self, query: CaseQuery) -> Task[CasePage]:
         """Failures first, and then in order of path and line."""
@@ -103,6 +115,10 @@ class SubjectCases:
                 at = Location(self._path(log), log.lines[row])
                 cases.append(CaseVerdict(case_id, "current", _CAUSE, "failed", None, (at,)))
         return cases
+
+    @cached_property
+    def _failing(self) -> Codes:
+        return self._columns_of(IS_FAILURE, None)
 
     @cached_property
     def _early_cases(self) -> list[CaseVerdict]:
@@ -183,7 +199,7 @@ class SubjectCases:
 
     def _holding(self, text: str) -> Task[Codes]:
         folded, rows = text.casefold(), (yield from self._with_ids({text}))
-        for log, row in _slice(self._columns_of(IS_FAILURE, None), 0, SEARCHED_REASONS):
+        for log, row in self.failing(SEARCHED_REASONS):
             rows += [(log, row)] if folded in self.failure(log, row).message.casefold() else []
             yield
         found = _columns(self._codes, rows)
@@ -224,16 +240,10 @@ def _slice(columns: Codes, start: int, stop: int) -> list[_Row]:
                 if (number := column.count(1, first, first + _SKIPPED_AT_ONCE)) > left:
                     break
                 left, first = left - number, first + _SKIPPED_AT_ONCE
-            for row in _set_rows(column, first):
+            for row in rows_with(column, 1, first):
                 if left:
                     left -= 1
                 else:
                     yield log, row
 
     return list(islice(rows(), stop - start))
-
-
-def _set_rows(column: Column, first: int) -> Iterator[int]:
-    row = first - 1
-    while (row := column.find(1, row + 1)) >= 0:
-        yield row

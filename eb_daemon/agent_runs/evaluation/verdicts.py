@@ -1,6 +1,5 @@
 """A rule's outcome: which subjects count, how many passed, and the first failures."""
 
-from collections.abc import Iterator
 from itertools import compress, islice
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from eb_daemon.agent_runs.evaluation.messages import DryRun, DryRunResult, Evalu
 from eb_daemon.agent_runs.evaluation.results import (
     DEFERRED,
     FAILED,
-    IS_FAILURE,
     IS_SUBJECT,
     PASSED,
     SKIPPED,
@@ -33,10 +31,9 @@ from eb_daemon.agent_runs.evaluation.violation import Undecidable
 from eb_daemon.agent_runs.evaluation.worker_state import RequestContext, ScopeView, Task
 from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.logs.log import RUNNING
-from eb_daemon.agent_runs.logs.timeline import Column, Timeline
+from eb_daemon.agent_runs.logs.timeline import Column, Timeline, rows_with
 from eb_daemon.agent_runs.record import BrokenRecord
 from eb_daemon.model.case import CaseCounts
-from eb_daemon.model.case_query import CaseQuery
 from eb_daemon.model.outcome import Location, Outcome, Result, error_outcome
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.run_responses import SubjectFailure
@@ -86,9 +83,9 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
             if outcome.status == "failed" and not early and _has_recovered(spec.definition, codes):
                 reason = f"{reason} The newest runs pass. Set `last` to judge only those."
             until = min(awaited.values(), default=None)
-            listed = yield from cases.find(_listed(tally, request.is_watched))
+            listed = yield from cases.first(_listed(tally, request.is_watched))
             outcome = msgspec.structs.replace(
-                outcome, reason=reason, provisional_until=until, cases=tuple(listed.cases)
+                outcome, reason=reason, provisional_until=until, cases=tuple(listed)
             )
             page = (yield from cases.find(request.query)) if request.query else None
     except Undecidable as error:
@@ -96,11 +93,11 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
     return Evaluation(outcome, rule.rule_files.paths, undated if ordered else (), page)
 
 
-def _listed(tally: _Tally, is_watched: bool) -> CaseQuery:
-    """The subjects that reports get. A daemon writes them at each append, so there they are few."""
+def _listed(tally: _Tally, is_watched: bool) -> int:
+    """How many subjects reports get. A daemon writes them at each append, so there they are few."""
     failed = tally.subjects - tally.passed
     limit = max(REPORTED_SUBJECTS, min(failed, REPORTED_FAILURES))
-    return CaseQuery(limit=MAX_FAILURES if is_watched else limit)
+    return MAX_FAILURES if is_watched else limit
 
 
 def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
@@ -169,7 +166,7 @@ def _evaluate_deferred(
     worker = context.worker
     for log in codes:
         column = codes[log] = bytearray(codes[log])
-        for row in _rows_with(column, DEFERRED):
+        for row in rows_with(column, DEFERRED):
             run, _ = log.read_row(row)
             try:
                 subject = Subjects([run])
@@ -187,19 +184,12 @@ def _evaluate_deferred(
             yield
 
 
-def _rows_with(column: Column, code: int) -> Iterator[int]:
-    row = -1
-    while (row := column.find(code, row + 1)) >= 0:
-        yield row
-
-
 def _tally(codes: Codes, early: list[EarlyFailure], cases: SubjectCases) -> _Tally:
-    failing = (
-        (log, row) for log in codes for row in _rows_with(codes[log].translate(IS_FAILURE), True)
-    )
-    failures = [cases.failure(log, row) for log, row in islice(failing, MAX_FAILURES)]
+    failures = [cases.failure(log, row) for log, row in cases.failing(MAX_FAILURES)]
     return _Tally(
-        sum(len(column) - column.count(SKIPPED) for column in codes.values()) + len(early),
+        # Looking for a byte is many times quicker than counting it.
+        sum(len(c) - (c.count(SKIPPED) if SKIPPED in c else 0) for c in codes.values())
+        + len(early),
         sum(column.count(PASSED) for column in codes.values()),
         [*failures, *(each.failure for each in early)][:MAX_FAILURES],
     )

@@ -41,7 +41,7 @@ class ScopeView:
     def masked(self, log: EvaluatedLog, column: Column) -> Column:
         """`column`, with every bit set for the rows that have been replaced."""
         mask = self.replacements.mask(log)
-        if log in self.keeping_duplicates:
+        if log in self.keeping_duplicates and REPLACED in mask:
             mask = without(mask, self.replacements.duplicates(log))
         return either(column, mask) if REPLACED in mask else column
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import compress, count
 
 _WIDTH = 4
-_FEW = 16
+_FEW = 32
 """Up to here, a search for each tag is quicker than a pass for all of them."""
 _MOST_KNOWN = 50_000
 
@@ -51,4 +51,4 @@ class IdIndex:
 
 
 def _tags_of(run_ids: Iterable[str | None]) -> bytes:
-    return array("q", map(hash, run_ids)).tobytes()[::2]
+    return array("q", list(map(hash, run_ids))).tobytes()[::2]

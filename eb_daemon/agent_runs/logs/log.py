@@ -198,10 +198,15 @@ class RunLog:
         if self.mode == "runs":
             self.keys.extend(batch.keys)
             self.ids.extend([run.id for run in runs])
-            self.costs.extend([run.cost_usd or 0.0 for run in runs])
+            self.costs.fromlist([run.cost_usd or 0.0 for run in runs])
             latest = self.sort_times[-1] if self.sort_times else 0.0
+            if len(agents := {run.agent for run in runs}) == 1:  # As in most logs.
+                self.rows_by_agent[agent_key(agents.pop())].extend(range(first, len(self)))
+            else:
+                for row, run in enumerate(runs, first):
+                    self.rows_by_agent[agent_key(run.agent)].append(row)
+            sort_times = []
             for row, run in enumerate(runs, first):
-                self.rows_by_agent[agent_key(run.agent)].append(row)
                 if run.status != "success":
                     self.rows_by_status[run.status].append(row)
                     if run.status == "running" and run.tool_calls:
@@ -210,4 +215,5 @@ class RunLog:
                     latest = sort_time
                 if run.unread_fields or (written and not sort_time):
                     self.rows_with_unread_fields.append(row)
-                self.sort_times.append(latest)
+                sort_times.append(latest)
+            self.sort_times.fromlist(sort_times)

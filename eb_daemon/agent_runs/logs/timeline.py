@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, compress, pairwise
 from typing import Generic, TypeVar
 
@@ -34,6 +34,12 @@ def both(one: Column, other: Column) -> bytes:
     """The bitwise and of two columns. `other` is zero past its end."""
     merged = int.from_bytes(one, "little") & int.from_bytes(other, "little")
     return merged.to_bytes(len(one), "little")
+
+
+def rows_with(column: Column, code: int, first: int = 0) -> Iterator[int]:
+    row = first - 1
+    while (row := column.find(code, row + 1)) >= 0:
+        yield row
 
 
 def chosen(wanted: Column, among: Sequence[int] | None = None) -> Sequence[int]:

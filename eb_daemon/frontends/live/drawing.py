@@ -88,9 +88,9 @@ def row(verdict: Verdict, news: str | None, selected: bool, id_width: int, width
 def detail(verdict: Verdict, root: str) -> Iterator[Text]:
     yield Text(printable(verdict["description"].strip().replace("\n", " ")))
     facts = [verdict["source_path"], verdict["type"], *(f"#{tag}" for tag in verdict["tags"])]
-    if (counts := verdict["cases"]) and counts["total"] > 1:
-        facts.append(wording.case_counts(counts))
     yield Text(printable(" · ".join(facts)), "dim")
+    if (counts := verdict["cases"]) and counts["total"] > 1:
+        yield Text(wording.case_counts(counts), "dim")
     if verdict["state"] != "current":
         advice = ". Press r to run it." if verdict["state"] == "stale" else ""
         why = f"{verdict['state'].title()}: {wording.note(verdict)}{advice}"
