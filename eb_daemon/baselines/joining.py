@@ -12,11 +12,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
-from eb_daemon.fs import globs
 from eb_daemon.fs.exclusions import is_noise
-from eb_daemon.fs.listing import list_folder
 from eb_daemon.fs.stat import latest_change
 from eb_daemon.inputs.ignore import Ignore
+from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.inputs.tree import Tree
 from eb_daemon.model.record import Input
 
@@ -52,50 +51,27 @@ class ChangeFinder:
     """Compares the disk with the evidence. It blocks, and keeps what it reads, so use it once."""
 
     def __init__(self, evidence: DiskEvidence, ignore: Ignore) -> None:
-        self._evidence, self._ignore = evidence, ignore
+        self._evidence, self.ignore = evidence, ignore
         self._now = cache(lambda folder: {entry.name: entry.inode() for entry in _scan(folder)})
 
     def are_unchanged(self, inputs: Mapping[Input, str]) -> bool:
         """`inputs` are those of a current verdict, with their fingerprints."""
         known = self._evidence.fingerprints
         return all(
-            known[input_] == fingerprint if input_ in known else self._is_untouched(input_)
+            known[input_] == fingerprint
+            if input_ in known
+            else KINDS[input_.kind].is_untouched(input_, self)
             for input_, fingerprint in inputs.items()
         )
 
-    def _is_untouched(self, input_: Input) -> bool:
-        path = input_.path
-        match input_.kind:
-            case "environment":
-                return True
-            case "content" | "presence" | "stat":
-                is_file = os.path.lexists(path) and (
-                    os.path.islink(path) or not os.path.isdir(path)
-                )
-                return self._is_same_entry(path) and (not is_file or self._has_old_times(path))
-            case "listing":
-                return self._has_same_names(path)
-            case "module":
-                return self._has_same_names(*os.path.split(path))
-            case "glob":
-                folders: list[str] = []
-
-                def entries(folder: str) -> Mapping[str, str]:
-                    folders.append(folder)
-                    return list_folder(folder)
-
-                globs.expand(self._ignore.root, path, entries)
-                return all(map(self._has_same_names, folders))
-        return all(map(globs.matcher(self._ignore.root, input_.ignore), self._touched_in_project))
-
     @cached_property
-    def _touched_in_project(self) -> set[str]:
-        return set(Tree(self._ignore).touched_since(self._evidence.moment))
+    def touched_in_project(self) -> set[str]:
+        return set(Tree(self.ignore).touched_since(self._evidence.moment))
 
-    def _has_same_names(self, folder: str, module: str | None = None) -> bool:
-        if not self._is_same_entry(folder):
+    def has_same_names(self, folder: str, module: str | None = None) -> bool:
+        if not self.is_same_entry(folder):
             return False
-        if not os.path.lexists(folder) or self._has_old_times(folder):
+        if not os.path.lexists(folder) or self.has_old_times(folder):
             return True
         if (then := self._evidence.listings.get(folder)) is None:
             return False
@@ -104,20 +80,20 @@ class ChangeFinder:
             return not any(name.partition(".")[0] == module for name in differing)
         return all(is_noise(f"{folder}/{name}") for name in differing)
 
-    def _is_same_entry(self, path: str) -> bool:
+    def is_same_entry(self, path: str) -> bool:
         """Whether `path` leads to the same file or folder as it did, or to none as it did."""
         folder, name = os.path.split(path)
-        if path == self._ignore.root or not name:
+        if path == self.ignore.root or not name:
             return True
-        in_project = path.startswith(self._ignore.root + "/")
-        if (in_project or not os.path.lexists(folder)) and not self._is_same_entry(folder):
+        in_project = path.startswith(self.ignore.root + "/")
+        if (in_project or not os.path.lexists(folder)) and not self.is_same_entry(folder):
             return False
-        if not os.path.isdir(folder) or self._has_old_times(folder) or self._has_old_times(path):
+        if not os.path.isdir(folder) or self.has_old_times(folder) or self.has_old_times(path):
             return True
         then = self._evidence.listings.get(folder)
         return then is not None and then.get(name) == self._now(folder).get(name)
 
-    def _has_old_times(self, path: str) -> bool:
+    def has_old_times(self, path: str) -> bool:
         try:
             return latest_change(os.lstat(path), time.time_ns()) <= self._evidence.moment
         except OSError:

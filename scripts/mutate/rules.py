@@ -129,6 +129,20 @@ BREAKS = [
         "task.run.replaced_at = now",
         "pass",
     ),
+    Break(
+        "the names that `for_each` matches are an input of the collection",
+        _PROMISE + "with_a_case_for_each_file[strace]",
+        "inputs/resolve.py",
+        "for p in self._declared.listed)",
+        "for p in ())",
+    ),
+    Break(
+        "a check is current only when every case is",
+        _PROMISE + "with_a_case_for_each_file[fallback]",
+        "engine/state/check.py",
+        "states = self.root.state, self.tally.state",
+        "states = (self.root.state,)",
+    ),
     # The property test has no judges.
     Break(
         "a judge finishes",

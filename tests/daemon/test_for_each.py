@@ -46,7 +46,7 @@ def test_saving_a_file_runs_its_case_alone_and_a_shared_file_runs_all(project, p
     assert (verdict["status"], verdict["state"], tally.runs) == ("failed", "current", 4)
     assert verdict["reason"] == "AssertionError: docs/b.md:1: no title"
     assert verdict["cause"] == {"kind": "changed", "paths": ["docs/b.md"]}
-    assert {"path": "docs/b.md", "line": 1}.items() <= verdict["locations"][0].items()
+    assert ("docs/b.md", 1) in [(at["path"], at["line"]) for at in verdict["locations"]]
 
     project.write("docs/b.md", "# Title")
     assert (counts(daemon), tally.runs) == ({"total": 3, "passed": 3}, 4)
@@ -107,6 +107,14 @@ def test_a_restart_runs_only_what_changed_meanwhile(project, pages, tally):
     project.write("docs/a.md", "untitled")
     project.write("docs/d.md", "# New")
     assert (counts(project.start()), tally.runs) == ({"total": 4, "passed": 3, "failed": 1}, 5)
+
+
+def test_after_a_restart_the_cause_is_the_file_that_went(project, pages):
+    daemon = project.start()
+    counts(daemon)
+    daemon.stop()
+    (project.root / "docs/b.md").unlink()
+    assert project.start().verdict("pages")["cause"] == {"kind": "changed", "paths": ["docs/b.md"]}
 
 
 def test_a_check_file_that_is_broken_for_a_moment_costs_no_run(project, pages, tally):

@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from eb_daemon.inputs.kinds.context import Edit, Finder, Index
+from eb_daemon.fs import globs
+from eb_daemon.inputs.kinds.context import Edit, Finder, Index, Since
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.model.record import Input, Record
 
@@ -55,3 +56,7 @@ class KindOfInput(ABC):
 
     @abstractmethod
     def is_reached_by(self, input_: Input, edit: Edit) -> bool: ...
+
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        """Whether it is surely as it was at a moment when nobody took its fingerprint."""
+        return all(map(globs.matcher(since.ignore.root, input_.ignore), since.touched_in_project))

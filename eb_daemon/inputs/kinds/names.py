@@ -4,10 +4,10 @@ import os
 import stat
 
 from eb_daemon.fs import globs
-from eb_daemon.fs.listing import FOLDER, has_names
+from eb_daemon.fs.listing import FOLDER, has_names, list_folder
 from eb_daemon.fs.read import digest
 from eb_daemon.inputs.kinds.base import KindOfInput, Names, Reading, See
-from eb_daemon.inputs.kinds.context import Edit, Finder, Index
+from eb_daemon.inputs.kinds.context import Edit, Finder, Index, Since
 from eb_daemon.inputs.kinds.paths import Presence
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.model.record import Input, Record
@@ -58,6 +58,9 @@ class Listing(Presence):
     def is_reached_by(self, input_: Input, edit: Edit) -> bool:
         return edit.touches(input_.path) or input_.path in map(os.path.dirname, edit.created)
 
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        return since.has_same_names(input_.path)
+
 
 class Module(Presence):
     change = "leads to another module"
@@ -84,6 +87,9 @@ class Module(Presence):
     def is_reached_by(self, input_: Input, edit: Edit) -> bool:
         return any(path.removesuffix(".py") == input_.path for path in edit.created)
 
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        return since.has_same_names(*os.path.split(input_.path))
+
 
 class Glob(KindOfInput):
     change = "matches other files"
@@ -107,6 +113,10 @@ class Glob(KindOfInput):
         return _digest_of({os.path.relpath(p, index.ignore.root): "" for p in index.names(input_)})
 
     def paths_behind(self, input_: Input, index: Index, record: Record) -> set[str]:
+        if (cases := record.outcome.collected) is not None:
+            root = index.ignore.root
+            files = (os.path.join(root, os.fsdecode(case.file)) for case in cases)
+            return index.names(input_).keys() ^ filter(globs.matcher(root, (input_.path,)), files)
         # Each match was an input too, which names it if it has gone.
         return {path for path in index.names(input_) if Input("content", path) not in record.inputs}
 
@@ -123,6 +133,16 @@ class Glob(KindOfInput):
         return bool(edit.created) and edit.path in globs.expand(
             edit.ignore.root, input_.path, edit.entries_afterwards
         )
+
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        folders: list[str] = []
+
+        def entries(folder: str) -> Names:
+            folders.append(folder)
+            return list_folder(folder)
+
+        globs.expand(since.ignore.root, input_.path, entries)
+        return all(map(since.has_same_names, folders))
 
 
 def _digest_of(names: Names) -> str:

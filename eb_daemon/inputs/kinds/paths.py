@@ -1,12 +1,13 @@
 """The kinds of input that are made from one path: its presence, its times or its content."""
 
+import os
 import stat
 
 from eb_daemon.fs import git
 from eb_daemon.fs.read import digest
 from eb_daemon.inputs.content import index_fingerprint
 from eb_daemon.inputs.kinds.base import KindOfInput, Reading, See
-from eb_daemon.inputs.kinds.context import Edit, Finder, Index
+from eb_daemon.inputs.kinds.context import Edit, Finder, Index, Since
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.model.record import Input
 
@@ -41,6 +42,11 @@ class Presence(KindOfInput):
 
     def is_reached_by(self, input_: Input, edit: Edit) -> bool:
         return input_.path in edit.created
+
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        path = input_.path
+        is_file = os.path.islink(path) or (os.path.exists(path) and not os.path.isdir(path))
+        return since.is_same_entry(path) and (not is_file or since.has_old_times(path))
 
 
 class Content(Presence):

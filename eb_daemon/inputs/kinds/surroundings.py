@@ -5,7 +5,7 @@ import os
 from eb_daemon.fs import globs
 from eb_daemon.inputs.environment import variable_fingerprint
 from eb_daemon.inputs.kinds.base import KindOfInput, Reading, See
-from eb_daemon.inputs.kinds.context import Edit, Finder, Index
+from eb_daemon.inputs.kinds.context import Edit, Finder, Index, Since
 from eb_daemon.inputs.tree import content_part
 from eb_daemon.model.record import Input
 
@@ -49,6 +49,9 @@ class Variable(KindOfInput):
 
     def is_reached_by(self, input_: Input, edit: Edit) -> bool:
         return False
+
+    def is_untouched(self, input_: Input, since: Since) -> bool:
+        return True
 
 
 class Call(KindOfInput):
