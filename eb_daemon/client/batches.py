@@ -23,7 +23,9 @@ def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
         if planned := cases.get(verdict["check_id"]):
             runs += planned
             ids = wording.some([case["id"] for case in planned], 3)
-            yield f"{name}  {wording.plural(len(planned), 'case')}: {ids}  ({_why(planned[0])})"
+            reasons = set(map(_why, planned))
+            why = f"  ({min(reasons)})" if len(reasons) == 1 else ""
+            yield f"{name}  {wording.plural(len(planned), 'case')}: {ids}{why}"
         else:
             runs.append(verdict)
             last = f"  (last time {took(verdict)})" if verdict["status"] else ""

@@ -79,6 +79,9 @@ def note(verdict: Verdict) -> str:
     """The one thing to know about a check: its reason, or why it has no current verdict."""
     if verdict["state"] == "current":
         return reason(verdict)
+    counts = verdict["cases"]
+    if counts and 0 < counts["stale"] < counts["total"] and verdict["cause"]["kind"] == "new":
+        return "some cases have not run yet"
     return why_not_current(verdict)
 
 

@@ -23,6 +23,7 @@ from eb_daemon.engine.execution import (
     new_scratch,
 )
 from eb_daemon.engine.once_order import BatchOrder
+from eb_daemon.engine.state.precautions import MAX_FAILURES
 from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of, urgency
 from eb_daemon.execution.executor import open_executor
 from eb_daemon.fs import globs
@@ -128,7 +129,7 @@ class _Place:
         await execute(job, lambda task, outcome, _: finish(task, outcome, False))
         return clean_up(job)
 
-    def _matches(self, check: Check) -> list[str]:
+    def _matches(self, check: Check) -> dict[str, Collection[str]]:
         """As the index would have them."""
         ignore = Ignore.of(self.project)
 
@@ -136,7 +137,7 @@ class _Place:
             return {} if os.path.realpath(folder) == ignore.results else list_folder(folder)
 
         patterns = kind_of(check).listed(check)
-        return [path for each in patterns for path in globs.expand(ignore.root, each, entries)]
+        return {each: globs.expand(ignore.root, each, entries) for each in patterns}
 
 
 @dataclass
@@ -150,6 +151,8 @@ class _Cases:
     warnings: dict[str, None] = field(default_factory=dict)
     last: Outcome | None = None
     has_run: bool = False
+    failures: int = 0
+    """Of its agent, in a row."""
 
 
 class _Scheduler:
@@ -194,6 +197,9 @@ class _Scheduler:
                 await self._judge_only(task, self._only[task.id])
             elif cache and cache.reuses and (stored := await cache.look_up(task)):
                 self._finish(task, stored, True)
+            elif task.case and self._cases[task.id].failures >= MAX_FAILURES:
+                why = f"It was not run: the agent had failed {MAX_FAILURES} times in a row."
+                self._finish(task, replace(error_outcome(why), started=time.time()), False)
             else:
                 due.append(task)
         if due:
@@ -245,8 +251,9 @@ class _Scheduler:
         chosen = self._only.get(check.id, found)
         if unknown := [case_id for case_id in chosen if case_id not in found]:
             failure = error_outcome(unknown_case(check.id, unknown[0], found))
-            collection, chosen = replace(failure, started=collection.started), ()
+            collection, chosen, cached = replace(failure, started=time.time()), (), False
         cases = self._cases[check.id] = _Cases(check, time.time())
+        cases.warnings = dict.fromkeys(collection.warnings)
         for case_id in chosen:
             cases.tally.put(case_id, "queued", None, _REQUESTED)
             self._put(check.narrowed(found[case_id]), kind_of(check).traits)
@@ -259,6 +266,7 @@ class _Scheduler:
         cases.warnings |= dict.fromkeys(outcome.warnings)
         cases.last, cases.has_run = outcome, cases.has_run or not cached
         if outcome.details and not cached:
+            cases.failures = cases.failures + 1 if outcome.agent_failed else 0
             cases.paid.append(outcome)
         self._listener.finish_case(task, outcome, cached, cases.tally)
         if cases.tally.state == "current":

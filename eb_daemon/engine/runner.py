@@ -179,9 +179,7 @@ class Runner:
                     paths.update(self._paths_behind(name, last, input_))
         job.changed |= paths
         job.cases += [case] if case else []
-        job.matches += (
-            path for p in declared.listed for path in self.index.names(Input("glob", p))
-        )
+        job.matches |= {p: [*self.index.names(Input("glob", p))] for p in declared.listed}
         run = self.runs[name] = Run(
             name, spec, job, last, model, baseline, outputs=baseline.outputs
         )
@@ -242,7 +240,8 @@ class Runner:
                 index, run.baseline, found, passive, others(), exact=exact
             )
         else:
-            races = find_races(index, run.baseline, found, found.fingerprints, exact=exact)
+            used = filterfalse(found.unread.__contains__, found.fingerprints)
+            races = find_races(index, run.baseline, found, used, exact=exact)
             is_overtaken = False
         read_and_written = {p for p in found.writes if Input("content", p) in found.fingerprints}
         races.own |= read_and_written.intersection(saved_meanwhile)
@@ -296,7 +295,8 @@ class Runner:
         self.callers.follow(run.name, record)
         itself = Writer(run.name, run.chain, untraced=run.untraced)
         raced = attribute(conclusion.raced_paths & touched, [*writers, itself])
-        outdated = any(i.call and index.fingerprint(i) != then for i, then in inputs.items())
+        asked = (i for i in inputs if i.call or i in found.unread)
+        outdated = any(index.fingerprint(i) != inputs[i] for i in asked)
         return RunReport(
             record,
             conclusion.retry,

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -36,6 +36,8 @@ class Resolution:
     fallback: frozenset[Input]
     """The inputs that only stand in for what its trace leaves out."""
     named: NamedInputs
+    unread: frozenset[Input]
+    """Declared files that the run saw only through its calls, so that no save can race with it."""
 
 
 def resolve(
@@ -100,7 +102,7 @@ class _Resolver:
         self._add_accesses(Access("glob", pattern) for pattern in self._declared.globs)
         self._sources.update(dict.fromkeys(Input("environment", name) for name in trace.variables))
         self._sources |= dict.fromkeys(call_inputs(trace.calls, self._root, self._declared.ignore))
-        self._add_files(self._declared.files)
+        files = set(self._add_files(self._declared.files))
         traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
             self._add_fallback()
@@ -122,8 +124,17 @@ class _Resolver:
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
         fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in self._sources}
-        wrote_in = self._written_folders
-        return Resolution(fingerprints, self._sources, writes, wrote_in, frozenset(fallback), named)
+        unread = frozenset(input_ for input_ in files if self._sources[input_] is None)
+        fingerprints |= {input_: self._baseline.fingerprints[input_] for input_ in unread}
+        return Resolution(
+            fingerprints,
+            self._sources,
+            writes,
+            self._written_folders,
+            frozenset(fallback),
+            named,
+            unread,
+        )
 
     def _track(self, owner: str) -> None:
         new = self._sources.keys() - self._baseline.fingerprints.keys()
@@ -169,12 +180,18 @@ class _Resolver:
                 links = (name for name, kind in self._entries(path).items() if kind == LINK)
                 self._add_accesses([Access("presence", f"{path}/{name}") for name in links])
 
-    def _add_files(self, paths: Iterable[str]) -> None:
+    def _add_files(self, paths: Iterable[str]) -> Iterator[Input]:
+        only_calls = self._trace.calls and not self._trace.inexact_because
         for path in paths:
             resolved = self._paths.resolve(path)
             for link in resolved.links:
                 self._add(Input("presence", link))
-            self._add(Input("content", resolved.path), (Access("content", path), resolved))
+            input_ = Input("content", resolved.path)
+            if only_calls and input_ in self._baseline.fingerprints:
+                self._sources.setdefault(input_)
+                yield input_
+            else:
+                self._add(input_, (Access("content", path), resolved))
 
     def _entries(self, folder: str) -> Mapping[str, str]:
         listing = Input("listing", folder)

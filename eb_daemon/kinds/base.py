@@ -71,8 +71,8 @@ class Job:
     """Whether anyone will look at the trace."""
     cases: list[Case] = field(default_factory=list)
     """Empty for a collection, and for a check that is not made of cases."""
-    matches: list[str] = field(default_factory=list)
-    """For a collection: the absolute paths that `Kind.listed` matches."""
+    matches: dict[str, Collection[str]] = field(default_factory=dict)
+    """For a collection: the absolute paths that each glob of `Kind.listed` matches."""
     tracer_notes: tuple[str, ...] = ()
     """As the check's last trace had them."""
     changed: set[str] = field(default_factory=set)

@@ -14,6 +14,7 @@ from eb_daemon.fs.stat import signature_at
 from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
+from eb_daemon.inputs.kinds.paths import portable_content
 from eb_daemon.model.calls import InstructionFiles, Instructions, RecordedCall, Spacing
 from eb_daemon.model.outcome import OriginKind, Outcome
 from eb_daemon.model.record import HOLDS, ActionKey, Input, Record
@@ -60,7 +61,9 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
         format=FORMAT,
         key=key,
         replaces=replaces,
-        files=tuple({_file_input(i, index): None for i in record.inputs if not i.call}),
+        files=tuple(
+            {_file_input(i, then, index): None for i, then in record.inputs.items() if not i.call}
+        ),
         calls=tuple(_with_context(c, (), None) for c in calls if not isinstance(c.call, Spacing)),
         inexact_because=record.inexact_because,
         remedy=record.remedy,
@@ -77,10 +80,12 @@ def entry_of(record: Record, key: str, replaces: tuple[str, ...], index: InputIn
     )
 
 
-def _file_input(input_: Input, index: InputIndex) -> FileInput:
+def _file_input(input_: Input, then: str, index: InputIndex) -> FileInput:
     if input_.kind not in _FILE_KINDS:
         raise BadEntry(f"depends on this machine, by a {input_.kind}")
     fingerprint = index.portable_fingerprint(input_)
+    if input_.kind == "content" and then != index.fingerprint(input_):
+        fingerprint = portable_content(then)  # A case's file, which changed during the run.
     if input_.kind == "stat":  # Its content was read only now.
         (state,) = index.path_states(input_)
         if state.info and signature_at(state.path) != state.signature:

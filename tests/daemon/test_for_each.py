@@ -142,9 +142,10 @@ def test_no_match_fails_unless_that_is_allowed(project, pages):
     ("fields", "said"),
     [
         ({"for_each": " "}, "In `for_each`, a glob must not be empty"),
-        ({"for_each": []}, "`for_each` needs a glob"),
+        ({"for_each": []}, "`for_each`"),
+        ({"for_each": None}, "`for_each`"),
+        ({"for_each": "!docs/a.md"}, "`for_each` needs a glob"),
         ({"for_each": "{a,b}" * 9}, "at most 256 alternatives"),
-        ({"for_each": None, "min_pass_rate": 0.5}, "`min_pass_rate` is for a check that has"),
         ({"min_pass_rate": 95}, "min_pass_rate"),
     ],
 )
@@ -152,6 +153,19 @@ def test_a_bad_definition_is_refused_at_its_line(project, pages, fields, said):
     pages(**fields)
     done = project.cli("eb", "validate")
     assert done.returncode == 1 and said in done.stderr and "pages.yaml:" in done.stderr
+
+
+def test_a_pass_rate_without_for_each_is_refused(project):
+    project.script("plain", "pass", min_pass_rate=0.5)
+    assert "`min_pass_rate` is for a check that has" in project.cli("eb", "validate").stderr
+
+
+def test_a_glob_can_leave_files_out_and_one_that_matches_none_is_named(project, pages):
+    pages(for_each=["docs", "!docs/sub", "!**/a.*", "scr/*.py"])
+    daemon, said = project.start(), "`scr/*.py` in the `for_each` of 'pages' matches no file."
+    assert list(daemon.cases("pages")) == ["docs/b.md"]
+    assert [problem["message"] for problem in daemon.status()["problems"]] == [said]
+    assert said in project.cli("eb", "run").stderr
 
 
 def test_too_many_cases_are_a_problem_and_run_nothing(project, pages, tally):
@@ -371,7 +385,6 @@ def test_eb_run_reuses_case_by_case_and_shares_with_the_daemon(project, pages, t
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["--case", "docs/a.md"], "exactly one --check-id"),
         (["--check-id", "pages", "--case", "docs/z.md"], "'pages' has no case 'docs/z.md'"),
         (["--check-id", "plain", "--case", "x"], "'plain' is not made of cases"),
     ],
@@ -380,3 +393,26 @@ def test_eb_run_refuses_an_unknown_case(project, pages, tally, arguments, said):
     project.script("plain", tally.line)
     done = project.cli("eb", "run", *arguments)
     assert (done.returncode, tally.runs) == (1, 0) and said in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        ("eb run --case a", "exactly one --check-id"),
+        ("eb-client run c --case a --case=b", "only once"),
+    ],
+)
+def test_a_case_that_would_be_passed_over_is_wrong_usage(project, command, said):
+    done = project.cli(*command.split())
+    assert done.returncode == 2 and said in done.stderr
+
+
+def test_an_undo_is_the_newest_thing_in_the_history(project, pages):
+    daemon = project.start()
+    for text in ("untitled", "# Title"):
+        counts(daemon)
+        project.write("docs/a.md", text)
+    counts(daemon)
+    entries = daemon.call("history", check="pages")["entries"]
+    assert [entry["at"] for entry in entries] == sorted({e["at"] for e in entries}, reverse=True)
+    assert [entry["cause"]["paths"] for entry in entries] == [["docs/a.md"], ["docs/a.md"], []]

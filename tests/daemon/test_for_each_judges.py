@@ -4,7 +4,9 @@ import shutil
 
 import pytest
 
+from tests.support.daemon import eventually
 from tests.support.fake_agent import FakeAgent
+from tests.support.watching import Gate
 
 
 @pytest.fixture
@@ -59,9 +61,9 @@ def test_the_hourly_budget_counts_cases(project, agent):
     define(project, trigger="change")
     daemon = project.start()
     assert counts(daemon) == {"total": 3, "passed": 2, "stale": 1}
-    assert ["max_judge_runs_per_hour" in p["message"] for p in daemon.status()["problems"]] == [
-        True
-    ]
+    assert [
+        "`eb-client run judge --stale`" in p["message"] for p in daemon.status()["problems"]
+    ] == [True]
 
 
 def test_a_failing_agent_is_not_tried_for_every_case(project, agent):
@@ -70,6 +72,38 @@ def test_a_failing_agent_is_not_tried_for_every_case(project, agent):
     define(project, instructions="{file}\n@exit 1")
     project.start().call("run", stale=True)
     assert len(agent.calls) == 3
+    assert (project.cli("eb", "run").returncode, len(agent.calls)) == (1, 6)
+
+
+@pytest.mark.parametrize("meanwhile", ["touch", "edit", "delete"])
+def test_what_happens_to_its_file_during_a_run_costs_no_second_one(
+    project, agent, tmp_path, meanwhile
+):
+    gate, page = Gate(tmp_path), project.root / "docs/a.md"
+    project.config(agent.config("[daemon]\nstrace = false", tools=True))
+    wait = f"@shell cat {gate.quoted}"
+    define(project, instructions=f'@call read_file {{"path": "{{file}}", "limit": 1}}\n{wait}')
+    daemon = project.start()
+    daemon.call("run", checks=["judge"], case="docs/a.md", timeout_seconds=0)
+    gate.await_arrival()
+    {"touch": page.touch, "edit": lambda: page.write_text("fine\nmore"), "delete": page.unlink}[
+        meanwhile
+    ]()
+    eventually(lambda: len(daemon.call("cases", check="judge")["cases"]) == 2 + page.exists())
+    gate.release()
+    eventually(lambda: list(project.cache_home.glob("eb-daemon/verdicts/*/*/*.json")))
+    assert counts(daemon).get("passed") == (1 if meanwhile == "touch" else None)
+    page.write_text("fine")
+    assert (counts(daemon)["passed"], len(agent.calls)) == (1, 1)
+
+
+def test_nothing_is_paid_for_a_file_that_the_agent_could_not_read(project, agent):
+    project.write("odd/\udcff.md", "fine")
+    (project.root / "odd/link.md").symlink_to("nowhere")
+    define(project, for_each="odd")
+    daemon = project.start()
+    daemon.call("run", stale=True)
+    assert (counts(daemon), agent.calls) == ({"total": 2, "error": 2}, [])
 
 
 def test_verdicts_outlive_the_state_folder_and_another_glob_until_they_are_forgotten(

@@ -40,6 +40,8 @@ def add_start(parser: argparse.ArgumentParser) -> None:
 def add_case(parser: argparse.ArgumentParser, argv: list[str], meaning: str) -> list[str]:
     """Returns the arguments to parse: an id may begin with a dash, and is still no flag."""
     parser.add_argument("--case", metavar="CASE", type=encodable, help=meaning)
+    if sum(word == "--case" or word.startswith("--case=") for word in argv) > 1:
+        parser.error("--case takes one case, and can be given only once")
     words = iter(argv)
     return [
         f"{word}={value}" if word == "--case" and (value := next(words, None)) is not None else word

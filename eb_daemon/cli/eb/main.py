@@ -86,6 +86,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     if options.command == "run":
         if options.flat_output and options.output_dir is None:
             run.error("--flat-output needs --output-dir")
+        if options.case and len(set(options.check_id)) != 1:
+            run.error("a case is of one check, so --case needs exactly one --check-id")
         for pair in options.provenance_field if options.result_out is not None else ():
             if pair.find("=") < 1:
                 run.error(f"--provenance-field must be KEY=VALUE, not {pair!r}")

@@ -75,8 +75,6 @@ def _admit(selection: LoadedChecks, options: Namespace) -> Standing:
 
 
 def _case_fault(selection: LoadedChecks, options: Namespace) -> str | None:
-    if len(set(options.check_id)) != 1:
-        return "A case is of one check, so --case needs exactly one --check-id."
     for check in selection.checks:
         kind = kind_of(check)
         if check.id in options.check_id and not (kind.collecting(check) or kind.case_store):

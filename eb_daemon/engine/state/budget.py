@@ -13,6 +13,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 
 from eb_daemon.engine.state.batch import RunBatch
+from eb_daemon.engine.state.precautions import MAX_FAILURES
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.config import Daemon
 from eb_daemon.model.outcome import Outcome
@@ -20,7 +21,6 @@ from eb_daemon.model.problem import Problem
 from eb_daemon.model.side_effects import Ledger
 from eb_daemon.text import shorten
 
-MAX_FAILURES = 3
 _HOUR = 3600.0
 _QUOTED_CHARACTERS = 500
 _CANCELLED = "of a request to cancel"

@@ -28,7 +28,8 @@ class CheckState:
     warnings: dict[str, list[str]] = field(default_factory=dict)
     """By task, for those that have any."""
     newest_case: TaskState | None = None
-    """The case whose outcome came last."""
+    newest_at: float = 0.0
+    """The case whose outcome came last, by a run or from the cache, and when."""
     precautions: object = None
     """`Common.precautions` when all its tasks were last reviewed."""
     last_status: Result | None = None
@@ -88,8 +89,12 @@ class CheckState:
 
     @property
     def newest(self) -> TaskState:
-        """The task that ran last."""
-        return max(filter(None, [self.newest_case, self.root]), key=_started)
+        """The task whose outcome came last."""
+        return (
+            self.newest_case
+            if self.newest_case and self.newest_at >= _started(self.root)
+            else self.root
+        )
 
     @property
     def cause(self) -> Cause:
@@ -116,13 +121,16 @@ class CheckState:
             self._with_cases = replace(self.outcome, counts=self.counts, cases=verdicts)
         return self._with_cases or self.outcome
 
-    def note(self, task: TaskState) -> CaseVerdict | None:
+    def note(self, task: TaskState, now: float) -> CaseVerdict | None:
         """For a task that has been reviewed. Returns a case's verdict, if that has changed."""
         if (case := task.check.case) is None:
             return None
-        if task.record and _started(task) >= _started(self.newest_case or task):
-            self.newest_case = task
-        return self.tally.put(case.id, task.state, task.outcome, task.cause)
+        verdict = self.tally.put(case.id, task.state, task.outcome, task.cause)
+        if verdict and task.record:
+            at = now if task.record.is_hit and verdict.state == "current" else _started(task)
+            if at >= self.newest_at or self.newest_case is None:
+                self.newest_case, self.newest_at = task, at
+        return verdict
 
     def add_up(self) -> None:
         self._with_cases, self.outcome = None, self.root.outcome

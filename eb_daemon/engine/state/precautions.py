@@ -9,6 +9,9 @@ from msgspec.structs import replace
 
 from eb_daemon.model.side_effects import SideEffects
 
+MAX_FAILURES = 3
+"""Of an agent, in a row. After that it is not started for the work that waits."""
+
 
 def after_run(
     known: SideEffects, seen: SideEffects, *, passed: bool, script: str | None

@@ -82,7 +82,7 @@ def _review_check(
             check.warnings[task.name] = warnings
         else:
             check.warnings.pop(task.name, None)
-        if verdict := check.note(task):
+        if verdict := check.note(task, now):
             changed.append(verdict)
     state.queue.hold(check.check.id, check.is_collecting)
     check.add_up()
@@ -99,7 +99,8 @@ def _add_history(check: CheckState, now: float) -> Iterator[Effect]:
     if outcome is None or record is None or outcome.status == check.last_status:
         return
     if not (check.root.spec.collects and check.state in ("queued", "running")):
-        at, before = timestamp(now if record.is_hit else outcome.started), check.last_status
+        is_later = record.is_hit or check.root.spec.collects
+        at, before = timestamp(now if is_later else outcome.started), check.last_status
         said = outcome.reason, record.cause, outcome.duration_ms
         check.last_status = outcome.status
         yield events.AddHistory(check.check.id, HistoryEntry(at, outcome.status, before, *said))

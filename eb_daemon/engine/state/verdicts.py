@@ -82,10 +82,11 @@ def _why_manual(task: TaskState, root: str) -> str | None:
 
 def _why_delayed(task: TaskState, root: str, now: float) -> str | None:
     name, pending, stale = task.check.id, task.pending, task.state == "stale"
+    run = f"`eb-client run {name}{' --stale' if task.check.case else ''}`"
     if stale and now < task.over_budget_until:
         return (
             f"'{name}' waits: paid runs have used up [daemon] max_judge_runs_per_hour. "
-            f"`eb-client run {name}` runs it now."
+            f"{run} runs it now."
         )
     paths = (pending.paths & pending.previous) or pending.paths or pending.previous
     path = display_path(min(paths), root) if paths else "an input"
@@ -95,13 +96,13 @@ def _why_delayed(task: TaskState, root: str, now: float) -> str | None:
         return (
             f"'{name}' is not run again, because it calls a server, and {path} changed by its own "
             "run. If that has no bearing on the verdict, add it to the check's `ignore`. "
-            f"`eb-client run {name}` runs it."
+            f"{run} runs it."
         )
     if stale and task.looping:
         return (
             f"'{name}' stopped rerunning after {MAX_LAPS} attempts: {path} keeps changing when "
             "checks run. Write it to the check's output_dir, or add it to the check's `ignore`. "
-            f"`eb-client run {name}` tries again."
+            f"{run} tries again."
         )
     # A tracked file that keeps changing is someone typing, which deserves no warning.
     restless = task.backoff.restless and not task.history.tracked.issuperset(paths)

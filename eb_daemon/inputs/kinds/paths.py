@@ -62,7 +62,7 @@ class Content(Presence):
     def portable(self, input_: Input, index: Index) -> str:
         (state,) = index.path_states(input_)
         is_file = stat.S_ISREG(state.mode)
-        return digest(state.content().encode()) if is_file else super().portable(input_, index)
+        return portable_content(state.content()) if is_file else super().portable(input_, index)
 
     def _was_touched(self, input_: Input, state: PathState, finder: Finder) -> None:
         if finder.differs(input_) or not stat.S_ISREG(state.mode):
@@ -85,3 +85,8 @@ class Stat(Content):
 
     def _fingerprint(self, state: PathState) -> str:
         return state.size_and_time()
+
+
+def portable_content(fingerprint: str) -> str:
+    """For the fingerprint of a regular file's content."""
+    return digest(fingerprint.encode())

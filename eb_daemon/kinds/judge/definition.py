@@ -63,7 +63,7 @@ class Judge(ForEach, frozen=True, kw_only=True, tag="harness_judge"):
 
     def named_paths(self, root: str) -> tuple[str, ...]:
         """A case's own file does not count as named: `for_each: "**"` must not open `.env`."""
-        globs = (*(self.inputs or ()), *(self.for_each or ()))
+        globs = (*(self.inputs or ()), *self.included)
         return named_paths(root, f"{self.description}\n{self.instructions}", globs)
 
     def review(self, source: Path) -> Iterator[FieldError]:

@@ -52,6 +52,8 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
         return replace(error_outcome(str(fault)), details=details), Trace()
 
     file = os.fsdecode(job.check.case.file) if job.check.case else None
+    if file is not None and (why := _why_unreadable(job.project.root, file)):
+        return error_outcome(f"The agent was not asked about {file}: {why}."), Trace()
     prompt = encodable(judge.prompt(our_tools=line.tools != "none", file=file))
     planned, votes = judge.votes or harness.votes, list[Outcome]()
     traces = [await anyio.to_thread.run_sync(_agents_own_files, job, line)]
@@ -66,6 +68,12 @@ async def run_judge(job: Job) -> tuple[Outcome, Trace]:
         details["raw_response_path"] = encodable(str(response))
     warnings = tuple(_warnings(job, line, trace))
     return replace(outcome, details=details, prompt=prompt, warnings=warnings), trace
+
+
+def _why_unreadable(root: Path, file: str) -> str | None:
+    if encodable(file) != file:
+        return "its name is not UTF-8, so no prompt can hold it"
+    return None if os.path.isfile(root / file) else "it leads to no file"
 
 
 def _agents_own_files(job: Job, line: CommandLine) -> Trace:
