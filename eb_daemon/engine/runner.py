@@ -121,7 +121,8 @@ class Runner:
             root=self.index.ignore.root,
             paths_behind=partial(self._paths_behind, name, last),
         )
-        self._touched.setdefault(name, _NOTHING)
+        if last is not None and last.inexact_because:
+            self._touched.setdefault(name, _NOTHING)
         if cause is None and (spoilt := self.generated.undone(name, last)):
             cause = freshness.changed(spoilt, self.index.ignore.root)
         return last, cause
@@ -255,7 +256,8 @@ class Runner:
         if conclusion.outputs:
             index.configure(index.ignore, index.outputs | outputs, changes)
             inputs.update((i, index.fingerprint(i)) for i in list(inputs) if i.kind == "project")
-        self._touched[run.name] = _NOTHING
+        if not exact:
+            self._touched[run.name] = _NOTHING
         written = found.writes | outputs | trace.named_outputs
         written |= conclusion.rewrites if run.untraced else frozenset()
         if not run.spec.traits.may_write:

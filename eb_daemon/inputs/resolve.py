@@ -123,7 +123,9 @@ class _Resolver:
             fallback |= {input_ for input_ in self._sources.keys() - known if input_.path in refs}
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
-        fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in self._sources}
+        known_as = {input_: input_ for input_ in self._baseline.fingerprints}  # No second copies.
+        inputs = map(known_as.get, self._sources, self._sources)
+        fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in inputs}
         unread = frozenset(input_ for input_ in files if self._sources[input_] is None)
         fingerprints |= {input_: self._baseline.fingerprints[input_] for input_ in unread}
         return Resolution(

@@ -1,5 +1,6 @@
 """A case: the part of a check that runs, and is remembered, by itself."""
 
+import sys
 from collections.abc import Collection
 from typing import Literal
 
@@ -36,7 +37,7 @@ class CaseCounts(msgspec.Struct, frozen=True):
 
 
 def case_name(check_id: str, case_id: str) -> str:
-    return f"{check_id}{_SEPARATOR}{case_id}"
+    return sys.intern(f"{check_id}{_SEPARATOR}{case_id}")  # It is a key in many tables.
 
 
 def check_id_of(name: str) -> str:

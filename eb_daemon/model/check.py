@@ -82,7 +82,7 @@ class Definition(
         return ()
 
 
-class Check(msgspec.Struct, frozen=True):
+class Check(msgspec.Struct, frozen=True, gc=False):
     """A valid check file."""
 
     definition: Definition

@@ -11,6 +11,8 @@ from eb_daemon.model.cause import Cause, State
 Result = Literal["passed", "failed", "error"]
 OriginKind = Literal["run", "machine", "team"]
 """Run in this checkout, or taken from this machine's store or from the team's."""
+_NO_DETAILS: dict[str, Any] = {}
+"""Shared by outcomes, which are never changed."""
 
 
 class Location(msgspec.Struct, frozen=True):
@@ -32,7 +34,7 @@ class CaseVerdict(msgspec.Struct, frozen=True, gc=False):
     duration_ms: int | None = None
 
 
-class Outcome(msgspec.Struct, frozen=True, kw_only=True):
+class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """All text in it is valid Unicode, so that it can be sent and stored as JSON."""
 
     status: Result
@@ -40,7 +42,7 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     """One line for people."""
     error_detail: str | None = None
     exit_code: int | None = None
-    details: dict[str, Any] = {}
+    details: dict[str, Any] = msgspec.field(default_factory=lambda: _NO_DETAILS)
     locations: tuple[Location, ...] = ()
     stdout: str = ""
     stderr: str = ""

@@ -42,7 +42,7 @@ class ActionKey(msgspec.Struct, frozen=True):
     """For a script: of its definition, less comments, description and tags."""
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     key: ActionKey
     outcome: Outcome
     cause: Cause

@@ -22,7 +22,7 @@ FEW, MANY, MOST = 10, 10_000, 50_000
 INPUTS = 100
 SAVES = 30
 _PER_FOLDER = 1000
-_OTHER_INPUTS = 44
+_OTHER_INPUTS = 31
 """About how many the interpreter and the page make."""
 _CHECK = f"""\
 schema_version: 1
@@ -119,26 +119,31 @@ def saves(few: Path, many: Path, what: str, *, with_tool: bool) -> None:
             compare_saves(few, many, what, by_rename=by_rename)
 
 
+def grow(many: Path) -> None:
+    """For a project whose `MANY` cases have run."""
+    sooner, _ = restart(many, MANY)
+
+    write_project(many, range(MANY, MOST))
+    with daemon(many) as large:
+        settle(large, MOST)
+        inputs = len(large.call("explain", check="pages")["inputs"])
+        after_runs = large.megabytes()
+    later, after_restart = restart(many, MOST)
+    result = f"{after_runs:.0f} MB after running them, {after_restart:.0f} MB after a restart"
+    is_met = max(after_runs, after_restart) < 300
+    row(f"{MOST:,} cases with {inputs} inputs each", result, "< 300 MB", is_met)
+    result = f"{later / sooner:.1f}× ({duration(later)} against {duration(sooner)})"
+    measure = f"Restart to `current` with {MOST:,} cases, against {MANY:,}"
+    row(measure, result, f"≤ {MOST // MANY + 1}×", later / sooner <= MOST // MANY + 1)
+
+
 def main() -> None:
     heading("One `for_each` script, without strace")
     with scratch_project() as few, scratch_project() as many:
         saves(few, many, "It starts `grep`", with_tool=True)
     with scratch_project() as few, scratch_project() as many:
         saves(few, many, "It is all Python", with_tool=False)
-        sooner, _ = restart(many, MANY)
-
-        write_project(many, range(MANY, MOST))
-        with daemon(many) as large:
-            settle(large, MOST)
-            inputs = len(large.call("explain", check="pages")["inputs"])
-            after_runs = large.megabytes()
-        later, after_restart = restart(many, MOST)
-        result = f"{after_runs:.0f} MB after running them, {after_restart:.0f} MB after a restart"
-        is_met = max(after_runs, after_restart) < 300
-        row(f"{MOST:,} cases with {inputs} inputs each", result, "< 300 MB", is_met)
-        result = f"{later / sooner:.1f}× ({duration(later)} against {duration(sooner)})"
-        measure = f"Restart to `current` with {MOST:,} cases, against {MANY:,}"
-        row(measure, result, f"≤ {MOST // MANY + 1}×", later / sooner <= MOST // MANY + 1)
+        grow(many)
 
 
 if __name__ == "__main__":
