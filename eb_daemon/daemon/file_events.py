@@ -19,7 +19,8 @@ from eb_daemon.daemon.debounce import Debouncer
 from eb_daemon.engine.watch_list import WatchList
 
 # watchfiles looks for events in steps. Long ones delay a save, and short ones use the processor.
-_STEP_SECONDS, _IDLE_STEP_SECONDS, _IDLE_AFTER_SECONDS = 0.001, 0.02, 5.0
+# So a step is a small share of the time for which nothing has changed.
+_SHORTEST_STEP_SECONDS, _LONGEST_STEP_SECONDS, _STEP_SHARE = 0.001, 0.04, 1 / 400
 # The least time between two starts, and the most of the time that starts may take: watchfiles
 # holds the GIL while it adds watches.
 _RESTART_SECONDS, _RESTART_SHARE = 0.05, 1 / 10
@@ -39,10 +40,11 @@ class _Pace(threading.Event):
         self._has_waited = False
 
     def is_set(self) -> bool:
-        if time.monotonic() - self.last_change < _IDLE_AFTER_SECONDS:
-            time.sleep(_STEP_SECONDS)
+        step = (time.monotonic() - self.last_change) * _STEP_SHARE
+        if step < 2 * _SHORTEST_STEP_SECONDS:
+            time.sleep(_SHORTEST_STEP_SECONDS)
         elif not self._has_waited:  # At every other step, so that no save waits for two long ones.
-            time.sleep(_IDLE_STEP_SECONDS)
+            time.sleep(min(step, _LONGEST_STEP_SECONDS))
         self._has_waited = not self._has_waited
         return super().is_set()
 
