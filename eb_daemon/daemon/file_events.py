@@ -19,8 +19,8 @@ from eb_daemon.daemon.debounce import Debouncer
 from eb_daemon.engine.watch_list import WatchList
 
 # watchfiles looks for events in steps. Long ones delay a save, and short ones use the processor.
-# So a step is a small share of the time for which nothing has changed.
-_SHORTEST_STEP_SECONDS, _LONGEST_STEP_SECONDS, _STEP_SHARE = 0.001, 0.04, 1 / 400
+# So they grow with the square of the time for which nothing has changed, up to the longest.
+_SHORTEST_STEP_SECONDS, _LONGEST_STEP_SECONDS, _IDLE_AFTER_SECONDS = 0.001, 0.04, 10.0
 # The least time between two starts, and the most of the time that starts may take: watchfiles
 # holds the GIL while it adds watches.
 _RESTART_SECONDS, _RESTART_SHARE = 0.05, 1 / 10
@@ -40,11 +40,9 @@ class _Pace(threading.Event):
         self._has_waited = False
 
     def is_set(self) -> bool:
-        step = (time.monotonic() - self.last_change) * _STEP_SHARE
-        if step < 2 * _SHORTEST_STEP_SECONDS:
-            time.sleep(_SHORTEST_STEP_SECONDS)
-        elif not self._has_waited:  # At every other step, so that no save waits for two long ones.
-            time.sleep(min(step, _LONGEST_STEP_SECONDS))
+        if not self._has_waited:  # At every other step, so that no save waits for two.
+            idleness = min((time.monotonic() - self.last_change) / _IDLE_AFTER_SECONDS, 1)
+            time.sleep(max(_LONGEST_STEP_SECONDS * idleness**2, _SHORTEST_STEP_SECONDS))
         self._has_waited = not self._has_waited
         return super().is_set()
 

@@ -156,7 +156,7 @@ async def test_a_file_that_is_written_without_pause_holds_up_no_event(tmp_path):
 
 
 async def test_an_idle_watcher_hears_each_save(tmp_path, monkeypatch):
-    monkeypatch.setattr(file_events, "_IDLE_AFTER_SECONDS", 0)
+    monkeypatch.setattr(file_events, "_IDLE_AFTER_SECONDS", 1e-9)
     monkeypatch.setenv("WATCHFILES_FORCE_POLLING", "1")  # Which would outlast the test:
     monkeypatch.setenv("WATCHFILES_POLL_DELAY_MS", "60000")
     root, listener = tmp_path.resolve(), Listener(tmp_path.resolve())
