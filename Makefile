@@ -43,10 +43,11 @@ bench: $(READY) ## Run the benchmarks, or ONLY="daemon scale"
 parity: $(READY) ## Compare eb with eval-banana 0.5.0
 	"$(BIN)/python" -m scripts.parity
 
-soak: $(READY) ## Run the long property test and the load test
+soak: $(READY) ## Run the long property test, the load test and the mutants
 	"$(BIN)/python" -m scripts.soak
 	EB_SOAK=1 "$(BIN)/python" -m pytest tests/daemon/test_promise.py
 	"$(BIN)/python" -m scripts.mutate
+	"$(BIN)/python" -m scripts.soak.suites
 
 clean:
 	rm -rf "$(VENV)" build dist $(EXTENSION)/node_modules $(EXTENSION)/out

@@ -17,6 +17,7 @@ TOPICS = (
     "scale",
     "inputs",
     "cases",
+    "suites",
     "subscribers",
     "dashboard",
     "vscode",

@@ -68,8 +68,13 @@ def write_json_checks(root: Path, count: int) -> None:
         write_script(root, f"c{number}", source)
 
 
-def run(command: Sequence[str | Path], cwd: Path, expect: int | None = 0) -> str:
-    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, text=True)
+def run(
+    command: Sequence[str | Path],
+    cwd: Path,
+    expect: int | None = 0,
+    environment: dict[str, str] = ENVIRONMENT,
+) -> str:
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     if expect is not None and done.returncode != expect:
         raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
     return done.stdout
@@ -119,8 +124,10 @@ class Daemon:
 
 
 @contextmanager
-def daemon(root: Path, programs: Path = BIN) -> Iterator[Daemon]:
-    run([programs / "eb-daemon", "start"], root)
+def daemon(
+    root: Path, programs: Path = BIN, environment: dict[str, str] = ENVIRONMENT
+) -> Iterator[Daemon]:
+    run([programs / "eb-daemon", "start"], root, environment=environment)
     try:
         yield Daemon(root)
     finally:

@@ -11,12 +11,12 @@ from scripts.bench.harness import run
 PACKAGE, VERSION = "cachetools", "5.5.2"
 
 
-def download(folder: Path) -> Path:
-    pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", PACKAGE]
-    run([*pip, f"{PACKAGE}=={VERSION}"], folder)
-    with tarfile.open(folder / f"{PACKAGE}-{VERSION}.tar.gz") as archive:
+def download(folder: Path, package: str = PACKAGE, version: str = VERSION) -> Path:
+    pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--no-binary", package]
+    run([*pip, f"{package}=={version}"], folder)
+    with tarfile.open(folder / f"{package}-{version}.tar.gz") as archive:
         archive.extractall(folder, filter="data")
-    return folder / f"{PACKAGE}-{VERSION}"
+    return folder / f"{package}-{version}"
 
 
 def commit_all(root: Path) -> None:

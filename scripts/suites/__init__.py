@@ -1,0 +1,1 @@
+"""Real projects' test suites, and changes to them, for the benchmark and the soak of `pytest`."""
