@@ -15,8 +15,12 @@ from scripts.suites import changes, projects
 from scripts.suites.projects import Copy, Project
 from scripts.suites.runs import LOGGED, Entry, Run, Watched, read_log, run_pytest, statuses, watched
 
-# A `-m` in the config, as click has, would turn testmon's selection off.
-_TESTMON = ("--testmon", "--testmon-forceselect")
+_TESTMON = (
+    "--testmon",
+    "--testmon-forceselect",  # Or a `-m` in the config, as click has, turns its selection off.
+    # testmon crashes on this test of jinja2, which runs a template whose name has no dot.
+    "--deselect=tests/test_loader.py::TestLoaders::test_filesystem_loader_overlapping_names",
+)
 _NOTICE_SECONDS = 1.5
 """A save that raises no event by then has left the verdict current."""
 _QUIET_SECONDS = 3
@@ -44,7 +48,7 @@ def finished(copy: Copy, *arguments: str) -> Run:
 
 def save_to_verdict(suite: Watched, save: Callable[[], object], *, patience: float) -> Rerun:
     """Goes by events, so the watcher's delay counts. If none comes, by the time to ask."""
-    suite.log.write_text("")
+    offset = suite.log.stat().st_size
     with Connection.open(str(suite.copy.root)) as connection:
         connection.call("subscribe")
         began = time.time()
@@ -64,7 +68,7 @@ def save_to_verdict(suite: Watched, save: Callable[[], object], *, patience: flo
         sys.exit(f"The check has no current verdict on the tests: {verdict}")
     ended = ended or time.time()
     # What comes after the verdict is calibration's.
-    return Rerun(ended - began, [entry for entry in read_log(suite.log) if entry.at <= ended])
+    return Rerun(ended - began, [e for e in read_log(suite.log, offset) if e.at <= ended])
 
 
 def first_run(suite: Watched, tests: int, pause: float) -> float:
@@ -139,10 +143,11 @@ class Trial(NamedTuple):
         chance, sessions, times = random.Random(f"comments {self.options.seed}"), 0, []
         for number in range(self.options.comments):
             change = changes.comment(self.files, self.project.package, number, chance)
+            offset = self.suite.log.stat().st_size
             times.append(self.both(change)[1].seconds)
             time.sleep(_QUIET_SECONDS)
             self.suite.wait_for_calibration()
-            started = sum(entry.event == "start" for entry in read_log(self.suite.log))
+            started = sum(entry.event == "start" for entry in read_log(self.suite.log, offset))
             sessions += started
             if self.options.verbose:
                 print(f"Comment at {change.description}: {started} sessions", flush=True)

@@ -138,8 +138,9 @@ class Copy:
         self.root = BUILD / interpreter.version / f"{project.name}-{role}"
         self.python = self.root / ".venv/bin/python"
         self.root.mkdir(parents=True, exist_ok=True)
-        try:  # Held until we exit.
-            fcntl.flock(os.open(self.root, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        lock = os.open(f"{self.root}.lock", os.O_CREAT)  # Held until we exit.
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             sys.exit(f"Another run is using {self.root}. Wait for it to end.")
         self.remove(".eval-banana", "eval_checks", ".pytest_cache")

@@ -48,6 +48,7 @@ class Run(NamedTuple):
 def _environment() -> Iterator[dict[str, str]]:
     """The same in any terminal, since these suites look at its size and colours."""
     with tempfile.TemporaryDirectory(prefix="eb-suite-", ignore_cleanup_errors=True) as folder:
+        Path(folder, "log").touch()
         yield {
             **{name: value for name, value in ENVIRONMENT.items() if name.startswith("EB_DAEMON_")},
             "PATH": ENVIRONMENT["PATH"],
@@ -59,8 +60,8 @@ def _environment() -> Iterator[dict[str, str]]:
         }
 
 
-def read_log(path: Path) -> list[Entry]:
-    lines = path.read_text().split("\n")[:-1] if path.exists() else []
+def read_log(path: Path, offset: int = 0) -> list[Entry]:
+    lines = path.read_bytes()[offset:].split(b"\n")[:-1]
     return [Entry(*json.loads(line)) for line in lines]
 
 
@@ -139,7 +140,10 @@ class Watched(NamedTuple):
     def wait_for_calibration(self) -> None:
         deadline = time.monotonic() + _MAX_CALIBRATION_SECONDS
         while time.monotonic() < deadline:
-            calibration = self.daemon.call("explain", check=CHECK)["calibration"]
+            explanation = self.daemon.call("explain", check=CHECK)
+            if explanation["state"] == "stale":
+                sys.exit(f"The check went stale: {explanation['cause']}")
+            calibration = explanation["calibration"]
             if calibration["state"] in ("done", "off"):
                 return
             time.sleep(1)

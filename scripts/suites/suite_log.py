@@ -21,7 +21,7 @@ _clock, _write = time.time, os.write
 
 
 def pytest_sessionstart() -> None:
-    _descriptors.append(os.open(os.environ["SUITE_LOG"], os.O_WRONLY | os.O_APPEND | os.O_CREAT))
+    _descriptors.append(os.open(os.environ["SUITE_LOG"], os.O_WRONLY | os.O_APPEND))
     _note("start")
 
 
