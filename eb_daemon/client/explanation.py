@@ -50,6 +50,8 @@ def _standing(explanation: Explanation, paint: Paint, everything: bool) -> Itera
         yield from (f"  - {printable(why)}" for why in explanation["inexact_because"])
         if explanation["remedy"]:
             yield printable(explanation["remedy"])
+    if calibration := explanation["calibration"]:
+        yield f"Calibration is {calibration['state']}. {printable(calibration['note'])}"
     if programs := explanation["programs"]:
         if not everything:
             programs = list(dict.fromkeys(path.rpartition("/")[2] for path in programs))

@@ -262,6 +262,11 @@ class OtherResult(TypedDict):
     count: int
 
 
+class CalibrationStatus(TypedDict):
+    state: Literal["done", "off", "running", "waiting"]
+    note: str
+
+
 class Explanation(TypedDict):
     check_id: str
     case: str | None
@@ -281,6 +286,7 @@ class Explanation(TypedDict):
     origin: Origin | None
     nearest: OtherResult | None
     last_pass: OtherResult | None
+    calibration: CalibrationStatus | None
 
 
 class CheckOutput(TypedDict):

@@ -152,6 +152,7 @@ class CheckService:
             task = _task(check, case)
         explanation = queries.explain(check, task, self._engine.index)
         explanation.case = explanation.case if case is None else case
+        explanation.calibration = self._engine.calibrator.status_of(check)
         nearest, last_pass = await self._engine.other_results(task)
         return msgspec.structs.replace(explanation, nearest=nearest, last_pass=last_pass)
 

@@ -130,7 +130,8 @@ class CacheLookups:
                 for name, case in cases.items():
                     if hit := self._cache.look_up(case.spec, case.record, case.outdated, now):
                         hits[name] = self._adopt(case, hit)
-                        log.info("cache hit", check=name, origin=hit.outcome.origin)
+                        if not case.spec.shares_process:  # They come by the thousand.
+                            log.info("cache hit", check=name, origin=hit.outcome.origin)
         except Exception:  # Then the other cases are run, which is always right.
             log.exception("cache lookup crashed")
         if is_idle:

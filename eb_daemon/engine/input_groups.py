@@ -39,12 +39,12 @@ def _place(input_: ExplainedInput) -> tuple[InputArea, str | None, str]:
         return "project", None, ""
     if installed := _INSTALLED.search(path):
         name = installed[1] or ""
-        is_package = kind == "content" and not name.endswith((".pth", "-info"))
+        is_package = kind in ("content", "code") and not name.endswith((".pth", "-info"))
         return "packages", None, name.partition(".")[0] if is_package else ""
     if _ENVIRONMENT_FOLDER.search(path):
         return "packages", None, ""
     if path.startswith("/"):
-        return "system", None, path if kind == "content" else ""
+        return "system", None, path if kind in ("content", "code") else ""
     if kind == "glob":
         return "globs", None, path
     if path.startswith(".git/"):

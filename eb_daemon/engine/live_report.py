@@ -78,6 +78,7 @@ class LiveReport:
         with suppress(Exception):
             folder = self._checks_dir(project)
             if check.case:
+                (folder / self._stems[check.id]).mkdir(exist_ok=True)
                 write_case_files(folder / self._stems[check.id], check.case.id, outcome)
             else:
                 self._file(folder, check, outcome)

@@ -24,6 +24,7 @@ from msgspec.structs import replace
 
 from eb_daemon import paths
 from eb_daemon.engine.cache_lookups import CacheLookups
+from eb_daemon.engine.calibrator import Calibrator
 from eb_daemon.engine.execution import ExecutionContext
 from eb_daemon.engine.ledger import load_ledger, save_ledger
 from eb_daemon.engine.live_report import LiveReport, Results
@@ -101,6 +102,7 @@ class Engine:
             self._as_event,
             partial(self.mark_dirty, ()),
         )
+        self.calibrator = Calibrator(self._state, self._runner, partial(self.mark_dirty, ()))
         self._group: TaskGroup
         self._waiting: list[Request] = []
         # The mailbox.
@@ -213,7 +215,7 @@ class Engine:
         self._state.ledger = load_ledger(self.project.root)
         await run_sync(self._checkout.open)
         try:
-            async with anyio.create_task_group() as self._group:
+            async with self.context.executor.hosting(), anyio.create_task_group() as self._group:
                 self._group.start_soon(self._lookups.sync.serve)
                 self._group.start_soon(self.storage.serve)
                 while True:
@@ -237,19 +239,18 @@ class Engine:
 
     async def _wait_for_mail(self) -> None:
         timers = [*self._state.timers.values(), self.watch_list.due or math.inf, self._lookups.due]
+        timers.append(self.calibrator.due)
         # These are wall-clock times, which go on while the machine sleeps. The loop's do not.
         with anyio.move_on_after(min(min(timers) - time.time(), 60)):
             await self._mail.wait()
         self._mail = anyio.Event()
 
     async def _step(self) -> None:
-        ended, self._runs.ended = self._runs.ended, []
-        for run in ended:
-            if record := await self._runs.conclude(run, self._group):
-                if record.side_effects.servers:  # Or a kill in the next moment would cost them.
-                    self._group.start_soon(self.storage.flush)
-                # It may have written a check file, which is the loader's to find.
-                self.mark_dirty(record.raced_paths.union(record.written))
+        for record in await self._runs.conclude(self._group):
+            if record.side_effects.servers:  # Or a kill in the next moment would cost them.
+                self._group.start_soon(self.storage.flush)
+            # It may have written a check file, which is the loader's to find.
+            self.mark_dirty(record.raced_paths.union(record.written))
 
         dirty, self._dirty = self._dirty, set()
         requests, self._requests = self._requests, []
@@ -278,7 +279,16 @@ class Engine:
         for request in requests:
             request.refreshed.set()
         self._answer()
+        await self._calibrate()
         await self.watch_list.update(busy=bool(self.publisher.pending))
+
+    async def _calibrate(self) -> None:
+        calibrated = await self.calibrator.step(self._group, changes := Changes())
+        await self._apply(calibrated)
+        if changes.by_owner:
+            await self._apply(await run_sync(self._as_event, changes))
+        if self._state.dirty:
+            self._mail.set()
 
     def _answer(self) -> None:
         publisher, state = self.publisher, self._state
@@ -295,6 +305,8 @@ class Engine:
         ]
 
     async def _apply(self, event: events.Event | None) -> None:
+        if isinstance(event, events.FilesChanged):
+            self.calibrator.note_changes(event)
         for effect in apply(self._state, event, time.time()) if event else ():
             match effect:
                 case events.Track():
@@ -304,6 +316,7 @@ class Engine:
                         await self._apply(self._look_up(task))
                         self._lookups.mark_dirty(name)
                 case events.Start(runs):
+                    self.calibrator.give_way()
                     await self._runs.start(runs, self._group)
                 case events.Cancel(name):
                     self._runs.cancel(name)
@@ -322,10 +335,13 @@ class Engine:
                 case events.ShowVerdict(verdict, warnings):
                     self.publisher.report(f"check {verdict.check_id}", warnings)
                     self.publisher.show(verdict)
+                    self.calibrator.note_verdict(verdict.check_id)
                     self.storage.mark_dirty()
                 case events.ShowRemoved(check_id):
                     self.publisher.report(f"check {check_id}", [])
                     self.publisher.remove(check_id)
+                    self.calibrator.forget(check_id)
+                    self.context.executor.release(check_id)
                 case events.ShowCases(check_id, changed, removed):
                     self.publisher.show_cases(check_id, changed, removed)
                 case events.ShowProblems(problems):
@@ -386,6 +402,7 @@ class Engine:
             if known and known.check is check and same_config:
                 yield known.root.spec
             else:
+                self.calibrator.forget(check.id)
                 yield spec_of(check, project, self.context.environment)
 
     def _track(self, effect: events.Track) -> events.FilesChanged | None:
@@ -422,6 +439,9 @@ class Engine:
                 other.uncollected.difference_update(names)
 
     def _adopt(self, task: TaskState, record: Record) -> Record:
+        outcomes = (each.outcome for each in (record, task.record) if each)
+        if task.spec.shares_process and not any(each.stdout or each.stderr for each in outcomes):
+            return record  # It has no files.
         outcome = self._live_report.adopt(self.project, task.check, record.outcome)
         return replace(record, outcome=outcome)
 

@@ -102,7 +102,11 @@ async def collect_once(project: Project, check: Check) -> Sequence[Case]:
 @asynccontextmanager
 async def _open_context(*, traced: bool) -> AsyncIterator[ExecutionContext]:
     with new_scratch() as scratch:
-        async with open_executor() as executor, open_rule_pool(executor.launcher) as rule_pool:
+        async with (
+            open_executor() as executor,
+            open_rule_pool(executor.launcher) as rule_pool,
+            executor.hosting(),
+        ):
             environment = dict(os.environ)
             yield ExecutionContext(
                 executor, rule_pool, environment, lambda: Path(scratch), traced, None
@@ -117,14 +121,17 @@ class _Place:
     context: ExecutionContext
     cache: "CachedBatch | None" = None
     through_cache: Collection[str] = ()
+    collected: dict[str, Collection[Case]] = field(default_factory=dict)
+    """By check."""
 
     async def run(self, tasks: Sequence[Check], output_dir: Path | None, finish: Finish) -> None:
         first = tasks[0]
         if self.cache and first.id in self.through_cache:
-            return await self.cache.run(tasks, output_dir, finish)
+            return await self.cache.run(tasks, self.collected.get(first.id, ()), output_dir, finish)
         job = self.context.job(first, self.project, output_dir, None)
         job.cases = [task.case for task in tasks if task.case]
-        if output_dir is None:
+        job.siblings = dict.fromkeys(self.collected.get(first.id, ()))
+        if _collects(first):
             job.matches = await anyio.to_thread.run_sync(self._matches, first)
         await execute(job, lambda task, outcome, _: finish(task, outcome, False))
         return clean_up(job)
@@ -226,7 +233,7 @@ class _Scheduler:
         self._finish_check(check, outcome, False)
 
     def _output_dir(self, task: Check) -> Path | None:
-        if _collects(task):
+        if _collects(task) or kind_of(task).traits.cases_per_run > 1:
             return None
         folder = self._checks_dir / self._stems[task.id]
         with suppress(OSError):  # `execute` meets the same error, and reports it.
@@ -246,6 +253,8 @@ class _Scheduler:
 
     def _expand(self, check: Check, collection: Outcome, cached: bool) -> None:
         found = {case.id: case for case in collection.collected or ()}
+        if kind_of(check).traits.cases_per_run > 1:
+            self._place.collected[check.id] = found.values()
         if self._place.cache and collection.status != "error":
             self._place.cache.keep_only(check, found)
         chosen = self._only.get(check.id, found)

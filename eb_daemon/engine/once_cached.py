@@ -5,7 +5,7 @@ judges' verdicts for others to use.
 """
 
 import time
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,13 +14,14 @@ from anyio.to_thread import run_sync
 
 from eb_daemon import paths
 from eb_daemon.engine.execution import ExecutionContext, clean_up
+from eb_daemon.engine.recorder import Due, Recorder
 from eb_daemon.engine.runner import Run, Runner, adopted
 from eb_daemon.engine.state.retry import NO_RETRY
 from eb_daemon.engine.state.spec import TaskSpec, spec_of
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.moves import with_moves
-from eb_daemon.model.case import case_id_of, check_id_of
+from eb_daemon.model.case import Case, case_id_of, case_name, check_id_of
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
@@ -56,6 +57,7 @@ class CachedBatch:
         index = InputIndex(Ignore.of(project), context.environment)
         index.outputs = frozenset().union(*(record.outputs for record in self.records.values()))
         self._runner = Runner(context, index)
+        self._recorder = Recorder(self._runner)
         self.stores = Stores(project.config.cache, context.environment)
         self.stores.secrets = Secrets.of(project, context.environment)
         self._results = ResultCache(index, self.stores, earlier)
@@ -85,6 +87,7 @@ class CachedBatch:
     async def run(
         self,
         tasks: Sequence[Check],
+        siblings: Collection[Case],
         output_dir: Path | None,
         finish: Callable[[Check, Outcome, bool], None],
     ) -> None:
@@ -97,7 +100,7 @@ class CachedBatch:
                 else:
                     due.append(spec)
             if due:
-                await self._run(due, output_dir, finish)
+                await self._run(due, siblings, output_dir, finish)
 
     def keep_only(self, check: Check, case_ids: Container[str]) -> None:
         """Drop the records of the check's other cases, which are gone."""
@@ -119,41 +122,54 @@ class CachedBatch:
         found = self._results.look_up(spec, last, cause, time.time(), ended_after=self._began)
         if found is None:
             return None
-        self._save(spec.check.name, found)
+        self._save({spec.check.name: found})
         return with_moves(found.outcome, self._runner.moves(found))
 
     async def _run(
         self,
         specs: Sequence[TaskSpec],
+        siblings: Collection[Case],
         output_dir: Path | None,
         finish: Callable[[Check, Outcome, bool], None],
     ) -> None:
-        async def conclude(run: Run) -> None:
+        ended: list[Run] = []
+
+        async def conclude() -> None:
             async with self._turn:
-                outcome = await run_sync(self._record, run)
+                some, ended[:] = ended[:], []
+                outcomes = await run_sync(self._record, some)
             if self.stores.team:  # Now, since CI may end the job before the last one has answered.
                 await self.stores.team.send()
-            finish(run.spec.check, outcome, False)
+            for run, outcome in zip(some, outcomes, strict=True):
+                finish(run.spec.check, outcome, False)
 
         def end(run: Run) -> None:
             if run.result is not None:
-                group.start_soon(conclude, run)
+                ended.append(run)
+                if len(ended) == 1:
+                    group.start_soon(conclude)
 
         async with self._turn:
-            runs = await run_sync(self._prepare, specs, output_dir)
+            runs = await run_sync(self._prepare, specs, siblings, output_dir)
         async with anyio.create_task_group() as group:
             await self._runner.execute(runs, end)
         clean_up(runs[0].job)
 
-    def _prepare(self, specs: Sequence[TaskSpec], output_dir: Path | None) -> list[Run]:
-        first, runs = specs[0].check, []
+    def _prepare(
+        self, specs: Sequence[TaskSpec], siblings: Collection[Case], output_dir: Path | None
+    ) -> list[Run]:
+        first, records = specs[0].check, self.records
         sample = self._samples.get(first.id)
         job = self._runner.context.job(
-            first, self._project, output_dir, self.records.get(first.name, sample)
+            first, self._project, output_dir, records.get(first.name, sample)
         )
-        for spec in specs:
-            last = self.records.get(spec.check.name)
-            runs.append(run := self._runner.prepare(job, Changes(), spec, last, last or sample))
+        if specs[0].collects and (known := records.get(first.id)):
+            siblings = known.outcome.collected or ()
+        job.siblings = {case: records.get(case_name(first.id, case.id)) for case in siblings}
+        lasts = ((spec, records.get(spec.check.name)) for spec in specs)
+        due = [Due(spec, last, last or sample) for spec, last in lasts]
+        runs = self._recorder.prepare(job, due, Changes())
+        for run in runs:
             run.cause = self._causes.pop(run.name, Cause("requested"))
         return runs
 
@@ -172,32 +188,34 @@ class CachedBatch:
             if self._results.is_withdrawn(spec, last):
                 last = None
                 del self.records[name]
-                await run_sync(self._save, name, None)
+                await run_sync(self._save, {name: None})
             self._runner.index.track(name, last.inputs if last else ())
             record, cause = self._runner.look_up(spec, last, now)
             if self._results.may_hit(spec, record, cause is not None) and (
                 found := await run_sync(self._results.look_up, spec, record, cause, now)
             ):
                 record, cause = found, None
-                await run_sync(self._save, name, found)
+                await run_sync(self._save, {name: found})
             if record is not None and cause is None:
                 return with_moves(record.outcome, self._runner.moves(record))
         self._causes[name] = cause or Cause("new")
         return None
 
-    def _record(self, run: Run) -> Outcome:
-        # This refreshes whatever the run can have written, which later look-ups rely on.
-        record = self._runner.record(run, NO_RETRY, Changes()).record
-        record = self._results.add(run.spec, record, run.last, run.has_artifacts)
-        self._runner.release(run)
-        if run.spec.check.case:
-            self._samples[run.spec.check.id] = record
-        self._save(run.name, record)
-        return record.outcome
+    def _record(self, runs: Sequence[Run]) -> list[Outcome]:
+        records: dict[str, Record] = {}
+        for run in runs:
+            # This refreshes whatever the run can have written, which later look-ups rely on.
+            record = self._recorder.record(run, NO_RETRY, Changes()).record
+            records[run.name] = self._results.add(run.spec, record, run.last, run.has_artifacts)
+            self._recorder.release(run)
+            if run.spec.check.case:
+                self._samples[run.spec.check.id] = records[run.name]
+        self._save(records)
+        return [record.outcome for record in records.values()]
 
-    def _save(self, name: str, record: Record | None) -> None:
+    def _save(self, records: Mapping[str, Record | None]) -> None:
         if self._cache is not None:
             with suppress(CacheUnavailable):
                 gone, self._gone = self._gone, []
-                self._cache.store({**dict.fromkeys(gone), name: record}, earlier=self._unsaved)
+                self._cache.store({**dict.fromkeys(gone), **records}, earlier=self._unsaved)
             self._unsaved.clear()

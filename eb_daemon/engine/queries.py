@@ -13,6 +13,7 @@ from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.path_state import ABSENT
 from eb_daemon.model.expiry import expiry
+from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.outcome import CaseVerdict, timestamp
 from eb_daemon.model.record import Input
 from eb_daemon.model.verdict import origin_of
@@ -40,7 +41,9 @@ def list_cases(check: CheckState, request: CasesRequest) -> CaseList:
 
 def explain(check: CheckState, entry: TaskState, index: InputIndex) -> Explanation:
     record, root, case = entry.record, index.ignore.root, entry.check.case
-    collection = check.root.record.inputs if case and check.root.record else {}
+    # A case that shares its process has all that it needs of its collection's inputs.
+    is_apart = case and not entry.spec.shares_process
+    collection = check.root.record.inputs if is_apart and check.root.record else {}
 
     def shown(input_: Input) -> ExplainedInput:
         return ExplainedInput(display_path(input_.path, root), input_.kind)
@@ -87,10 +90,14 @@ def affected(
     found = []
     for entry in sorted(entries, key=lambda entry: entry.check.source_path):
         active, passive = set[Input](), set[Input]()
+        parts = set[Part[Input]]()
         for record in entry.records:
-            waiting = () if entry.root.follows_all else record.passive
-            active.update(record.inputs.keys() - waiting if waiting else record.inputs)
-            passive.update(waiting)
+            if waiting := () if entry.root.follows_all else record.passive:
+                active.update(record.inputs.keys() - waiting)
+                passive.update(waiting)
+            else:
+                parts.update(InternedMap.of(record.inputs).parts)
+        active.update(*parts)
         starting = [
             edit
             for edit in edits

@@ -18,7 +18,7 @@ from eb_daemon.engine.generated import GeneratedFiles, is_file, undone_writes, w
 from eb_daemon.engine.input_warnings import too_large, unfollowed_outputs, unmatched_globs
 from eb_daemon.engine.rewrites import fixer_of, read_saved
 from eb_daemon.engine.state import freshness
-from eb_daemon.engine.state.attribution import OUTSIDE, Chain, Writer, attribute
+from eb_daemon.engine.state.attribution import OUTSIDE, UNKNOWN, Chain, Writer, attribute
 from eb_daemon.engine.state.events import RunReport
 from eb_daemon.engine.state.retry import Evidence, RetryState, conclude
 from eb_daemon.engine.state.spec import TaskSpec
@@ -86,7 +86,7 @@ class Run:
     @property
     def has_artifacts(self) -> bool:
         """Blocks."""
-        return bool(list_folder(str(self.job.output_dir)))
+        return not self.spec.shares_process and bool(list_folder(str(self.job.output_dir)))
 
 
 class Runner:
@@ -94,6 +94,8 @@ class Runner:
         self.context, self.index = context, index
         self.runs: dict[str, Run] = {}
         """Those that have been prepared and not yet released, by their tasks' names."""
+        self.trial: Job | None = None
+        """One that runs for calibration."""
         self.callers = Callers(index)
         self.generated = GeneratedFiles(index)
         self._undone: dict[str, frozenset[str]] = {}
@@ -156,7 +158,7 @@ class Runner:
 
     def moves(self, record: Record | None) -> tuple[Move, ...]:
         """Where the lines that a judge saw are now. Does no I/O, as `look_up`."""
-        calls = (input_ for input_ in record.inputs if input_.call) if record else ()
+        calls = (i for i in record.inputs if i.call) if record and not record.roles else ()
         return tuple(move for input_ in calls for move in self.index.comparison(input_).moves)
 
     def prepare(
@@ -169,7 +171,7 @@ class Runner:
         changed: Collection[str] = (),
     ) -> Run:
         """Adds the task to `job`."""
-        name, case, declared = spec.check.name, spec.check.case, _declared(spec, self.index)
+        name, declared = spec.check.name, declared_by(spec, self.index)
         baseline = take_baseline(self.index, name, declared, last, changes)
         baseline = replace(baseline, outputs=model.outputs) if model else baseline
         paths = set(changed)
@@ -179,14 +181,32 @@ class Runner:
                 if baseline.fingerprints[input_] != then and input_.kind != "environment":
                     paths.update(self._paths_behind(name, last, input_))
         job.changed |= paths
-        job.cases += [case] if case else []
         job.matches |= {p: [*self.index.names(Input("glob", p))] for p in declared.listed}
+        run = self.add(job, spec, last, model, baseline)
+        self.keep_saved([run])
+        return run
+
+    def add(
+        self,
+        job: Job,
+        spec: TaskSpec,
+        last: Record | None,
+        model: Record | None,
+        baseline: InputBaseline,
+    ) -> Run:
+        name = spec.check.name
+        job.cases += [spec.check.case] if spec.check.case else []
         run = self.runs[name] = Run(
             name, spec, job, last, model, baseline, outputs=baseline.outputs
         )
-        if job.is_unasked:
-            run.saved = read_saved(paths, self.index.ignore.root)
         return run
+
+    def keep_saved(self, runs: Sequence[Run]) -> None:
+        """For those of one job."""
+        if (job := runs[0].job).is_unasked:
+            saved = read_saved(job.changed, self.index.ignore.root)
+            for run in runs:
+                run.saved = saved
 
     async def execute(self, runs: Sequence[Run], end: Callable[[Run], None]) -> None:
         """Of one job. Each run is given to `end` once: the last, or a cancelled one, at its end."""
@@ -202,7 +222,7 @@ class Runner:
         try:
             await execute(runs[0].job, finish, max(run.baseline.moment for run in runs))
             (last,) = waiting.values()
-            if last.result and last.result[1].inexact_because:
+            if last.result and last.result[1].inexact_because and not last.spec.shares_process:
                 # Here, so that other checks do not wait for it.
                 with anyio.CancelScope(shield=True):
                     last.dirty_dirs = await anyio.to_thread.run_sync(self.index.find_dirty_dirs)
@@ -352,21 +372,34 @@ class Runner:
         """From now on no change is put down to the run, except by those that it overlapped."""
         del self.runs[run.name]
         if not self.runs:
-            self.index.release()
+            if self.trial is None:
+                self.index.release()
+        elif run.spec.shares_process and not run.ends_job:
+            pass  # Its process is still among the writers.
         elif (writer := self._writer(run)).paths or writer.untraced:
             for other in self.runs.values():
                 other.overlapped.append(writer)
 
     def writers(self, besides: Run | None = None) -> list[Writer]:
-        """The runs of one job that are still going are one writer."""
-        going = (run for run in self.runs.values() if run.started and run is not besides)
-        distinct = {run if run.result else run.job: run for run in going}
-        return list(map(self._writer, distinct.values()))
+        """The runs of one job are one writer."""
+        by_job: dict[Job, Run] = {}
+        for run in self.runs.values():
+            is_other = run.started and not (besides and run.job is besides.job)
+            if is_other and not ((known := by_job.get(run.job)) and known.untraced):
+                by_job[run.job] = run
+        writers = list(map(self._writer, by_job.values()))
+        if trial := self.trial:
+            paths = set(map(os.path.realpath, trial.writes_so_far()))
+            known_paths = frozenset({*paths, *map(os.path.dirname, paths)})
+            writers.append(Writer(trial.check.id, UNKNOWN, known_paths))
+        return writers
 
     def _writer(self, run: Run) -> Writer:
-        written = () if run.result else run.job.writes_so_far()
+        """A process that cases share goes by the id of their check."""
+        is_shared = run.spec.shares_process
+        written = () if run.result and not is_shared else run.job.writes_so_far()
         if run.result:  # Asked again: it may have ended while its tracer's file was being read.
-            written = run.result[1].writes
+            written = run.result[1].writes.union(written if is_shared else ())
         paths = set(map(os.path.realpath, written))
         inside, artifacts = self.index.ignore.root + "/", f"{run.job.output_dir}/"
         in_project = any(
@@ -375,10 +408,11 @@ class Runner:
         )
         carried = carried_along(self.index, paths, run.baseline.moment)
         known = frozenset({*paths, *map(os.path.dirname, paths), *carried, *run.outputs})
-        return Writer(run.name, run.chain, known, run.untraced, in_project, run.calls_servers)
+        name = run.spec.check.id if is_shared else run.name
+        return Writer(name, run.chain, known, run.untraced, in_project, run.calls_servers)
 
 
-def _declared(spec: TaskSpec, index: InputIndex) -> Declared:
+def declared_by(spec: TaskSpec, index: InputIndex) -> Declared:
     check, inputs = spec.check, spec.check.definition.inputs
     file = os.fsdecode(check.case.file) if check.case else ""
     return Declared(

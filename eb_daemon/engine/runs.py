@@ -7,6 +7,7 @@ import dataclasses
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Protocol
 
 import anyio
@@ -18,11 +19,14 @@ from msgspec.structs import replace
 from eb_daemon.engine.cache_lookups import CacheLookups
 from eb_daemon.engine.execution import clean_up
 from eb_daemon.engine.live_report import LiveReport
+from eb_daemon.engine.recorder import Due, Recorder
 from eb_daemon.engine.runner import Run, Runner
 from eb_daemon.engine.state import events
+from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.table import EngineState
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.inputs.index import Changes
+from eb_daemon.model.case import check_id_of
 from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.record import Record
 from eb_daemon.model.trace import Trace
@@ -52,8 +56,12 @@ class Runs:
     wake: Callable[[], None]
     ended: list[Run] = dataclasses.field(default_factory=list)
     """Those that wait for `conclude`."""
+    recorder: Recorder = dataclasses.field(init=False)
     _scopes: dict[str, anyio.CancelScope] = dataclasses.field(default_factory=dict)
     _locks: dict[str, KeyLock] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.recorder = Recorder(self.runner)
 
     async def start(self, admitted: Sequence[Sequence[str]], group: TaskGroup) -> None:
         tasks = self.state.tasks
@@ -66,7 +74,7 @@ class Runs:
             return [self._prepare(job, changes) for job in jobs if job], self.as_event(changes)
 
         # After a save this is a few `stat` calls, which cost less than a switch of threads.
-        models = (task.model for job in jobs for task in job)
+        models = (job[0].model for job in jobs if job)
         size = sum(len(model.inputs) if model else math.inf for model in models)
         prepared, changed = prepare() if size <= _FEW_INPUTS else await run_sync(prepare)
         await self.apply(changed)
@@ -83,22 +91,31 @@ class Runs:
         """Cases that share its run, and have not ended, stay pending."""
         self._scopes[name].cancel()
 
-    async def conclude(self, run: Run, group: TaskGroup) -> Record | None:
-        """Returns the record that it came to."""
-        ended, changed = await run_sync(self._record, run)
-        if lock := self._locks.pop(run.name, None):
-            lock.release()
-        await self.apply(changed)
-        await self.apply(ended)
-        del self._scopes[run.name]
-        self.runner.release(run)
-        if run.ends_job:
-            group.start_soon(run_sync, clean_up, run.job)
-        if ended.report is None:
-            return None
-        outcome = ended.report.record.outcome
-        log.info("ran", check=run.name, status=outcome.status, ms=outcome.duration_ms)
-        return ended.report.record
+    async def conclude(self, group: TaskGroup) -> list[Record]:
+        """Those that have ended. Returns the records that they came to."""
+        ended, self.ended, records = self.ended, [], []
+        for job, runs in groupby(ended, key=lambda run: run.job):
+            some = list(runs)
+            concluded, changed = await run_sync(self._record_all, some)
+            await self.apply(changed)
+            for run, event in zip(some, concluded, strict=True):
+                if lock := self._locks.pop(run.name, None):
+                    lock.release()
+                await self.apply(event)
+                del self._scopes[run.name]
+                self.recorder.release(run)
+                records += [event.report.record] if event.report else []
+            if some[-1].ends_job:
+                group.start_soon(run_sync, clean_up, job)
+                self._log(some[-1], concluded[-1])
+        return records
+
+    def _log(self, run: Run, ended: events.RunEnded) -> None:
+        if ended.report and len(run.job.cases) > 1:
+            log.info("ran", check=run.spec.check.id, cases=len(run.job.cases))
+        elif ended.report:
+            outcome = ended.report.record.outcome
+            log.info("ran", check=run.name, status=outcome.status, ms=outcome.duration_ms)
 
     async def _take_lock(self, task: TaskState) -> bool:
         """Whether the run is still to be paid for, now that no other checkout can pay for it."""
@@ -116,13 +133,24 @@ class Runs:
 
     def _prepare(self, tasks: Sequence[TaskState], changes: Changes) -> list[Run]:
         first, project = tasks[0], self.state.project
-        output_dir = None if first.spec.collects else self.report.output_dir(project, first.check)
+        is_shared = first.spec.shares_process
+        has_folder = not (first.spec.collects or is_shared)
+        output_dir = self.report.output_dir(project, first.check) if has_folder else None
         job = self.runner.context.job(first.check, project, output_dir, first.model)
         job.is_unasked = first.traits.may_write and any(
             task.requested_after is None and not task.follows_all for task in tasks
         )
-        prepare = partial(self.runner.prepare, job, changes)
-        return [prepare(task.spec, task.record, task.model, task.pending.paths) for task in tasks]
+        if is_shared:
+            check = self.state.checks[first.check.id]
+            job.siblings = check.records_by_case
+            job.runs_all_next = not (first.record or check.cases or self._may_be_held(check))
+        due = [Due(task.spec, task.record, task.model, task.pending.paths) for task in tasks]
+        return self.recorder.prepare(job, due, changes)
+
+    def _may_be_held(self, check: CheckState) -> bool:
+        """Whether its cases may have to wait to be asked, or turn out to have results."""
+        is_held = check.check.definition.manual or check.common.side_effects.fixer
+        return bool(is_held) or check.check.id in map(check_id_of, self.state.orphans)
 
     async def _execute(self, runs: list[Run], scope: anyio.CancelScope) -> None:
         def end(run: Run) -> None:
@@ -132,13 +160,21 @@ class Runs:
         with scope:
             await self.runner.execute(runs, end)
 
-    def _record(self, run: Run) -> tuple[events.RunEnded, events.FilesChanged | None]:
-        name, changes = run.name, Changes()
-        task = self.state.running(name)
+    def _record_all(
+        self, runs: list[Run]
+    ) -> tuple[list[events.RunEnded], events.FilesChanged | None]:
+        changes = Changes()
+        ended = [self._record(run, changes) for run in runs]
+        has_ended = any(
+            each.report and run.calls_servers for run, each in zip(runs, ended, strict=True)
+        )
+        return ended, self.as_event(changes, has_ended=has_ended)
+
+    def _record(self, run: Run, changes: Changes) -> events.RunEnded:
+        task = self.state.running(name := run.name)
         if run.result is None or run.result[1].was_refused:
-            side_effects = self.runner.discard(run, changes)
-            return events.RunEnded(name, None, side_effects), self.as_event(changes)
-        record = partial(self.runner.record, run, task.retry, changes, task.pending.paths)
+            return events.RunEnded(name, None, self.recorder.discard(run, changes))
+        record = partial(self.recorder.record, run, task.retry, changes, task.pending.paths)
         try:
             report = record()
         except Exception as error:  # One check's fault must not take the daemon down.
@@ -146,11 +182,15 @@ class Runs:
             failure = error_outcome(f"Could not tell what the check read: {error!r}")
             run.result = replace(failure, started=run.result[0].started), Trace()
             report = record()
-        if not run.spec.collects:
+        outcomes = (each.outcome for each in (report.record, task.record) if each)
+        has_files = not run.spec.shares_process or any(
+            each.stdout or each.stderr for each in outcomes
+        )
+        if has_files and not run.spec.collects:
             self.report.write_outcome(run.job.project, run.spec.check, report.record.outcome)
         try:
             stored = self.results.add(run.spec, report.record, task.record, run.has_artifacts)
             report = dataclasses.replace(report, record=stored)
         except Exception:  # The verdict matters more than its copy.
             log.exception("caching crashed", check=name)
-        return events.RunEnded(name, report), self.as_event(changes, has_ended=run.calls_servers)
+        return events.RunEnded(name, report)

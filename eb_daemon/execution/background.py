@@ -16,19 +16,22 @@ Ts = TypeVarTuple("Ts")
 class Background:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
-        self._scopes: list[anyio.CancelScope] = []
+        self._scopes: dict[anyio.CancelScope, None] = {}
 
     def start_soon(self, function: Callable[[*Ts], Awaitable[object]], *arguments: *Ts) -> None:
         async def shielded(scope: anyio.CancelScope) -> None:
-            with scope:
-                if not scope.cancel_called:
-                    await function(*arguments)
+            try:
+                with scope:
+                    if not scope.cancel_called:
+                        await function(*arguments)
+            finally:
+                del self._scopes[scope]
 
-        self._scopes.append(anyio.CancelScope(shield=True))
-        self._tasks.start_soon(shielded, self._scopes[-1])
+        self._scopes[scope := anyio.CancelScope(shield=True)] = None
+        self._tasks.start_soon(shielded, scope)
 
     def cancel(self) -> None:
-        for scope in self._scopes:
+        for scope in list(self._scopes):
             scope.cancel()
 
 

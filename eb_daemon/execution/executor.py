@@ -8,10 +8,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from eb_daemon.execution.background import Background, until_done
 from eb_daemon.execution.launcher import Launcher
 
 if TYPE_CHECKING:
     from eb_daemon.execution.early_pool import EarlyStarts
+    from eb_daemon.execution.pytest.pool import PytestPool
     from eb_daemon.execution.tracing.startup import Startups
     from eb_daemon.execution.tracing.strace.tracer import SystemTracer
     from eb_daemon.execution.warm import WarmInterpreters
@@ -20,6 +22,25 @@ if TYPE_CHECKING:
 class Executor:
     def __init__(self, launcher: Launcher, scope: AsyncExitStack) -> None:
         self.launcher, self._scope = launcher, scope
+        self._tasks: Background | None = None
+
+    @asynccontextmanager
+    async def hosting(self) -> AsyncIterator[None]:
+        """Within this block a process may outlast the job that started it."""
+        async with until_done() as self._tasks:
+            yield
+
+    def release(self, check_id: str) -> None:
+        """The check has gone, so nothing need wait for it."""
+        if "pytest_pool" in vars(self):
+            self.pytest_pool.release(check_id)
+
+    @cached_property
+    def pytest_pool(self) -> "PytestPool":
+        from eb_daemon.execution.pytest.pool import PytestPool
+
+        assert self._tasks is not None
+        return PytestPool(self.launcher, self.strace, self.startups, self._tasks)
 
     @cached_property
     def strace(self) -> "SystemTracer":

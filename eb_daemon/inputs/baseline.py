@@ -2,12 +2,13 @@
 
 import os
 import time
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Set
+from dataclasses import dataclass, field, replace
 
 from eb_daemon.fs.stat import file_clock
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.model.record import Input, Record
+from eb_daemon.model.trace import Restamps
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,9 @@ class InputBaseline:
     names: Mapping[Input, Mapping[str, str]]
     """What each listing, module and glob was made from: see `InputIndex.names`."""
     outputs: frozenset[str]
+    process_writes: Set[str] | None = None
+    """Set where it serves all the cases of one process: what they have written in the project."""
+    restamps: Restamps = field(default_factory=dict)
 
 
 def take_baseline(

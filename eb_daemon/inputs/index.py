@@ -104,9 +104,20 @@ class InputIndex:
         """
         found: list[Input] = []
         for part in InternedMap.of(recorded).parts:
-            is_shared = len(part.items) >= SMALLEST_SHARED
-            found += self._differing_in_shared(part) if is_shared else self._differing_in(part)
+            found += self.differing_in(part)
         return found
+
+    def differing_in(self, part: Part[Input]) -> list[Input]:
+        is_shared = len(part.items) >= SMALLEST_SHARED
+        return self._differing_in_shared(part) if is_shared else self._differing_in(part)
+
+    def tracks_all_of(self, part: Part[Input]) -> bool:
+        """False may only mean that no owner has this very part."""
+        return self._owners.holds(part)
+
+    @property
+    def has_fallback(self) -> bool:
+        return bool(self._projects)
 
     def _differing_in(self, part: Part[Input]) -> list[Input]:
         tracked = self._tracked

@@ -33,6 +33,9 @@ class Owners:
     def of(self, input_: Input) -> Iterator[str]:
         return chain.from_iterable(each.owners for each in self._by_input.get(input_, ()))
 
+    def holds(self, part: Part[Input]) -> bool:
+        return part in self._holdings
+
     def inputs_of(self, owner: str) -> list[Input]:
         return list(chain.from_iterable(self._parts.get(owner, ())))
 

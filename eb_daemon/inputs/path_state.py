@@ -6,16 +6,20 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from eb_daemon.fs.git import is_index
 from eb_daemon.fs.listing import list_folder, listed_type
-from eb_daemon.fs.read import digest
-from eb_daemon.fs.stat import Info, Signature, is_racy, latest_change, signature
+from eb_daemon.fs.read import digest, read_bytes
+from eb_daemon.fs.stat import LARGE_FILE_BYTES, Info, Signature, is_racy, latest_change, signature
 from eb_daemon.inputs.content import content_fingerprint, index_fingerprint
 from eb_daemon.inputs.few import Few
 from eb_daemon.model.interned import shared
 from eb_daemon.model.record import Input
 from eb_daemon.paths import folded
+
+if TYPE_CHECKING:
+    from eb_daemon.inputs.source import Source
 
 ABSENT = "absent"
 """How the fingerprint of a path begins when nothing is there."""
@@ -28,7 +32,7 @@ class PathState:
 
     __slots__ = (
         *("_content", "_entries", "_is_listed", "_modules", "_permissions", "changed_at"),
-        *("inputs", "path", "racy", "signature"),
+        *("_source", "inputs", "path", "racy", "signature"),
     )
 
     def __init__(self, path: str) -> None:
@@ -42,6 +46,7 @@ class PathState:
         """No change came later than this, in nanoseconds since the epoch."""
         self._permissions = ""
         self._content: str | None = None
+        self._source: tuple[str, Source] | None = None
         self._entries: Mapping[str, str] = _NO_ENTRIES
         self._is_listed = False
         self._modules: dict[str, list[str]] | None = None
@@ -130,6 +135,20 @@ class PathState:
             self._content = content_fingerprint(self.path, self.info)
             self._confirm()
         return self._content
+
+    def source(self) -> "Source | None":
+        """The very same object for as long as the content is the same."""
+        from eb_daemon.inputs.source import Source
+
+        if self.info is None or not stat.S_ISREG(self.mode) or self.info.st_size > LARGE_FILE_BYTES:
+            return None
+        if (content := self.content()) != (self._source and self._source[0]):
+            try:
+                self._source = content, Source(read_bytes(self.path, LARGE_FILE_BYTES))
+            except OSError:
+                return None
+            self._confirm()
+        return self._source[1] if self._source else None
 
     def entries(self) -> Mapping[str, str]:
         """The very same object for as long as they are the same."""

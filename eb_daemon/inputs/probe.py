@@ -1,10 +1,11 @@
 """Finds an input by which an earlier result does not hold, at as little cost as it can."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.model.calls import Git, Spacing, Walk
+from eb_daemon.model.interned import InternedMap
 from eb_daemon.model.record import Input
 
 
@@ -26,10 +27,20 @@ def known_difference(
 ) -> Witness | None:
     """Among the inputs that are tracked anyway."""
     measure = InputIndex.portable_fingerprint if portable else InputIndex.fingerprint
-    for input_, then in inputs.items():
+    for input_, then in inputs.items() if portable else _suspects(index, inputs):
         if index.tracks(input_) and measure(index, input_) != then:
             return Witness(input_, then, portable)
     return None
+
+
+def _suspects(index: InputIndex, inputs: Mapping[Input, str]) -> Iterator[tuple[Input, str]]:
+    """A part that many records have is compared once for all of them."""
+    if not isinstance(inputs, InternedMap):
+        yield from inputs.items()
+        return
+    for part in inputs.parts:
+        if not index.tracks_all_of(part) or index.differing_in(part):
+            yield from part.items
 
 
 class Probe:
@@ -52,8 +63,9 @@ class Probe:
     def difference(self, inputs: Mapping[Input, str], portable: bool) -> Witness | None:
         """With none, all of `inputs` are tracked until `close`."""
         witness = known_difference(self.index, inputs, portable)
+        unsure = () if witness else inputs.items() if portable else [*_suspects(self.index, inputs)]
         for costly in (False, True):
-            stage = {i: then for i, then in inputs.items() if _is_costly(i) == costly}
+            stage = {i: then for i, then in unsure if _is_costly(i) == costly}
             if witness is None and stage:
                 self._track(list(stage))
                 witness = known_difference(self.index, stage, portable)

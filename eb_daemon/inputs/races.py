@@ -5,8 +5,9 @@ import stat
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
-from eb_daemon.fs.stat import Info, latest_change
+from eb_daemon.fs.stat import LONGEST_FINE_TICK, Info, latest_change
 from eb_daemon.inputs.baseline import InputBaseline
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.kinds import KINDS
@@ -28,6 +29,13 @@ class Races:
     outputs: set[str] = field(default_factory=set)
     """Those of its known outputs that were written again."""
 
+    def __ior__(self, other: "Races") -> Self:
+        self.changed |= other.changed
+        self.rewritten |= other.rewritten
+        self.own |= other.own
+        self.outputs |= other.outputs
+        return self
+
 
 def find_races(
     index: InputIndex,
@@ -42,6 +50,8 @@ def find_races(
         KINDS[input_.kind].find_races(input_, finder)
     races = finder.races
     races.rewritten -= races.changed
+    for found in (races.changed, races.rewritten) if baseline.restamps else ():
+        found -= {path for path in found if _was_only_restamped(path, baseline)}
     if not exact:
         races.outputs = {path for path in baseline.outputs if written_since(path, baseline.moment)}
     return races
@@ -69,7 +79,7 @@ class _RaceFinder:
         return source[0] if (source := self._resolution.sources[input_]) else None
 
     def is_named(self, glob: Input) -> bool:
-        return glob in self._resolution.named.globs
+        return glob in self._resolution.named.globs or glob in self._resolution.listed
 
     def saw_otherwise(self, input_: Input, state: PathState) -> bool:
         """Whether the trace shows that the path led the run to something else than it does now."""
@@ -109,11 +119,23 @@ class _RaceFinder:
     def _is_own(self, path: str) -> bool:
         if path in self.writes or path in self._baseline.outputs:
             return True
+        if path in (self._baseline.process_writes or ()):
+            return True
         if self._resolution.named.is_told_to_write(path):
             return True
         if self._carried is None:
             self._carried = carried_along(self._index, self.writes, self.moment)
         return path in self._carried
+
+
+def _was_only_restamped(path: str, baseline: InputBaseline) -> bool:
+    """Whether each change to it since the run began came just as the run set its times."""
+    explained_until = baseline.moment
+    for before, at in list(baseline.restamps.get(path, ())):
+        if before > explained_until:
+            return False
+        explained_until = at + LONGEST_FINE_TICK
+    return path in baseline.restamps and not written_since(path, explained_until)
 
 
 def carried_along(index: InputIndex, writes: Iterable[str], moment: int) -> set[str]:

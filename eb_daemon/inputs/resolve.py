@@ -38,6 +38,8 @@ class Resolution:
     named: NamedInputs
     unread: frozenset[Input]
     """Declared files that the run saw only through its calls, so that no save can race with it."""
+    listed: frozenset[Input]
+    """Globs of which only the matches' names count."""
 
 
 def resolve(
@@ -70,8 +72,9 @@ class _Resolver:
         self._declared = baseline.declared
         self._root = index.ignore.root
         # Most inputs are those of the last run. One look at each serves for all that follows.
-        index.refresh_inputs(baseline.fingerprints, changes)
-        states = (state for known in baseline.fingerprints for state in index.path_states(known))
+        self._known = baseline.fingerprints if baseline.process_writes is None else {}
+        index.refresh_inputs(self._known, changes)
+        states = (state for known in self._known for state in index.path_states(known))
         no_links = {state.path for state in states if not stat.S_ISLNK(state.mode)}
         self._paths = PathResolver(time.time_ns(), lambda path: path not in no_links)
         self._private = (scratch + "/", index.ignore.results + "/")
@@ -82,7 +85,9 @@ class _Resolver:
             for path in trace.writes
             for follow in (True, False)
         }
-        self._written_folders = frozenset(map(os.path.dirname, self._written | trace.named_outputs))
+        written = self._written.union(trace.named_outputs, baseline.process_writes or ())
+        self._written_folders = frozenset(map(os.path.dirname, written))
+        self._listed = {Input("glob", pattern) for pattern in self._declared.listed}
         listed = {self._paths.resolve(a.path).path for a in trace.accesses if a.kind == "listing"}
         self._tool_scratch = {
             folder
@@ -110,7 +115,7 @@ class _Resolver:
             folders = {self._root, *(os.path.realpath(each.cwd) for each in trace.programs)}
             self._add_unless_ignored(installation_inputs(packages_around(*folders)))
         fallback = self._sources.keys() - traced
-        only_named = named.globs.union(Input("glob", p) for p in self._declared.listed) - traced
+        only_named = (named.globs | self._listed) - traced
         self._sources.update(dict.fromkeys(only_named))
         self._track(owner)
         patterns = (i for i in self._sources if i.kind == "glob" and i not in only_named)
@@ -123,7 +128,7 @@ class _Resolver:
             fallback |= {input_ for input_ in self._sources.keys() - known if input_.path in refs}
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
-        known_as = {input_: input_ for input_ in self._baseline.fingerprints}  # No second copies.
+        known_as = {input_: input_ for input_ in self._known}  # No second copies.
         inputs = map(known_as.get, self._sources, self._sources)
         fingerprints = {i: HOLDS if i.call else index.fingerprint(i) for i in inputs}
         unread = frozenset(input_ for input_ in files if self._sources[input_] is None)
@@ -136,12 +141,13 @@ class _Resolver:
             frozenset(fallback),
             named,
             unread,
+            frozenset(self._listed),
         )
 
     def _track(self, owner: str) -> None:
-        new = self._sources.keys() - self._baseline.fingerprints.keys()
+        new = self._sources.keys() - self._known.keys()
         self._index.refresh_inputs(new, self._changes)
-        self._index.track(owner, {*self._sources, *self._baseline.fingerprints})
+        self._index.track(owner, {*self._sources, *self._known})
 
     def _can_be_input(self, path: str) -> bool:
         return not (is_noise(path) or (path + "/").startswith(self._private))
@@ -161,6 +167,9 @@ class _Resolver:
         for access in accesses:
             if access.kind == "glob":
                 self._add(Input("glob", access.path))
+                continue
+            if access.kind == "names":
+                self._listed.add(Input("glob", access.path, self._declared.ignore))
                 continue
             if not self._counts(access.path) and "/../" not in access.path:
                 continue
@@ -211,6 +220,9 @@ class _Resolver:
 
     def _add_fallback(self) -> None:
         root = self._root
+        if self._trace.only_native:
+            self._sources[Input("project", root, (*self._declared.ignore, "**/*.py"))] = None
+            return
         self._add(Input("project", root))
         if self._trace.only_for_servers:
             return

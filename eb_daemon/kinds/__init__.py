@@ -8,6 +8,7 @@ from eb_daemon.model.check import Check, Definition
 
 _MODULES = {
     "deterministic": "script",
+    "pytest": "pytest",
     "harness_judge": "judge",
     "json_schema": "rules.json_schema",
     "regex": "rules.regex",

@@ -16,8 +16,9 @@ from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
+from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import Server
-from eb_daemon.model.trace import Trace
+from eb_daemon.model.trace import Restamps, Trace
 
 Pool = Literal["scripts", "judges", "rules", "globs"]
 Report = Callable[[Case, Outcome, Trace], None]
@@ -42,7 +43,7 @@ class Traits:
     uses_tools: bool = True
     """Whether an inexact run also depends on the environment, git's state and installed tools."""
     cases_per_run: int = 1
-    """How many cases one run may be given."""
+    """How many cases one run may be given. Several are taken to share one process."""
 
 
 class PassMark(NamedTuple):
@@ -88,6 +89,18 @@ class Job:
     """Those that the check's last run called."""
     is_watched: bool = False
     """A daemon follows the check, so its outcome may be provisional."""
+    siblings: Mapping[Case, Record | None] = field(default_factory=dict)
+    """Where cases share a process: all the check's cases, with their last records."""
+    unchanged_files: Collection[str] = ()
+    """For their collection: those of the cases' groups that need not be collected again."""
+    runs_all_next: bool = False
+    """For their collection: all that it finds will be asked for at once."""
+    began_ns: int | None = None
+    """Set by a kind whose process was under way before the job."""
+    restamps: Restamps = field(default_factory=dict)
+    """Kept up to date by a kind whose cases share a process."""
+    trial: Literal["reversed", "alone"] | None = None
+    """The run is for calibration, in the background."""
 
 
 class CaseStore(Protocol):

@@ -22,6 +22,8 @@ class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """A path from the root, whose content is always an input of the case."""
     digest: str = ""
     """Of whatever else its outcome depends on, and that no trace shows."""
+    group: bytes = b""
+    """Where cases share a process: the absolute path of the file that it was collected from."""
 
 
 class CaseCounts(msgspec.Struct, frozen=True):

@@ -58,6 +58,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The outcome waits for a write in progress, and holds no longer than until this time."""
     skipped: bool = False
     """The case judged nothing. Its `status` is `passed`, and it counts neither way."""
+    run_failure: str | None = None
+    """Why the run that this case ended has failed as a whole, though none of its cases did."""
     collected: tuple[Case, ...] | None = None
     """What a collection found."""
     counts: CaseCounts | None = None

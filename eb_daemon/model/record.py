@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 from msgspec.structs import force_setattr
 
+from eb_daemon.model.calibration import Calibration
 from eb_daemon.model.calls import RecordedCall
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Volatile
@@ -15,7 +16,16 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 
 InputKind = Literal[
-    "content", "presence", "stat", "listing", "module", "glob", "project", "environment", "call"
+    "content",
+    "code",
+    "presence",
+    "stat",
+    "listing",
+    "module",
+    "glob",
+    "project",
+    "environment",
+    "call",
 ]
 
 
@@ -27,6 +37,8 @@ class Input(NamedTuple):
     """Globs that a `listing`, `glob`, `project` or `call` leaves out: its check's `ignore`."""
     call: RecordedCall | None = None
     """For `call`: a judge's tool call with its answer. `path` is then only what it was about."""
+    pieces: tuple[str, ...] = ()
+    """For `code`: the functions of the file that count, as `inputs/source.py` names them."""
 
 
 HOLDS = ""
@@ -85,6 +97,9 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What this checkout keeps it for once it is displaced. To `explain` takes the last pass."""
     is_hit: bool = False
     """It was found among earlier results, and `cause` is why one was looked for."""
+    roles: tuple[str, ...] = ()
+    """For a case that shared its process: why it has each part of `inputs`. See `Role`."""
+    calibration: Calibration | None = None
 
     def __post_init__(self) -> None:
         """The records of a check's cases are much alike, and there may be 100,000 of them."""
@@ -98,6 +113,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False):
 _OFTEN_EQUAL = (
     *("key", "cause", "raced_paths", "inexact_because", "remedy", "programs", "tracer_notes"),
     *("generated", "appended", "outputs", "rewrites", "side_effects", "passive", "mentioned"),
+    *("roles", "calibration"),
 )
 
 

@@ -64,7 +64,15 @@ class Secrets:
         """What programs act on stays: the status, locations' paths and a judge's settings."""
         if not self.forms:
             return outcome
-        fields = ("reason", "error_detail", "stdout", "stderr", "prompt", "final_message")
+        fields = (
+            "reason",
+            "error_detail",
+            "stdout",
+            "stderr",
+            "prompt",
+            "final_message",
+            "run_failure",
+        )
         return replace(
             outcome,
             warnings=self.mask(outcome.warnings),

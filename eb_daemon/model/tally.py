@@ -20,6 +20,7 @@ class Tally:
         self._outcomes: dict[str, Outcome] = {}
         self._failing: list[tuple[bool, str]] = []
         """By their last outcomes. Sorted, with errors first."""
+        self._failed_runs: dict[str, Outcome] = {}
         self._known: Counter[CaseStatus | None] = Counter()
         self._current: Counter[CaseStatus | None] = Counter()
         self._used: Counter[str] = Counter()
@@ -85,6 +86,8 @@ class Tally:
             status = "error"
         elif (judged - known["failed"]) / judged < min_pass_rate:
             status = "failed"
+        elif failed_run := next(iter(self._failed_runs.values()), None):
+            return Outcome(status="failed", reason=failed_run.run_failure, stdout=failed_run.stdout)
         elif known[None]:
             return None
         rate = f" ({min_pass_rate * 100:g}% must pass)" if min_pass_rate < 1 else ""
@@ -121,6 +124,9 @@ class Tally:
                 insort(self._failing, item)
             else:
                 del self._failing[bisect_left(self._failing, item)]
+        if outcome and outcome.run_failure:
+            self._failed_runs.pop(verdict.id, None)
+            self._failed_runs |= {verdict.id: outcome} if sign > 0 else {}
         for name in ("tokens", "cost_usd") if outcome and outcome.details else ():
             if outcome and (amount := outcome.details.get(name)) is not None:
                 self._used[name] += sign * round(amount * _MICRO)

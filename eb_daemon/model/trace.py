@@ -1,5 +1,7 @@
 """What a run touched, as its tracer saw it."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 import msgspec
@@ -15,14 +17,18 @@ NamedKind = Literal["named", "searched", "matched"]
 `matched`: the path is a pattern.
 """
 
-AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob"]
+AccessKind = Literal["content", "presence", "stat", "glance", "listing", "module", "glob", "names"]
 """How a path was used.
 
 `content`: read or executed. `presence`: asked whether it exists, its type or its mode, or read as a
 link. `stat`: asked its size or times. `glance`: a `stat` seen from outside the process, where we
 cannot tell which fields mattered. `listing`: a folder's names. `module`: `<folder>/<name>` was
 searched for as a Python module. `glob`: the path is a pattern, and what it matches was used.
+`names`: the same, but only the matches' names were.
 """
+
+Restamps = dict[str, list[tuple[int, int]]]
+"""By file, each time that a run set its times: its ctime until then, and when that was."""
 
 RESISTS_STRACE = "resists strace"
 """A tracer's note: strace gets in this check's way, so later runs go without it."""
@@ -97,3 +103,32 @@ class Trace(msgspec.Struct):
     """It was stopped before that command, so its outcome means nothing."""
     script: str = ""
     """A digest of the code that was run."""
+    code: list[tuple[str, str]] = []
+    """Python files, each with the words of `guest/functions.py` for what was used of it."""
+    only_native: bool = False
+    """It is inexact only for native code in its own process, which does not run Python source."""
+    sharing: "Sharing | None" = None
+
+
+@dataclass(eq=False, frozen=True, slots=True)
+class Scope:
+    """What several cases build on. Its traces are worked out once, for all that have the object."""
+
+    traces: tuple[Trace, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Sharing:
+    """What a case's trace leaves out, because others in its process did it first."""
+
+    scopes: Sequence[Scope] = ()
+    collection: Scope | None = None
+    """All that the process used to collect."""
+    unreported: Sequence[Scope] = ()
+    """What ran since the last case that was reported."""
+    files: Mapping[str, Scope | None] = field(default_factory=dict)
+    """For a collection, by file: what collecting it used. `None` if it was not collected again."""
+    is_whole: bool = False
+    """The process has all the check's cases."""
+    needs_all: bool = False
+    """The run as a whole can fail, whatever the cases do."""

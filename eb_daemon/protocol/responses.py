@@ -121,6 +121,12 @@ class OtherResult(msgspec.Struct):
     count: int
 
 
+class CalibrationStatus(msgspec.Struct, frozen=True):
+    state: Literal["waiting", "running", "done", "off"]
+    note: str
+    """What that means for the next edit."""
+
+
 class Explanation(msgspec.Struct, kw_only=True):
     check_id: str
     case: str | None = None
@@ -148,6 +154,8 @@ class Explanation(msgspec.Struct, kw_only=True):
     """While no stored result holds: the one with the fewest differences."""
     last_pass: OtherResult | None = None
     """While the check fails."""
+    calibration: CalibrationStatus | None = None
+    """For a check whose cases share a process."""
 
 
 class CheckOutput(msgspec.Struct):

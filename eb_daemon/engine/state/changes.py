@@ -17,7 +17,9 @@ MAX_PATHS = 1000
 def note_change(task: TaskState, paths: Collection[str], chain: Chain, now: float) -> None:
     run, backoff, name = task.run, task.backoff, task.name
     backoff.changed_at = now
-    if run is not None and chain.tasks[-1:] == (name,):
+    if run is not None and chain.tasks[-1:] == (
+        task.check.id if task.spec.shares_process else name,
+    ):
         return  # Its own write, which the run's report will deal with.
 
     task.stopped = False

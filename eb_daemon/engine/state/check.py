@@ -68,7 +68,13 @@ class CheckState:
 
     @property
     def is_metered(self) -> bool:
+        if self.root.spec.shares_process:
+            return any(each.reaches_out for each in self.common.by_case.values())
         return self.root.spec.kind.traits.metered or self.common.side_effects.reaches_out
+
+    @property
+    def records_by_case(self) -> dict[Case, Record | None]:
+        return {task.check.case: task.record for task in self.cases.values() if task.check.case}
 
     @property
     def state(self) -> State:

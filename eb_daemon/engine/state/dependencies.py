@@ -13,7 +13,7 @@ from eb_daemon.model.case import check_id_of
 from eb_daemon.model.record import InputKind, Record
 
 _Value = TypeVar("_Value")
-READING: tuple[InputKind, ...] = ("content", "call")
+READING: tuple[InputKind, ...] = ("content", "code", "call")
 
 
 class Dependencies:

@@ -78,6 +78,13 @@ class CacheHits:
 
 
 @dataclass(frozen=True)
+class Calibrated:
+    """Idle tasks' records with other inputs, which are tracked already."""
+
+    records: Mapping[str, Record]
+
+
+@dataclass(frozen=True)
 class Searching:
     """A case that waits for an answer of the team's store does not start by itself."""
 
@@ -152,6 +159,7 @@ Event = (
     | FilesChanged
     | LookedUp
     | CacheHits
+    | Calibrated
     | Searching
     | Forgotten
     | RunRequested

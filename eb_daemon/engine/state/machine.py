@@ -51,6 +51,8 @@ def apply(state: EngineState, event: Event, now: float) -> list[Effect]:
             return list(_files_changed(state, event, now))
         case events.CacheHits():
             return list(_cache_hits(state, event, now))
+        case events.Calibrated():
+            return list(_calibrated(state, event))
         case events.Searching():
             _searching(state, event.cases)
         case events.Forgotten():
@@ -98,10 +100,12 @@ def _files_changed(state: EngineState, event: events.FilesChanged, now: float) -
             if chain == UNKNOWN:
                 _suspect(state, event.writers)
             note_change(task, group, chain, now)
-        if task.run is not None and (own := writers.get(task.name)):
+        writer_name = task.check.id if task.spec.shares_process else task.name
+        if task.run is not None and (own := writers.get(writer_name)):
             # A run that has yet to write is safe to end, but only if that is done at once.
             could_begin = task.run.may_be_writing and task.backoff.quiet > 0
             task.run.may_be_writing = own.untraced or own.writes_in_project or could_begin
+    _end_outdated_processes(state, reached)
     for name, paths in event.passive.items():
         if name in state.tasks and len((pending := state.tasks[name].pending).paths) < MAX_PATHS:
             pending.paths = shared(pending.paths.union(paths))
@@ -116,6 +120,22 @@ def _files_changed(state: EngineState, event: events.FilesChanged, now: float) -
         _unlearn_outputs(state, edited)
         yield events.Track({}, state.outputs)
     yield from lookups
+
+
+def _end_outdated_processes(state: EngineState, reached: Iterable[TaskState]) -> None:
+    """A case that is due again would otherwise wait for all the rest of its check's process."""
+    idle = (task for task in reached if task.spec.shares_process and task.run is None)
+    edited = (task for task in idle if task.pending.chain and not task.pending.chain.tasks)
+    causes = {
+        task.check.id: task for task in edited if task.record and not task.record.inexact_because
+    }
+    for check_id, cause in causes.items():
+        check = state.checks[check_id]
+        running = map(check.cases.get, check.tally.unsettled["running"])
+        for task in filter(None, running):
+            if task.run is not None:
+                task.run.superseded, task.backoff.changed_at = True, cause.backoff.changed_at
+                state.dirty.add(task.name)
 
 
 def _suspect(state: EngineState, writers: Iterable[Writer]) -> None:
@@ -165,6 +185,13 @@ def _cache_hits(state: EngineState, event: events.CacheHits, now: float) -> Iter
             task.cached, task.retry, task.locked_until = True, NO_RETRY, -math.inf
             yield from invalidate(state, task)
             yield from table.follow_collection(state, task, task.pending.chain or OUTSIDE, now)
+
+
+def _calibrated(state: EngineState, event: events.Calibrated) -> Iterator[Effect]:
+    for name, record in event.records.items():
+        set_record(state, state.tasks[name], record)
+        yield events.Store(name, record)
+        yield from invalidate(state, state.tasks[name])
 
 
 def _searching(state: EngineState, cases: Mapping[str, bool]) -> None:

@@ -37,6 +37,8 @@ class QueueItem(NamedTuple):
     """It waits while a script that has never run, and so may write anything, waits or runs."""
     per_run: int = 1
     """How many cases of its check may share a run, and so a slot."""
+    is_exclusive: bool = False
+    """It may not overlap another run of its check."""
 
 
 @dataclass(slots=True)
@@ -118,6 +120,10 @@ class Queue:
     def _ready(self, first: QueueItem, now: float) -> list[QueueItem]:
         if (key := _lane_of(first))[1] in self._held:
             return []
+        if first.is_exclusive and check_id_of(first.name) in (
+            check_id_of(o.name) for o in self._slots
+        ):
+            return []
         items = self._lanes[key].items
         ready = (item for item in items if item.not_before <= now and self._fits(item))
         return list(islice(ready, first.per_run))
@@ -128,7 +134,7 @@ class Queue:
         # With its turn, since the opener may end and start again before the others have ended.
         opener = items[0]._replace(rank=(self._turns,))
         self._slots[opener] = set(names)
-        for name in names:
+        for name in reversed(names):  # A list is quickest to shorten at its end.
             self._running[name] = opener
             self.withdraw(name, self._turns)
         return names

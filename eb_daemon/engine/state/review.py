@@ -156,6 +156,7 @@ def _queue_item(task: TaskState, start_at: float) -> QueueItem:
         alone=task.writes == "unseen" and (task.retry.alone or bool(record and record.rewrites)),
         after_first_runs=traits.pool == "rules" and record is None,
         per_run=traits.cases_per_run,
+        is_exclusive=task.spec.shares_process,
     )
 
 

@@ -37,7 +37,13 @@ class TaskSpec:
 
     @property
     def manual(self) -> bool:
-        return self.check.definition.manual and not self.collects
+        """A collection that runs none of the project's code need not wait to be asked."""
+        return self.check.definition.manual and (self.traits.may_write or not self.collects)
+
+    @property
+    def shares_process(self) -> bool:
+        """Whether its check's cases do."""
+        return self.kind.traits.cases_per_run > 1
 
     @property
     def max_age(self) -> float | None:
@@ -68,6 +74,7 @@ def spec_of(check: Check, project: Project, environment: Mapping[str, str]) -> T
     if (traits := kind.collecting(check)) is None:
         return spec
     whole = _digest_of((check.source_path, check.content))
+    whole = f"all of {key.definition}" if spec.shares_process else whole
     return TaskSpec(check, kind, traits, ActionKey(whole, key.settings), each=spec)
 
 

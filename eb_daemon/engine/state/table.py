@@ -136,6 +136,8 @@ def invalidate(state: EngineState, task: TaskState) -> Iterator[Effect]:
 
 def learn(state: EngineState, task: TaskState, side_effects: SideEffects) -> Iterator[Effect]:
     """What one case shows of its check holds for the others too: they run the same code."""
+    if task.spec.shares_process and side_effects.servers:
+        side_effects = SideEffects(fixer=side_effects.fixer)
     if side_effects != task.common.side_effects and not task.spec.collects:
         task.common.side_effects = state.ledger.side_effects[task.check.id] = side_effects
         yield events.SaveLedger()
@@ -178,7 +180,9 @@ def _add(state: EngineState, spec: TaskSpec, common: Common, update: _Update) ->
     update.outdated.append(task)
     if record is not None and not spec.collects:
         if spec.check.id not in state.ledger.side_effects:  # As after `eb run --cached`.
-            common.side_effects = precautions.joined(common.side_effects, record.side_effects)
+            seen = record.side_effects
+            seen = SideEffects(fixer=seen.fixer) if spec.shares_process else seen
+            common.side_effects = precautions.joined(common.side_effects, seen)
         if record.key.definition != spec.key.definition:
             common.side_effects = precautions.after_edit(common.side_effects, None)
     return task

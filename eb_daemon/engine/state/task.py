@@ -138,7 +138,13 @@ class TaskState:
 
     @property
     def side_effects(self) -> SideEffects:
-        return NO_SIDE_EFFECTS if self.spec.collects else self.common.side_effects
+        """Among cases that share a process, each answers for its own servers."""
+        if self.spec.collects:
+            return NO_SIDE_EFFECTS
+        known = self.common.side_effects
+        if self.spec.shares_process and (own := self.common.by_case.get(self.name)):
+            return SideEffects(own.servers, known.fixer)
+        return known
 
     @property
     def model(self) -> Record | None:

@@ -5,13 +5,18 @@ from itertools import islice
 
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.task import MAX_LAPS, TaskState
+from eb_daemon.model.calibration import Company
 from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.verdict import Verdict, origin_of
 from eb_daemon.paths import display_path
-from eb_daemon.text import first_few
+from eb_daemon.text import first_few, shorten
 
 _TASKS_WITH_WARNINGS = 3
+_NEEDS: dict[Company | None, str] = {
+    "order": "when the tests run in reverse",
+    "files": "when its file runs by itself",
+}
 
 
 def verdict_of(check: CheckState) -> Verdict:
@@ -57,7 +62,27 @@ def warnings_of(task: TaskState, root: str, now: float) -> list[str]:
     why = _why_manual(task, root) if task.is_manual else _why_delayed(task, root, now)
     if task.state == "queued" and task.locked_until > -math.inf:
         why = f"'{task.check.id}' waits for the same judge's run in another checkout or process."
+    if task.spec.shares_process:
+        why = why or _why_not_by_itself(task)
     return [*filter(None, [why]), *(task.record.outcome.warnings if task.record else ())]
+
+
+def _why_not_by_itself(task: TaskState) -> str | None:
+    record, name, case = task.record, task.check.id, task.check.case
+    if record is None or case is None:
+        return None
+    if record.side_effects.servers and task.state == "stale" and task.outdated and not task.is_due:
+        return (
+            f"Tests of '{name}' are stale, and do not run by themselves, because they call "
+            f"{record.side_effects.servers[0].address}. If that is a test database or the like, "
+            f"set `assume_stable: [servers]`. `eb-client run {name} --stale` runs them."
+        )
+    if needs := record.calibration and _NEEDS.get(record.calibration.needs_all):
+        return (
+            f"{shorten(case.id, 200)} depends on order: it ends otherwise {needs}. So it runs "
+            f"only with all of '{name}', and any edit to the code may run them all."
+        )
+    return None
 
 
 def _why_manual(task: TaskState, root: str) -> str | None:

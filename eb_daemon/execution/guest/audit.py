@@ -44,7 +44,7 @@ class Auditor:
             "os.truncate": lambda path, length: self._change("alter", path, None),
             "os.chmod": lambda path, *rest: self._change("alter", path, rest[-1]),
             "os.chown": lambda path, *rest: self._change("alter", path, rest[-1]),
-            "os.utime": lambda path, *rest: self._change("alter", path, rest[-1]),
+            "os.utime": lambda path, *rest: self._restamp(path, rest[-1]),
             "os.exec": self._start,
             "os.posix_spawn": self._start,
             "os.system": self._start,
@@ -159,6 +159,18 @@ class Auditor:
             elif call == "rmdir":
                 ok = journal.names_in(name) == "/"
             journal.change(call, name, info is not None, ok, O_NOFOLLOW)
+
+    def _restamp(self, path: Any, dir_fd: int | None) -> None:
+        """Tests touch their data files to try a cache, which must not outdate their readers."""
+        journal = self._journal
+        if journal.reclassify and (name := journal.absolute(path, dir_fd)):
+            journal.read("exists", name)
+            if info := journal.stat(name):
+                journal.effect()
+                journal.note("restamp", name, flags=info.st_ctime_ns)
+                journal.ring()
+        else:
+            self._change("alter", path, dir_fd)
 
     def _start(self, *arguments: object) -> None:
         if _getframe(2).f_code.co_filename != GUEST_FILE:  # It went round `children`.

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import get_ident
 from os import (
     O_NOFOLLOW,
     O_NONBLOCK,
@@ -35,6 +36,7 @@ from time import time_ns
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 GUEST_FILE = "<eb-daemon>"
@@ -42,6 +44,8 @@ GUEST_FILE = "<eb-daemon>"
 MARK = ".//.///.////"
 """Under strace, this begins a path that the journal has accounted for. It changes no meaning."""
 ENTRY_LIMIT = 200_000
+BY_FUNCTION = "by-function"
+"""Where a run's folder has this file, its Pythons report which of the project's functions run."""
 GAVE_UP = 125
 """The exit status of a process that leaves the script to another. Never that of a pass."""
 
@@ -83,6 +87,11 @@ class Journal:
         self.has_had_effects = False
         self.files_read: set[int] = set()
         """The inodes of those that it did not create."""
+        self.scope = ""
+        self.reclassify: Callable[[str, str], str] | None = None
+        """Given a read and its path, the call to note in its place, if any."""
+        self._held: dict[int, list[bytes]] = {}
+        """By thread, entries that are to be written together."""
         self._created: set[tuple[str, str]] = set()
         self._script_pid = 0
         self._is_watched = False
@@ -98,6 +107,16 @@ class Journal:
     def is_script(self) -> bool:
         """Whether this is the check's own process, and none of its descendants."""
         return self._script_pid == getpid()
+
+    def switch_to(self, scope: str) -> None:
+        """What follows is another scope's, which has noted nothing yet."""
+        self._noted, self._entries = set(), 0
+        self.scope = scope
+        self.note("scope", scope)
+
+    def together(self) -> _Together:
+        """The entries of this block take one write."""
+        return _Together(self)
 
     def absolute(self, path: Any, dir_fd: int | None = None) -> str | None:
         """The path that an argument of an `os` function names, if we know it."""
@@ -153,6 +172,9 @@ class Journal:
             return
         if self.is_early and call in ("open", "stat") and path.startswith(self.folder + "/"):
             exit_now(GAVE_UP)  # The context and an inline script are written when the run begins.
+        if self.reclassify and (meant := self.reclassify(call, path)) != call:
+            self.read(meant, path if meant else None, flags & O_NOFOLLOW)
+            return
         if call == "import":
             if not is_standard(path):
                 self.note(call, path)
@@ -221,7 +243,13 @@ class Journal:
         at = time_ns() // 1000
         entry = to_bytes(f"{at}\0{call}\0{path}\0{known}\0{ok:d}\0{flags}\0{other}\0{seen}\0")
         self._entries += 1
-        if self._entries > ENTRY_LIMIT or not self._append("report", entry):
+        if self._held and (held := self._held.get(get_ident())) is not None:
+            held.append(entry)
+        else:
+            self._write(entry)
+
+    def _write(self, entries: bytes) -> None:
+        if self._entries > ENTRY_LIMIT or not self._append("report", entries):
             # A report that is gone makes the run inexact. Removing it takes no room or descriptor.
             self.active = False
             try:  # noqa: SIM105 - importing contextlib would show in the script's `sys.modules`
@@ -233,10 +261,16 @@ class Journal:
         """Have the daemon read the report now. False once the run is over."""
         return self.active and self._append("bell", b".")
 
-    def note_once(self, call: str, text: str) -> None:
-        if (call, text) not in self._noted:
-            self.note(call, text)
-            self._noted.add((call, text))
+    def note_once(self, call: str, text: str, other: str = "") -> None:
+        if (call, text, other) not in self._noted:
+            self.note(call, text, other=other)
+            self._noted.add((call, text, other))
+
+    def is_new(self, *what: object) -> bool:
+        """True once in each scope."""
+        is_new = what not in self._noted
+        self._noted.add(what)
+        return is_new
 
     def _append(self, name: str, data: bytes) -> bool:
         try:
@@ -247,3 +281,16 @@ class Journal:
                 close(descriptor)
         except OSError:
             return False
+
+
+class _Together:
+    def __init__(self, journal: Journal) -> None:
+        self._journal, self._is_outermost = journal, get_ident() not in journal._held
+
+    def __enter__(self) -> None:
+        if self._is_outermost:
+            self._journal._held[get_ident()] = []
+
+    def __exit__(self, *exception: object) -> None:
+        if self._is_outermost and (held := self._journal._held.pop(get_ident())):
+            self._journal._write(b"".join(held))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from . import bytecode, interrupts, main_module, patches
-from .journal import Journal
+from .journal import BY_FUNCTION, Journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,11 +19,18 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
     bytecode.distrust_racy_caches(journal)
     interrupts.install(journal)
     patches.install(journal, traced=rest[1] != "none")
+    follows_functions = False
     # Imported only where they are needed, since a followed child pays for each import.
     if mode == "serve":
         from . import forkserver
     elif mode == "early":
         from . import early
+    elif mode == "pytest":
+        from . import pytest_start
+    elif mode == "child" and journal.stat(f"{rest[0]}/{BY_FUNCTION}"):
+        from . import functions, source_use
+
+        follows_functions = True
     # `os` is missing under -S. Imported a second time, it would come without our patches.
     for name in set(sys.modules) - loaded_before - {*sys.builtin_module_names, "os", "os.path"}:
         del sys.modules[name]
@@ -36,8 +43,12 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
         rest = [request["folder"], request["tracer"], *request["argv"]]
 
     folder, tracer, *argv = rest
+    if mode == "pytest":
+        return pytest_start.prepare(journal, folder, tracer, argv)
     command = main_module.set_command_line(argv)
     patches.start(journal, folder, tracer, is_script=mode != "child")
+    if follows_functions:
+        source_use.install(journal, functions.Functions(journal, at_once=True))
     if mode == "serve" and tracer != "none":
         patches.note_preloaded(journal, set(sys.modules) - loaded_before)
     elif mode == "child":

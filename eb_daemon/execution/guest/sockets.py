@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from _weakref import ref
 from os import O_CREAT, O_EXCL, O_WRONLY, uname
+from sys import modules
 
 from . import probe
 from .journal import Journal, to_text
@@ -22,7 +23,9 @@ class Sockets:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._bound: set[Any] = set()
-        self._noted: set[tuple[str, int]] = set()
+        self._senders: set[type] = set()
+        self._ports: set[int] = set()
+        """Of the servers that it has connected to, whose names a socket does not remember."""
         self._patched: set[type] = set()
         self.handlers: dict[str, Callable[..., None]] = {
             "socket.bind": self._bind,
@@ -70,10 +73,31 @@ class Sockets:
         if address is None or self._is_own(address):
             return
         self._journal.effect()
-        if (place := self._place(address)) not in self._noted:
-            self._noted.add(place)
+        if self._journal.reclassify:
+            self._patch_senders(type(socket))
+        if self._journal.is_new("connect", place := self._place(address)):
+            self._ports.add(place[1])
             self._journal.note("connect", place[0], ok=socket.type == _STREAM, flags=place[1])
             self._journal.ring()
+
+    def _patch_senders(self, kind: Any) -> None:
+        """A test may send on a connection that an earlier one has opened."""
+
+        def noting(original: Any) -> Any:
+            def send(socket: Any, /, *arguments: Any, **options: Any) -> Any:
+                probe.safely(self._journal, note, (socket,), {})
+                return original(socket, *arguments, **options)
+
+            return send
+
+        def note(socket: Any) -> None:
+            if (peer := socket.getpeername()) and self._place(peer)[1] in self._ports:
+                self._connect(socket, peer)
+
+        for each in (kind, getattr(modules.get("ssl"), "SSLSocket", kind)):
+            if each not in self._senders and each.__module__ != "_socket":
+                self._senders.add(each)
+                each.send, each.sendall = noting(each.send), noting(each.sendall)
 
     def _place(self, address: Any) -> tuple[str, int]:
         if isinstance(address, tuple):

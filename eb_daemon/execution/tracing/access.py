@@ -7,10 +7,14 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterable
+from copy import copy
+from functools import cache
 
+from eb_daemon.execution.guest.journal import is_installed
 from eb_daemon.execution.tracing.bytecode import BytecodeCaches
 from eb_daemon.execution.tracing.events import TraceEvent, lineage
 from eb_daemon.execution.tracing.spelling import Spelling
+from eb_daemon.fs import globs
 from eb_daemon.model.trace import Access, AccessKind, NamedKind, Program
 
 _LINK_LIMIT = 40
@@ -29,14 +33,32 @@ _READS: dict[str, AccessKind | NamedKind] = {
 
 class AccessSet:
     def __init__(self, project: str, scratch: str, started_ns: int) -> None:
-        self.programs: dict[Program, None] = {}
-        self.named_outputs: set[str] = set()
-        self.imported: set[str] = set()
-        """The modules for which it looked for a compiled copy."""
         self._bytecode = BytecodeCaches()
         self._project = project.rstrip("/") + "/"
         self._scratch = scratch
         self._started_ns = started_ns
+        self._absent: set[str] = set()
+        self._own: set[str] = set()
+        self._own_folders: set[str] = set()
+        self._shared_folders: set[str] = set()
+        """To number its folder for `tmp_path`, pytest lists those of other runs and prunes them."""
+        self._aliases: dict[str, str] = {}
+        self._written_by_any: set[str] = set()
+        self._spelling = Spelling(self._written_by_any)
+        self._name = self._spelling.of
+        self._begin()
+
+    def branch(self) -> "AccessSet":
+        """An empty one for another part of the same process. All know what any has made."""
+        other = copy(self)
+        other._begin()
+        return other
+
+    def _begin(self) -> None:
+        self.programs: dict[Program, None] = {}
+        self.named_outputs: set[str] = set()
+        self.imported: set[str] = set()
+        """The modules for which it looked for a compiled copy."""
         self._accesses: dict[tuple[str, str, bool], Access] = {}
         self._written: set[str] = set()
         self._writable: set[str] = set()
@@ -44,41 +66,19 @@ class AccessSet:
         """Written, replaced, moved away or removed, and not moved back."""
         self._updated: set[str] = set()
         self._appended: dict[str, bool] = {}
-        self._absent: set[str] = set()
         self._claimed: set[str] = set()
         """Made by a call that would have failed had they been there."""
-        self._own: set[str] = set()
-        self._own_folders: set[str] = set()
-        self._aliases: dict[str, str] = {}
-        self._spelling = Spelling(self._written)
-        self._name = self._spelling.of
-        self._meanings: dict[str, Callable[[TraceEvent], None]] = {
-            **dict.fromkeys(_READS, lambda event: self._use(_READS[event.call], event)),
-            "open": self._open,
-            "update": lambda event: self._updated.add(self._name(event.path)),
-            "output": self._output,
-            "site": self._site,
-            "bytecode": lambda event: self._bytecode.prefixes.add(event.path.rstrip("/")),
-            "mkdir": self._make_folder,
-            "rmdir": self._remove_folder,
-            "remove": self._remove,
-            "alter": self._alter,
-            "link": self._link,
-            "rename": self._rename,
-            "symlink": self._symlink,
-            "program": self._program,
-        }
 
     def add(self, events: Iterable[TraceEvent]) -> None:
         """Events must come in their order: a read counts unless the run's own write came first."""
-        meanings, bytecode = self._meanings, self._bytecode
+        meanings, bytecode = _MEANINGS, self._bytecode
         for event in events:
             if (source := bytecode.source_of(event.path)) and event.call == "open":
                 self._load(source, event)
             if bytecode.prefixes and bytecode.is_under_a_prefix(event):
                 continue
             if meaning := meanings.get(event.call):
-                meaning(event)
+                meaning(self, event)
 
     def writes(self) -> set[str]:
         changed = {path for path in self._writable - self._written if self._has_changed(path)}
@@ -97,15 +97,15 @@ class AccessSet:
     def accesses(self) -> list[Access]:
         # A folder that stays in the project can be filled by others, and the next run will see
         # that. Nobody else has business in one that is gone, or that lies among temporary files.
-        private = {folder for folder in self._own_folders if not self._stays(folder)}
-        # To number its folder for `tmp_path`, pytest lists those of other runs and prunes them.
-        shared = {match[1] for match in map(_PYTEST_FOLDER.fullmatch, self._own_folders) if match}
+        own, shared, stays = self._own_folders, self._shared_folders, cache(self._stays)
         around_project = set(lineage(self._project[:-1]))
 
         def counts(access: Access) -> bool:
             below = ""
             for part in lineage(self._name(access.path)):
-                if part in private or (part in shared and below not in around_project):
+                if (part in own and not stays(part)) or (
+                    part in shared and below not in around_project
+                ):
                     return False
                 below = part
             return True
@@ -116,7 +116,11 @@ class AccessSet:
         )
         if self._written:  # Through another link, a path would not have led to its own file.
             found += (Access("presence", link, follow=False) for link in self._spelling.links)
-        return list(filter(counts, found)) if private or shared else found
+        return list(filter(counts, found)) if own else found
+
+    def _wrote(self, *names: str) -> None:
+        self._written.update(names)
+        self._written_by_any.update(names)
 
     def _stays(self, path: str) -> bool:
         return path.startswith(self._project) and os.path.lexists(path)
@@ -140,7 +144,7 @@ class AccessSet:
                 for name in names:
                     self._replace(name)
             elif access == os.O_WRONLY:
-                self._written |= names
+                self._wrote(*names)
                 self._overwritten |= names
             else:
                 # SQLite opens a database so for any query. Only the file can tell if it wrote.
@@ -172,6 +176,13 @@ class AccessSet:
         if event.flags & os.O_TRUNC:
             self._own.add(name)
 
+    def _distributions(self, event: TraceEvent) -> None:
+        if is_installed(event.path + "/"):
+            self._use("listing", event)
+        else:  # Or each new file beside the project's code would count.
+            pattern = f"{globs.escape(event.path)}/*-info/*"
+            self._use("names", TraceEvent(event.at, event.call, pattern))
+
     def _site(self, event: TraceEvent) -> None:
         for suffix in ("pth", "start"):
             pattern = f"{glob.escape(event.path)}/*.{suffix}"
@@ -180,9 +191,11 @@ class AccessSet:
     def _make_folder(self, event: TraceEvent) -> None:
         if self._may_write(_unfollowed(event), creates=True, exclusive=True):
             name = self._name(event.path)
-            self._written.add(name)
+            self._wrote(name)
             self._aliases.pop(name, None)
             self._own_folders.add(name)
+            if numbered := _PYTEST_FOLDER.fullmatch(name):
+                self._shared_folders.add(numbered[1])
 
     def _remove_folder(self, event: TraceEvent) -> None:
         self._use("listing", event)  # It has to be empty.
@@ -194,7 +207,7 @@ class AccessSet:
 
     def _alter(self, event: TraceEvent) -> None:
         if self._may_write(event, creates=False):
-            self._written.add(self._name(event.path))
+            self._wrote(self._name(event.path))
 
     def _link(self, event: TraceEvent, *, exclusive: bool = True) -> None:
         self._use("content", TraceEvent(event.at, "open", event.other, flags=os.O_NOFOLLOW))
@@ -205,7 +218,7 @@ class AccessSet:
         # A folder cannot take the place of one that has anything in it.
         self._link(event, exclusive=self._name(event.other) in self._own_folders)
         if event.ok:
-            self._written.add(self._name(event.other))
+            self._wrote(self._name(event.other))
             self._overwritten.add(self._name(event.other))
 
     def _symlink(self, event: TraceEvent) -> None:
@@ -236,7 +249,7 @@ class AccessSet:
 
     def _replace(self, name: str) -> None:
         """The run created, emptied or removed a file: it shows nothing of what was there before."""
-        self._written.add(name)
+        self._wrote(name)
         self._overwritten.add(name)
         self._aliases.pop(name, None)
         self._own.add(name)
@@ -247,7 +260,7 @@ class AccessSet:
         if origin in self._own:
             self._replace(name)
             return
-        self._written.add(name)
+        self._wrote(name)
         self._spelling.forget(name)
         self._own.discard(name)
         self._overwritten.add(name)
@@ -269,6 +282,25 @@ class AccessSet:
             return os.stat(path).st_ctime_ns >= self._started_ns
         except OSError:
             return True
+
+
+_MEANINGS: dict[str, Callable[[AccessSet, TraceEvent], None]] = {
+    **dict.fromkeys(_READS, lambda self, event: self._use(_READS[event.call], event)),
+    "open": AccessSet._open,
+    "update": lambda self, event: self._updated.add(self._name(event.path)),
+    "output": AccessSet._output,
+    "site": AccessSet._site,
+    "distributions": AccessSet._distributions,
+    "bytecode": lambda self, event: self._bytecode.prefixes.add(event.path.rstrip("/")),
+    "mkdir": AccessSet._make_folder,
+    "rmdir": AccessSet._remove_folder,
+    "remove": AccessSet._remove,
+    "alter": AccessSet._alter,
+    "link": AccessSet._link,
+    "rename": AccessSet._rename,
+    "symlink": AccessSet._symlink,
+    "program": AccessSet._program,
+}
 
 
 def _unfollowed(event: TraceEvent) -> TraceEvent:

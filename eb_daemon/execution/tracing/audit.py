@@ -30,14 +30,19 @@ class Report:
     | `interpreter` | A followed child began; `other` has what steers its start-up |
     | `strace` | A child's log is about to come through the pipe `path`; `other` is its folder, |
     | | and `ok` says that nobody but the daemon waits for the end of its standard error |
+    | `ran` | Which functions of `path` ran: see `guest/functions.py` |
+    | `scope`, `needs` | Whose the next entries are, and what it builds on: see `guest/scopes.py` |
+    | `walked`, `passed` | pytest listed `path`, or asked about it, on its search for tests |
+    | `restamp` | A test is about to set the times of `path`, whose ctime is `flags` |
+    | `pytest` | A message of our plugin, of the type `path`, with JSON in `other` |
     | `paused` | An early start holds `flags` bytes; `ok` if it imported an installed package |
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, offset: int = 0) -> None:
         self.is_lost = False
         """A process could not write an entry, and removed the report to say so."""
         self._path = folder / "report"
-        self._offset = 0
+        self.offset = offset
 
     def create(self) -> int:
         """Returns the time, by the clock that stamps files."""
@@ -48,11 +53,11 @@ class Report:
         """The entries that have come since the last call."""
         try:
             with self._path.open("rb", buffering=0) as file:
-                file.seek(self._offset)
+                file.seek(self.offset)
                 data = file.read()
             fields = os.fsdecode(data).split("\0")
             whole = (len(fields) - 1) // _FIELDS * _FIELDS
-            self._offset += len(data) - len(os.fsencode("\0".join(fields[whole:])))
+            self.offset += len(data) - len(os.fsencode("\0".join(fields[whole:])))
             return list(map(_event, *(fields[n:whole:_FIELDS] for n in range(_FIELDS))))
         except (OSError, ValueError, KeyError):
             self.is_lost = True

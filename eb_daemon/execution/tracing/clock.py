@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _READ_IT = {"time.time", "time.time_ns", "time.CLOCK_REALTIME"}
 _WITHOUT_A_TIME = {"localtime": 0, "gmtime": 0, "ctime": 0, "asctime": 0, "strftime": 1}
@@ -44,11 +44,19 @@ def clock_in_python(source: str) -> str:
             nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return clock_in_text(source)  # The project's Python may be newer than ours.
-    imported = _imported_names(nodes)
+    return clock_among(nodes, imported_names(nodes))
+
+
+def clock_among(nodes: Iterable[ast.AST], imported: dict[str, str]) -> str:
     return next(filter(None, (_reading(node, imported) for node in nodes)), "")
 
 
-def _imported_names(nodes: list[ast.AST]) -> dict[str, str]:
+def may_name_a_clock(text: str, imported: dict[str, str]) -> bool:
+    aliases = (alias for alias, name in imported.items() if name.startswith("time"))
+    return bool(_WORTH_PARSING.search(text)) or any(repr(alias) in text for alias in aliases)
+
+
+def imported_names(nodes: Iterable[ast.AST]) -> dict[str, str]:
     """What each of them stands for, such as `{"dt": "datetime.datetime"}`."""
     names: dict[str, str] = {}
     for node in nodes:

@@ -18,6 +18,7 @@ class TraceEvent(NamedTuple):
     | `glance` | took a `stat` of a file, and we cannot tell what for | |
     | `list` | listed it | the names that it saw, each before a `/`, if known |
     | `site` | looked there for `.pth` and `.start` files | |
+    | `distributions` | looked there for installed packages' metadata | |
     | `import` | looked for a module of this name in this folder | |
     | `mkdir`, `rmdir`, `remove` | did so | |
     | `alter` | changed its size, mode, owner or times | |

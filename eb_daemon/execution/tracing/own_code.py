@@ -88,6 +88,10 @@ def _in_file(path: str, is_python: bool, signature: Signature) -> Mentions:
     return Mentions(clock_in_python(text) if is_python else clock, _variables_in(text))
 
 
+def variables_named_in(source: bytes) -> frozenset[str]:
+    return _variables_in(source.decode("utf-8-sig", "replace"))
+
+
 def _variables_in(text: str) -> frozenset[str]:
     names = set(_VARIABLE.findall(text))
     if "BaseSettings" in text:  # pydantic fills each field from the variable of its name.

@@ -34,7 +34,7 @@ from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
 from eb_daemon.text import encodable
 
-_REASON_LIMIT = 5
+REASON_LIMIT = 5
 _LINGER_SECONDS = 0.5
 _WORTH_A_THREAD = 5000
 
@@ -184,14 +184,14 @@ class RunTracer:
             named_outputs=self._accesses.named_outputs,
             backups=self._backups,
             variables=self._variables | ({"*"} if recordings or self._blind else set()),
-            inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:_REASON_LIMIT],
+            inexact_because=list(dict.fromkeys(map(encodable, reasons)))[:REASON_LIMIT],
             programs=list(self._accesses.programs),
             servers=servers,
-            unanswered=[*refused, *self._looked_up][:_REASON_LIMIT],
+            unanswered=[*refused, *self._looked_up][:REASON_LIMIT],
             fixer=self.commands.fixer,
             was_refused=self.commands.has_refused,
         )
-        tried = tuple(dict.fromkeys(map(str, unserved)))[:_REASON_LIMIT]
+        tried = tuple(dict.fromkeys(map(str, unserved)))[:REASON_LIMIT]
         imported = self._code | self._accesses.imported
         return Findings(trace, tried, bool(self._blind), obstructed, self._gave_up, imported)
 
@@ -226,6 +226,7 @@ class RunTracer:
 
     def _read_report(self, tasks: Background | None) -> None:
         for event in self._report.read():
+            self._pending.append(event)
             if event.call == "paused":
                 self._pauses.append(event)
                 self._paused.set()
@@ -235,7 +236,6 @@ class RunTracer:
                     if tasks is not None:
                         tasks.start_soon(self._follow_child, log, event.ok)
             elif event.call == "command":
-                self._pending.append(event)
                 answer(event, self.commands, self._named, tasks)
             elif event.call == "watch":
                 if tasks is not None and event.flags not in self._watched:
@@ -243,8 +243,6 @@ class RunTracer:
                     tasks.start_soon(watch_sockets, event.flags, self._connections)
             elif event.call in ("connect", "listen"):
                 self._connections.add(event)
-            else:
-                self._pending.append(event)
 
     def _open_log(self, path: Path, cwd: str) -> Log:
         log = self._exits.enter_context(Log(path, cwd, self.folder, self._started_ns))

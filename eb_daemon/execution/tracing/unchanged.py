@@ -4,8 +4,9 @@ import os
 import stat
 from collections.abc import Iterable
 
+from eb_daemon.fs import globs
 from eb_daemon.fs.exclusions import is_noise
-from eb_daemon.fs.listing import has_names
+from eb_daemon.fs.listing import has_names, list_folder
 from eb_daemon.fs.stat import latest_change
 from eb_daemon.model.trace import Access
 
@@ -18,6 +19,7 @@ class Observations:
     def __init__(self, accesses: Iterable[Access], started_ns: int) -> None:
         self._started_ns = started_ns
         self._accesses: list[Access] = []
+        self._patterns: list[str] = []
         self._modules: dict[str, set[str]] = {}
         for access in accesses:
             folder, name = os.path.split(access.path)
@@ -25,13 +27,20 @@ class Observations:
                 self._modules.setdefault(folder, set()).add(name)
             elif access.kind == "glob":
                 self._accesses.append(Access("listing", folder.replace("[[]", "[")))
+            elif access.kind == "names":
+                self._patterns.append(access.path)
             elif not is_noise(access.path):
                 self._accesses.append(access)
         self._seen = {os.path.normpath(access.path) for access in self._accesses if access.found}
 
     def is_unchanged(self) -> bool:
         """False in any doubt: that costs only a slower start."""
-        return all(map(self._holds, self._accesses)) and all(map(self._finds_same, self._modules))
+        matches = (path for each in self._patterns for path in globs.expand("/", each, list_folder))
+        return (
+            all(map(self._holds, self._accesses))
+            and all(map(self._finds_same, self._modules))
+            and all(self._holds(Access("stat", path)) for path in matches)
+        )
 
     def _holds(self, access: Access) -> bool:
         path, found = access.path, access.found

@@ -113,6 +113,10 @@ class Glob(KindOfInput):
         return _digest_of({os.path.relpath(p, index.ignore.root): "" for p in index.names(input_)})
 
     def paths_behind(self, input_: Input, index: Index, record: Record) -> set[str]:
+        if record.roles:  # It has no list of the matches, so go by their times.
+            since = int(record.outcome.started * 1e9)
+            folders = (each.path for each in index.path_states(input_) if each.changed_at > since)
+            return set(folders) or {input_.path}
         if (cases := record.outcome.collected) is not None:
             root = index.ignore.root
             files = (os.path.join(root, os.fsdecode(case.file)) for case in cases)

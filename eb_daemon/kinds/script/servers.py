@@ -2,15 +2,17 @@
 
 from collections.abc import Collection
 
-from eb_daemon.kinds.base import Job
+from eb_daemon.model.check import Definition
+from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Trace
 
 
-def account_for_servers(trace: Trace, unserved: Collection[str], job: Job) -> None:
+def account_for_servers(
+    trace: Trace, unserved: Collection[str], definition: Definition, known: Collection[Server]
+) -> None:
     """A server on this machine may read the project for the run. One elsewhere cannot."""
-    definition = job.check.definition
     # While its server is down, a check must not turn into one that any edit reruns.
-    trace.servers += (server for server in job.known_servers if server.address in unserved)
+    trace.servers += (server for server in known if server.address in unserved)
     if "servers" in definition.assume_stable:
         return
     follows_all = definition.trigger == "change"

@@ -106,7 +106,7 @@ class _Starter:
         if job.traced:
             trace.clock, trace.mentioned = await attempt.tracer.mentions(self._source.text, path)
         is_blind = bool(trace.inexact_because)
-        account_for_servers(trace, found.unserved, job)
+        account_for_servers(trace, found.unserved, job.check.definition, job.known_servers)
         if trace.inexact_because and job.check.definition.inputs is None:
             if not trace.only_for_servers:
                 trace.accesses += (Access("listing", at) for at in launch.startup.site_folders)

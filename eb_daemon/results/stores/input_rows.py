@@ -6,6 +6,7 @@ A row counts what uses it, and goes with its last user. Each class here serves o
 import hashlib
 import os
 import sqlite3
+import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -27,7 +28,7 @@ _LONGEST_SET = 256
 """A longer part takes several rows, so that a change to one input rewrites only one of them."""
 
 Item = tuple[Input, str]
-PackedItem = tuple[Any, bytes, tuple[str, ...], RecordedCall | None, bytes]
+PackedItem = tuple[Any, bytes, tuple[str, ...], RecordedCall | None, tuple[str, ...], bytes]
 """With bytes for text: not every name is valid Unicode."""
 
 _encode = msgspec.msgpack.encode
@@ -36,13 +37,14 @@ decode_ids = msgspec.msgpack.Decoder(list[int]).decode
 
 
 def pack(item: Item) -> PackedItem:
-    (kind, path, ignore, call), fingerprint = item
-    return kind, os.fsencode(path), ignore, call, os.fsencode(fingerprint)
+    (kind, path, ignore, call, pieces), fingerprint = item
+    return kind, os.fsencode(path), ignore, call, pieces, os.fsencode(fingerprint)
 
 
 def unpack(packed: PackedItem) -> Item:
-    kind, path, ignore, call, fingerprint = packed
-    return Input(kind, os.fsdecode(path), ignore, call), os.fsdecode(fingerprint)
+    kind, path, ignore, call, pieces, fingerprint = packed
+    name, pieces = sys.intern(os.fsdecode(path)), tuple(map(sys.intern, pieces))
+    return Input(kind, name, ignore, call, pieces), os.fsdecode(fingerprint)
 
 
 class SetReader:

@@ -80,11 +80,11 @@ class Recording:
             tracer_notes=(RESISTS_STRACE,) if self.is_obstructed else (),
         )
 
-    def reasons(self, *, agent: bool = False) -> list[str]:
+    def reasons(self, *, agent: bool = False, may_go_on: bool = False) -> list[str]:
         """Why the events may not be all that the processes read, servers aside."""
         seen = self.decoder
         reasons = [*seen.obstructed, *seen.blind_spots]
-        if self._is_cut_short or self._reader.garbled:
+        if (self._is_cut_short and not may_go_on) or self._reader.garbled:
             reasons.append("strace's log was cut short")
         if seen.log.overflowed:
             reasons.append(f"it touched more than {EVENT_LIMIT:,} paths")

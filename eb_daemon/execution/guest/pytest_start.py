@@ -1,0 +1,39 @@
+"""Sets the interpreter up as `python -m pytest` would, with functions followed from the start."""
+
+from __future__ import annotations
+
+import sys
+
+from . import functions, journal, main_module, patches, pytest_plugin, source_use
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .main_module import Main
+
+OLDEST_PYTEST = 7
+
+
+def prepare(report: journal.Journal, folder: str, tracer: str, words: list[str]) -> Main:
+    when, *arguments = words
+    main_module.set_command_line(["-m", "pytest", *arguments])
+    main_module.new_main(None)
+    # Not as the script, which would give up in favour of an strace around all of it.
+    patches.start(report, folder, tracer)
+    report.is_early = when == "early"
+    followed = functions.Functions(report, at_once=False, is_on=tracer != "none")
+    if tracer != "none":
+        source_use.install(report, followed)
+    return _run, (report, followed, arguments)
+
+
+def _run(report: journal.Journal, followed: functions.Functions, arguments: list[str]) -> None:
+    try:
+        version = __import__("pytest").__version__
+    except ModuleNotFoundError as error:
+        if error.name != "pytest":
+            raise
+        version = "0"
+    if int(version.partition(".")[0]) < OLDEST_PYTEST:
+        report.note("pytest", "unfit", other=f'{{"version": "{version}"}}')
+        sys.exit(1)
+    pytest_plugin.main(report, followed, arguments)

@@ -1,0 +1,1 @@
+"""Starts pytest with our plugin, and talks to it."""

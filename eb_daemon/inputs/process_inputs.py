@@ -1,0 +1,258 @@
+"""Turns the traces of one process into inputs, with each scope worked out once. Blocks.
+
+A process goes on with the code that it has loaded. So a file's functions are fingerprinted as they
+were then, and a save during the run outdates only the cases that it would have anyway.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from eb_daemon.fs import globs
+from eb_daemon.fs.symlinks import PathResolver
+from eb_daemon.inputs.baseline import Declared, take_baseline
+from eb_daemon.inputs.environment import variable_fingerprint
+from eb_daemon.inputs.index import Changes, InputIndex
+from eb_daemon.inputs.path_state import ABSENT
+from eb_daemon.inputs.races import Races, find_races
+from eb_daemon.inputs.resolve import resolve
+from eb_daemon.inputs.source import ALL, TOP, Source
+from eb_daemon.inputs.uses import Uses, code_input
+from eb_daemon.model.interned import TABLE, InternedMap, Part
+from eb_daemon.model.record import Input, Record
+from eb_daemon.model.trace import Restamps, Scope, Trace
+from eb_daemon.paths import display_path
+
+Item = tuple[Input, str]
+
+
+@dataclass(slots=True)
+class Found:
+    """For a trace or a scope."""
+
+    part: Part[Input]
+    races: Races = field(default_factory=Races)
+    inexact_because: tuple[str, ...] = ()
+    clock: str = ""
+
+
+class ProcessInputs:
+    def __init__(
+        self,
+        index: InputIndex,
+        scratch: str,
+        declared: Declared,
+        earlier: Sequence[Record],
+        restamps: Restamps,
+        changes: Changes,
+    ) -> None:
+        """Call before the process starts, with the records whose inputs it may pass on."""
+        self._index, self._scratch, self._changes = index, os.path.dirname(scratch), changes
+        self._owner, self._owners = scratch, [scratch]
+        self._is_ignored = globs.matcher(index.ignore.root, declared.ignore)
+        self.writes: set[str] = set()
+        """What the process has written in the project."""
+        self.mentioned = frozenset[str]()
+        self.overtaken: set[str] = set()
+        """Python files that were saved too early to tell which text the process has."""
+        self._sources: dict[str, Source | None] = {}
+        self._real: dict[str, tuple[str, list[Input]]] = {}
+        self._code: dict[tuple[str, str], tuple[Item | None, str]] = {}
+        self._variables: dict[str, Item] = {}
+        self._found: dict[Scope, Found] = {}
+        self._of_traces: dict[int, tuple[Trace, Found]] = {}
+
+        parts = {part for record in earlier for part in InternedMap.of(record.inputs).parts}
+        inputs = {_whole(i.path) if i.kind == "code" else i for part in parts for i in part}
+        taken = take_baseline(index, self._owner, declared, _as_one(earlier, inputs), changes)
+        self._declared = taken.declared
+        self.baseline = replace(
+            taken,
+            declared=replace(taken.declared, globs=()),
+            process_writes=self.writes,
+            restamps=restamps,
+        )
+        self._fingerprints = dict(taken.fingerprints)
+        """Of each input but code, as the process first had it."""
+        for path in (input_.path for input_ in inputs if input_.kind == "code"):
+            self._sources[path] = index.path_states(_whole(path))[0].source()
+
+    def note_changes_in(self, changes: Changes) -> None:
+        self._changes = changes
+
+    def began_at(self, moment: int) -> None:
+        """For a process that was under way before its cases were asked for."""
+        if moment < self.baseline.moment:
+            self.baseline = replace(self.baseline, moment=moment, fingerprints={}, names={})
+
+    def close(self) -> None:
+        for owner in self._owners:
+            self._index.track(owner, ())
+
+    def in_project(self, paths: Iterable[str]) -> list[str]:
+        inside = self._index.ignore.root + "/"
+        return [path for path in paths if path.startswith(inside)]
+
+    def declared(self) -> Found:
+        """What the check's `inputs` match, which count for each of its cases."""
+        races = Races()
+        return Found(self._part(self._paths(Trace(), races, self._declared)), races)
+
+    def of_scope(self, scope: Scope) -> Found:
+        if (found := self._found.get(scope)) is None:
+            each, races = list(map(self._of_scopes_trace, scope.traces)), Races()
+            items = dict(item for found in each for item in found.part.items)
+            for other in each:
+                races |= other.races
+            reasons = dict.fromkeys(why for found in each for why in found.inexact_because)
+            clock = next((found.clock for found in each if found.clock), "")
+            found = self._found[scope] = Found(self._part(items), races, tuple(reasons), clock)
+        return found
+
+    def of_trace(self, trace: Trace, paths: dict[Input, str] | None = None) -> Found:
+        """`paths` are its inputs other than code, if they have been worked out."""
+        races, clock = Races(), trace.clock
+        if paths is not None:
+            items = dict(paths)
+            self._remember(paths)
+        elif trace.accesses or trace.inexact_because:
+            items = self._paths(trace, races, self.baseline.declared)
+        else:
+            items = dict(map(self._variable, trace.variables))
+        words = defaultdict[str, list[str]](list)
+        for path, text in trace.code:
+            words[path].append(text)
+        for spelled, texts in words.items():
+            path, links = self._real.get(spelled) or self._resolve(spelled)
+            text = " ".join(texts)
+            if "v" in text or path not in self._sources:
+                self._pin(path)
+                items |= self._measured(links)
+            if path in self.overtaken:
+                races.changed.add(path)
+            item, said = self._code.get((path, text)) or self._code_item(path, text)
+            if item is not None:
+                items[item[0]], clock = item[1], clock or said
+        return Found(self._part(items), races, tuple(trace.inexact_because), clock)
+
+    def part_of(self, inputs: Iterable[Input]) -> Part[Input]:
+        """Earlier inputs, or this process's, as it has them. Functions that are gone drop out."""
+        items = {}
+        for input_ in inputs:
+            if input_.kind != "code":
+                items[input_] = self._fingerprints[input_]
+            elif source := self._sources.get(input_.path):
+                input_ = code_input(input_.path, {TOP, *filter(source.has, input_.pieces)})
+                items[input_] = source.fingerprint(input_.pieces)
+        return self._part(items)
+
+    def _of_scopes_trace(self, trace: Trace) -> Found:
+        if id(trace) not in self._of_traces:
+            self._of_traces[id(trace)] = trace, self.of_trace(trace)
+        return self._of_traces[id(trace)][1]
+
+    def _paths(self, trace: Trace, races: Races, declared: Declared) -> dict[Input, str]:
+        index, baseline = self._index, replace(self.baseline, declared=declared)
+        if trace.inexact_because:
+            index.refresh(None, self._changes)
+        found = resolve(index, self._new_owner(), trace, baseline, self._scratch, self._changes)
+        races |= find_races(
+            index, baseline, found, found.fingerprints, exact=not trace.inexact_because
+        )
+        self._remember(found.fingerprints)
+        return found.fingerprints
+
+    def _remember(self, fingerprints: dict[Input, str]) -> None:
+        for input_, fingerprint in fingerprints.items():
+            self._fingerprints.setdefault(input_, fingerprint)
+
+    def _variable(self, name: str) -> Item:
+        if (item := self._variables.get(name)) is None:
+            item = Input("environment", name), variable_fingerprint(name, self._index.variables)
+            self._variables[name], self._fingerprints[item[0]] = item, item[1]
+        return item
+
+    def _resolve(self, spelled: str) -> tuple[str, list[Input]]:
+        resolved = PathResolver(self.baseline.moment, lambda _: True).resolve(spelled)
+        links = [Input("presence", link) for link in resolved.links]
+        known = self._real[spelled] = resolved.path, links
+        return known
+
+    def _measured(self, inputs: list[Input]) -> dict[Input, str]:
+        if inputs:
+            self._index.refresh_inputs(inputs, self._changes)
+            self._index.track(self._new_owner(), inputs)
+        found = {input_: self._index.fingerprint(input_) for input_ in inputs}
+        self._remember(found)
+        return found
+
+    def _pin(self, path: str) -> None:
+        """It has been loaded, at some time since the process began."""
+        if self._is_ignored(path) or self._is_temporary(path):
+            self._sources[path] = None
+            return
+        self._measured([whole := _whole(path)])
+        (state,) = self._index.path_states(whole)
+        if self._sources.get(path) is not (source := state.source()):
+            self._code = {key: item for key, item in self._code.items() if key[0] != path}
+        was_there = not self.baseline.fingerprints.get(whole, ABSENT).startswith(ABSENT)
+        if state.changed_at > self.baseline.moment and path not in self.writes:
+            self.overtaken.update([path] if source or was_there else ())
+        self._sources[path] = source
+        if source and (named := source.variables - self.mentioned):
+            self.mentioned |= named
+
+    def _is_temporary(self, path: str) -> bool:
+        """A module that a test has made, and that nobody else has business with."""
+        return "/pytest-of-" in path and not path.startswith(self._index.ignore.root + "/")
+
+    def _code_item(self, path: str, text: str) -> tuple[Item | None, str]:
+        known: tuple[Item | None, str] = None, ""
+        if source := self._sources[path]:
+            input_ = code_input(path, pieces := source.pieces(text.split()))
+            clocks = (use for name, use in source.clocks.items() if {name, ALL} & pieces)
+            clock = next(clocks, "")
+            said = clock and f"{display_path(path, self._index.ignore.root)} uses `{clock}`"
+            known = (input_, source.fingerprint(input_.pieces)), said
+        elif self._index.tracks(whole := _whole(path)):
+            known = (whole, self._index.fingerprint(whole)), ""
+        self._code[path, text] = known
+        return known
+
+    def _new_owner(self) -> str:
+        self._owners.append(f"{self._owner} {len(self._owners)}")
+        return self._owners[-1]
+
+    @staticmethod
+    def _part(items: dict[Input, str]) -> Part[Input]:
+        return TABLE.part(sorted(items.items(), key=_order))
+
+
+def coarsely(inputs: Iterable[Input]) -> Uses:
+    """With each Python file as a whole, and without what only stands in for the unknown."""
+    uses = Uses.of(each for each in inputs if each.kind != "project")
+    return Uses({path: {ALL} for path in uses.code}, uses.others)
+
+
+def _whole(path: str) -> Input:
+    return Input("code", path, (), None, (ALL,))
+
+
+def _order(item: Item) -> tuple[str, str, tuple[str, ...], tuple[str, ...]]:
+    input_ = item[0]
+    return input_.kind, input_.path, input_.ignore, input_.pieces
+
+
+def _as_one(earlier: Sequence[Record], inputs: set[Input]) -> Record | None:
+    if not earlier:
+        return None
+    return msgspec.structs.replace(
+        earlier[0],
+        inputs=InternedMap((Part(tuple((input_, "") for input_ in inputs)),), b""),
+        inexact_because=next((r.inexact_because for r in earlier if r.inexact_because), ()),
+        raced_paths=next((r.raced_paths for r in earlier if r.raced_paths), frozenset()),
+        outputs=frozenset[str]().union(*{record.outputs for record in earlier}),
+    )

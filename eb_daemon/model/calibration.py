@@ -1,0 +1,39 @@
+"""What is known of how a case depends on the others that share its process."""
+
+from typing import Literal
+
+import msgspec
+
+Role = Literal["seen", "scope", "kept", "shared", "alone", "until reversed", "until alone"]
+"""Why a record has a part of its inputs.
+
+| Role | The part holds |
+| --- | --- |
+| `seen` | What the case itself used in its last run |
+| `scope` | What it builds on: the process's start, its file, a wider fixture, a module |
+| `kept` | What it used in earlier runs, or may have been left by the cases before it |
+| `shared` | What some cases use in one order and not in the other, as memoised code is |
+| `alone` | What else it used when its file ran by itself |
+| `until reversed` | All that its process had used, while nothing better is known |
+| `until alone` | All that its process had used to collect, likewise |
+
+A collection's record has `scope` parts, and a part for each file, whose role is that file's name.
+"""
+
+Company = Literal["order", "files", "exit"]
+"""Why a case runs only with all the others.
+
+`order`: its status was another in reverse. `files`: it was another without the other files.
+`exit`: the run as a whole can fail, as under a coverage threshold.
+"""
+
+
+class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
+    was_reversed: bool = False
+    was_alone: bool = False
+    is_due: bool = False
+    """It has since been part of a whole run, after which its inputs are worked out anew."""
+    needs_all: Company | None = None
+
+
+UNCALIBRATED = Calibration()
