@@ -46,8 +46,8 @@ class _Going:
     job: Job
     inputs: "ProcessInputs"
     records: dict[Case, Record]
+    scope: anyio.CancelScope
     results: dict[Case, tuple[Outcome, Trace]] = dataclasses.field(default_factory=dict)
-    scope: anyio.CancelScope = dataclasses.field(default_factory=anyio.CancelScope)
     has_ended: bool = False
     conclusions: Iterator[dict[Case, Record]] | None = None
 
@@ -59,8 +59,8 @@ class Calibrator:
         self._going: _Going | None = None
         self._busy_at = -math.inf
         self._spoilt: Counter[str] = Counter()
-        self._spoilt_by: dict[str, str] = {}
-        """By check: how often in a row a trial has changed the check's own inputs, and which."""
+        """By check: how often in a row a trial has changed the check's own inputs."""
+        self._given_up: dict[str, str] = {}
 
     @property
     def due(self) -> float:
@@ -86,7 +86,12 @@ class Calibrator:
             spoilt := own.intersection(set[str]().union(*reached))
         ):
             self._spoilt[check_id] += 1
-            self._spoilt_by[check_id] = display_path(min(spoilt), str(self._state.project.root))
+            if self._spoilt[check_id] >= _MOST_SPOILT:
+                path = display_path(min(spoilt), str(self._state.project.root))
+                self._given_up[check_id] = (
+                    f"It was given up, since the tests keep changing {path}. "
+                    "Have them write to `tmp_path`, or add that to the check's `ignore`."
+                )
         if reached:
             self.give_way()
 
@@ -98,6 +103,7 @@ class Calibrator:
     def forget(self, check_id: str) -> None:
         """For a check that has gone, or is defined otherwise."""
         self._spoilt.pop(check_id, None)
+        self._given_up.pop(check_id, None)
         if self._going and self._going.job.check.id == check_id:
             self.give_way()
 
@@ -129,19 +135,18 @@ class Calibrator:
                 and not self._why_off(check)
                 and (trial := calibration.next_trial(check))
             ):
-                self._going = await run_sync(self._prepare, check, trial, changes)
+                self._going = await run_sync(
+                    self._prepare, check, trial, anyio.CancelScope(), changes
+                )
                 group.start_soon(self._execute, self._going)
         return None
 
     def _why_off(self, check: CheckState) -> str | None:
-        if self._spoilt[check.check.id] >= _MOST_SPOILT:
-            return (
-                f"It was given up, as the tests keep changing {self._spoilt_by[check.check.id]}. "
-                "Have them write to `tmp_path`, or add that to the check's `ignore`."
-            )
-        return calibration.why_off(check)
+        return self._given_up.get(check.check.id) or calibration.why_off(check)
 
-    def _prepare(self, check: CheckState, trial: Trial, changes: Changes) -> _Going:
+    def _prepare(
+        self, check: CheckState, trial: Trial, scope: anyio.CancelScope, changes: Changes
+    ) -> _Going:
         from eb_daemon.inputs.process_inputs import ProcessInputs
 
         first, index = trial.tasks[0], self._runner.index
@@ -154,7 +159,7 @@ class Calibrator:
             index, str(job.scratch), declared, list(records.values()), job.restamps, changes
         )
         self._runner.trial = job
-        return _Going(trial, job, inputs, records)
+        return _Going(trial, job, inputs, records, scope)
 
     async def _execute(self, going: _Going) -> None:
         def finish(task: Check, outcome: Outcome, trace: Trace) -> None:
@@ -215,5 +220,4 @@ class Calibrator:
 
     def _give_up(self, going: _Going) -> None:
         going.scope.cancel()
-        self._spoilt[going.job.check.id] = _MOST_SPOILT
-        self._spoilt_by[going.job.check.id] = "something (the daemon's log has the error)"
+        self._given_up[going.job.check.id] = "It has crashed. The daemon's log has the error."

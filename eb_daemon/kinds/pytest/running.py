@@ -139,7 +139,7 @@ class _Runner:
         if running is not None:
             self._end(ids[running], running, outcome, traces)
         if self._crashes >= MAX_CRASHES:
-            why = f"It was not run, since pytest had stopped {MAX_CRASHES} times. Last: {outcome.reason}"
+            why = f"It was not run: pytest had stopped {MAX_CRASHES} times. Last: {outcome.reason}"
             for case in list(self._waiting.values()):
                 self._send(case, error_outcome(why), traces.of_file(case))
 
