@@ -232,6 +232,7 @@ class CaseRequest(TypedDict):
 class ExplainedInput(TypedDict):
     path: str
     kind: str
+    functions: list[str]
 
 
 class InputGroup(TypedDict):

@@ -12,6 +12,7 @@ from eb_daemon.inputs.affected import Edit
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.path_state import ABSENT
+from eb_daemon.inputs.uses import Uses
 from eb_daemon.model.expiry import expiry
 from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.outcome import CaseVerdict, timestamp
@@ -46,10 +47,11 @@ def explain(check: CheckState, entry: TaskState, index: InputIndex) -> Explanati
     collection = check.root.record.inputs if is_apart and check.root.record else {}
 
     def shown(input_: Input) -> ExplainedInput:
-        return ExplainedInput(display_path(input_.path, root), input_.kind)
+        functions = tuple(name for name in input_.pieces if not name.startswith("<"))
+        return ExplainedInput(display_path(input_.path, root), input_.kind, functions)
 
     own = record.inputs if record else {}
-    inputs = sorted(set(map(shown, chain(own, collection))), key=_telling_first)
+    inputs = sorted(set(map(shown, Uses.of(chain(own, collection)))), key=_telling_first)
     recorded = record.inputs.items() if record else ()
     absent = {shown(input_).path for input_, seen in recorded if seen.startswith(ABSENT)}
     outputs = record.outputs if record else frozenset()

@@ -81,6 +81,8 @@ class Cancelled(msgspec.Struct):
 class ExplainedInput(msgspec.Struct, frozen=True):
     path: str
     kind: str
+    functions: tuple[str, ...] = ()
+    """For `code`. `*` is all of them, and with `@` it also matters on which lines one is."""
 
 
 InputArea = Literal["project", "globs", "folder", "packages", "system", "environment"]

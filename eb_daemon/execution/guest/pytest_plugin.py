@@ -121,7 +121,9 @@ class Plugin:
         if measures and not (self._has_threshold or plan["keeps_coverage"]):
             options.no_cov = True
         self._scopes.follow_imports()
+        self._scopes.enter(WALK)
         yield
+        self._scopes.leave(WALK)
 
     @_outermost
     def pytest_cmdline_main(self, config: Any) -> Iterator[None]:

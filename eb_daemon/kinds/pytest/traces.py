@@ -88,7 +88,8 @@ class TestTraces:
 
     def _add_remedy(self, trace: Trace, only_native: bool) -> None:
         if self._job.check.definition.inputs is None:
-            helps = "" if only_native else self._session.strace_obstacle or ""
+            helps = self._session.strace_obstacle or ""
+            helps = "Native code may read any file but Python source." if only_native else helps
             trace.remedy = f"{helps} Declaring `inputs` narrows what it depends on.".strip()
 
     def _add_servers(self, trace: Trace, case: Case, outcome: Outcome) -> None:
