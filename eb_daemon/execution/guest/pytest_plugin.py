@@ -192,7 +192,7 @@ class Plugin:
         config, items = session.config, session.items
         plugins = config.pluginmanager
         numbers = {path: number for number, path in enumerate(self._files)}
-        collectors = (each.plugin for each in config.hook.pytest_collect_file.get_hookimpls())
+        collectors = (each.plugin for each in plugins.hook.pytest_collect_file.get_hookimpls())
         is_plain = all(getattr(each, "__name__", "").startswith("_pytest.") for each in collectors)
         texts = config.getoption("doctestglob", None) or ["test*.txt"]
         self._functions.flush()
