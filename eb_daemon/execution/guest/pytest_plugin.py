@@ -266,10 +266,11 @@ class Plugin:
         request.getfixturevalue = getfixturevalue
         self._scopes.enter(scope, is_needed=True)
         # Finalisers run in reverse, so these two enclose the fixture's own.
-        fixturedef.addfinalizer(lambda: self._scopes.leave(scope))
+        teardown = f"teardown of {scope}"
+        fixturedef.addfinalizer(lambda: self._scopes.leave(teardown))
         yield
         self._scopes.leave(scope)
-        fixturedef.addfinalizer(lambda: self._scopes.enter(scope, is_needed=True))
+        fixturedef.addfinalizer(lambda: self._scopes.enter(teardown, is_needed=True))
 
     def _need(self, definition: Any) -> None:
         if scope := self._fixtures.get(definition):

@@ -34,8 +34,10 @@ class Suite:
             return Case(unique, digest=self.digest, group=group)
 
         self.tests = [case(node_id, groups[file]) for node_id, file in self._collected.tests]
+        # With `--doctest-modules`, a file has two collectors.
+        problems = {each.id: each for each in reversed(self._collected.problems)}
         self.problems: dict[Case, Uncollected] = {
-            case(each.id, os.fsencode(each.file)): each for each in self._collected.problems
+            case(each.id, os.fsencode(each.file)): each for each in reversed(problems.values())
         }
         self.collection = Scope((surroundings, self.walk, *self._tracer.everything().traces))
 

@@ -14,6 +14,7 @@ pytestmark = needs_strace
 # Each is handed a path, or an open file, wherever it takes one.
 WORKLOADS = {
     "charset_normalizer": "m.from_path('rows.csv').best()",
+    "coverage": "c = m.Coverage(data_file=None); c.start(); import json; json.dumps(1); c.stop()",
     "jiter": "m.from_json(open('a.json', 'rb').read())",
     "librt": "import librt.internal, librt.base64",
     "markupsafe": "m.escape('<a.json>')",
