@@ -191,7 +191,7 @@ class ProcessInputs:
 
     def _pin(self, path: str) -> None:
         """It has been loaded, at some time since the process began."""
-        if self._is_ignored(path) or self._is_temporary(path):
+        if self._is_ignored(path):
             self._sources[path] = None
             return
         self._measured([whole := _whole(path)])
@@ -204,10 +204,6 @@ class ProcessInputs:
         self._sources[path] = source
         if source and (named := source.variables - self.mentioned):
             self.mentioned |= named
-
-    def _is_temporary(self, path: str) -> bool:
-        """A module that a test has made, and that nobody else has business with."""
-        return "/pytest-of-" in path and not path.startswith(self._index.ignore.root + "/")
 
     def _code_item(self, path: str, text: str) -> tuple[Item | None, str]:
         known: tuple[Item | None, str] = None, ""

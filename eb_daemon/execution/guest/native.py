@@ -14,7 +14,17 @@ if TYPE_CHECKING:
     from typing import Any
 
 HARMLESS = {
-    *("charset_normalizer", "coverage", "jiter", "librt", "markupsafe", "msgspec", "mypy", "numpy", "orjson"),
+    *(
+        "charset_normalizer",
+        "coverage",
+        "jiter",
+        "librt",
+        "markupsafe",
+        "msgspec",
+        "mypy",
+        "numpy",
+        "orjson",
+    ),
     *("pandas", "pydantic_core", "regex", "rpds", "simplejson", "tomli", "ujson", "yaml"),
 }
 """Packages whose extension modules leave the opening of files to Python.

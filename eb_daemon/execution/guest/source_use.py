@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 _LOADERS = ("get_code", "_rewrite_test", "_read_pyc", "exec_module")
+_ONLY_AS_A_KEY = ("typing", "typing_extensions")
+"""`overload` tells its functions apart by their lines."""
 
 
 def install(journal: Journal, functions: Functions) -> None:
@@ -89,7 +91,9 @@ class _SourceUse:
 
     def _is_for_the_project(self) -> bool:
         """pytest asks where each test and each failure is, which decides nothing."""
-        frame: FrameType | None = _getframe(1)
+        frame: FrameType | None = _caller()
+        if frame and frame.f_globals.get("__name__") in _ONLY_AS_A_KEY:
+            return False
         while frame is not None and not self._functions.path_of(frame.f_code.co_filename):
             frame = frame.f_back
         return frame is not None and not _is_boot(frame)

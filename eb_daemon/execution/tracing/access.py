@@ -118,6 +118,13 @@ class AccessSet:
             found += (Access("presence", link, follow=False) for link in self._spelling.links)
         return list(filter(counts, found)) if own else found
 
+    def has_made(self, path: str) -> bool:
+        """Whether whatever is there is the run's own work."""
+        return bool(self._own or self._own_folders) and any(
+            part in self._own or (part in self._own_folders and not self._stays(part))
+            for part in lineage(self._name(path))
+        )
+
     def _wrote(self, *names: str) -> None:
         self._written.update(names)
         self._written_by_any.update(names)

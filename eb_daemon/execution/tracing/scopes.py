@@ -7,6 +7,7 @@ import heapq
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -51,6 +52,7 @@ class ScopedTracer(RunTracer):
         """In the project."""
         self.restamps: Restamps = {}
         self._read: set[str] = set()
+        self._is_made = cache(self._accesses.has_made)
         self._root = str(self._command.cwd).rstrip("/") + "/"
         self._news = anyio.Event()
         self._queue: deque[TraceEvent] = deque()
@@ -217,8 +219,9 @@ class ScopedTracer(RunTracer):
 
     def _trace_of(self, gathered: _Gathered) -> Trace:
         events = gathered.events
+        ran = events.pop("ran", ())
         trace = Trace(
-            code=[(event.path, event.other) for event in events.pop("ran", ())],
+            code=[(each.path, each.other) for each in ran if not self._is_made(each.path)],
             variables={event.path for event in events.pop("variable", ())},
         )
         events.pop("code", None)
