@@ -153,7 +153,7 @@ class Calibrator:
         job = self._runner.context.job(first.check, self._state.project, None, first.record)
         records = {t.check.case: t.record for t in trial.tasks if t.check.case and t.record}
         job.cases = [case for case, record in records.items() if calibration.is_tried(record)]
-        job.trial, job.is_unasked, job.siblings = trial.order, True, check.records_by_case
+        job.trial, job.is_unasked, job.siblings = trial.kind, True, check.records_by_case
         declared = declared_by(first.spec, index)
         inputs = ProcessInputs(
             index, str(job.scratch), declared, list(records.values()), job.restamps, changes
@@ -206,9 +206,7 @@ class Calibrator:
             log.exception("calibration crashed", check=check_id)
             self._give_up(going)
         if not going.scope.cancel_called:
-            log.info(
-                "calibrated", check=check_id, trial=going.trial.order, cases=len(going.records)
-            )
+            log.info("calibrated", check=check_id, trial=going.trial.kind, cases=len(going.records))
             self._spoilt.pop(check_id, None)
         if going.inputs.overtaken:
             self._busy_at = time.time()

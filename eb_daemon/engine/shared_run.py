@@ -98,7 +98,15 @@ class SharedRun:
         inputs.note_changes_in(changes)
         if self._job.began_ns:
             inputs.began_at(self._job.began_ns)
-        self._take_writes(trace, [*sharing.scopes, *filter(None, sharing.files.values())], changes)
+        self._take_writes(
+            trace,
+            [
+                *sharing.scopes,
+                *sharing.unreported,
+                *filter(None, (sharing.collection, *sharing.files.values())),
+            ],
+            changes,
+        )
         scopes = [*map(inputs.of_scope, sharing.scopes), self._declared]
         files = {file: inputs.of_scope(scope) for file, scope in sharing.files.items() if scope}
         if self._is_eventful(trace):
@@ -155,7 +163,7 @@ class SharedRun:
                 trace.writes |= other.writes
                 trace.rewrites |= other.rewrites
                 trace.backups += other.backups
-        self.inputs.writes.update(self.inputs.in_project(trace.writes))
+        self.inputs.note_writes(trace.writes)
         if self._index.has_fallback and (new := self.inputs.writes - self._considered):
             # Or each case that writes one would outdate all the inexact ones, itself included.
             self._considered |= new
@@ -193,7 +201,7 @@ class SharedRun:
                 self._novel |= Uses.of(part)
         self._unsorted += (*earlier, *(part for role, part in own if role in ("seen", "scope")))
         is_untried = not calibration.was_reversed or run.result[0].status == "error"
-        if calibration.was_alone and not (is_untried or calibration.needs_all):
+        if calibration.can_run_alone and not is_untried:
             return []
         collection = self.inputs.of_scope(sharing.collection).part
         if not (is_untried or calibration.needs_all):

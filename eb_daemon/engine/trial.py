@@ -41,7 +41,7 @@ def conclusions(
     for some in _in_batches(list(results)):
         for case in some:
             seen[case] = _observe(records[case], *results[case], inputs)
-            if trial.order == "reversed" and seen[case].agrees:
+            if trial.kind == "reversed" and seen[case].agrees:
                 shared |= _difference(records[case], seen[case].own)
         yield {}
     if inputs.overtaken:
@@ -58,7 +58,7 @@ def _in_batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
 def _observe(record: Record, outcome: Outcome, trace: Trace, inputs: ProcessInputs) -> _Seen:
     before, scopes = record.outcome, trace.sharing.scopes if trace.sharing else ()
     agrees = (before.status, before.skipped) == (outcome.status, outcome.skipped)
-    inputs.writes.update(inputs.in_project(trace.writes))
+    inputs.note_writes(trace.writes)
     parts = tuple(inputs.of_scope(scope).part for scope in scopes)
     return _Seen(agrees, inputs.of_trace(trace).part, parts)
 
@@ -103,21 +103,22 @@ class _Amender:
         after = _calibration_after(before, trial, agrees=seen is None or seen.agrees)
         dropped = {"kept", "shared"} if trial.is_whole else set[str]()
         dropped |= {"until reversed"} if after.was_reversed and not after.needs_all else set()
-        dropped |= {"until alone"} if after.was_alone and not after.needs_all else set()
+        dropped |= {"until alone"} if after.can_run_alone else set()
         parts: Parts = [(role, part) for role, part in parts_of(record) if role not in dropped]
-        if trial.order == "reversed":
+        if trial.kind == "reversed":
             parts.append(("shared" if trial.is_whole else "kept", self._shared))
             parts += [] if seen else [("kept", self._of_left_out)]
         if seen and seen.agrees:
             known = tuple(part for role, part in parts if role in ("scope", "shared", "alone"))
             parts.append(("alone", self._beyond(seen.scopes, known)))
-            if trial.order == "alone":
+            if trial.kind != "reversed":
                 more = Uses.of(seen.own) - uses_of(record, "seen", "kept")
                 for part in known if more else ():
                     more -= self._uses(part)
                 parts += [("alone", self._inputs.part_of(more))] if more else []
         # One that turns out to need the others has to run with them, to depend on all they use.
-        lacks_inputs = after.needs_all is not None and "until reversed" not in record.roles
+        needed = "until reversed" if after.needs_all else after.needs_imports and "until alone"
+        lacks_inputs = bool(needed) and needed not in record.roles
         return with_parts(
             record, parts, calibration=after, reusable=record.reusable and not lacks_inputs
         )
@@ -135,10 +136,20 @@ class _Amender:
 
 
 def _calibration_after(before: Calibration, trial: Trial, *, agrees: bool) -> Calibration:
-    if trial.order == "alone":
-        by_order = "order" if before.needs_all == "order" else None
-        return replace(before, was_alone=True, needs_all=by_order or (None if agrees else "files"))
-    if before.needs_all == "files":  # Only its file's own trial can clear it.
-        return replace(before, was_reversed=True, was_alone=False, is_due=False)
-    was_alone = before.was_alone or trial.is_one_file
-    return Calibration(True, was_alone, needs_all=None if agrees else "order")
+    if trial.kind == "reversed":
+        # What another kind of trial has found, only that kind can clear.
+        by_files = before.needs_all == "files"
+        return Calibration(
+            was_reversed=True,
+            was_alone=trial.is_one_file or (before.was_alone and not before.needs_imports),
+            needs_all="files" if by_files else None if agrees else "order",
+        )
+    if before.was_alone:
+        return before
+    if before.needs_all == "order" or agrees:
+        needs_all = before.needs_all if before.needs_all == "order" else None
+        needs_imports = before.needs_imports and trial.kind == "collected"
+        return replace(before, was_alone=True, needs_imports=needs_imports, needs_all=needs_all)
+    if trial.kind == "alone":
+        return replace(before, needs_imports=True)
+    return replace(before, was_alone=True, needs_imports=True, needs_all="files")

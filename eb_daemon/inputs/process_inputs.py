@@ -92,9 +92,10 @@ class ProcessInputs:
         for owner in self._owners:
             self._index.track(owner, ())
 
-    def in_project(self, paths: Iterable[str]) -> list[str]:
+    def note_writes(self, paths: Iterable[str]) -> None:
+        """Other places are temporary, but for a `__pycache__` among the installed packages."""
         inside = self._index.ignore.root + "/"
-        return [path for path in paths if path.startswith(inside)]
+        self.writes.update(p for p in paths if p.startswith(inside) or p.endswith("/__pycache__"))
 
     def declared(self) -> Found:
         """What the check's `inputs` match, which count for each of its cases."""

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from eb_daemon.agent_runs.evaluation.lazy_pool import LazyRulePool
 from eb_daemon.execution.executor import Executor
+from eb_daemon.model.calibration import TrialKind
 from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.case import Case
 from eb_daemon.model.case_query import CasePage, CaseQuery
@@ -99,7 +100,7 @@ class Job:
     """Set by a kind whose process was under way before the job."""
     restamps: Restamps = field(default_factory=dict)
     """Kept up to date by a kind whose cases share a process."""
-    trial: Literal["reversed", "alone"] | None = None
+    trial: TrialKind | None = None
     """The run is for calibration, in the background."""
 
 

@@ -23,9 +23,12 @@ A collection's record has `scope` parts, and a part for each file, whose role is
 Company = Literal["order", "files", "exit"]
 """Why a case runs only with all the others.
 
-`order`: its status was another in reverse. `files`: it was another without the other files.
+`order`: its status was another in reverse. `files`: it was without the other files' tests.
 `exit`: the run as a whole can fail, as under a coverage threshold.
 """
+
+TrialKind = Literal["reversed", "alone", "collected"]
+"""Cases in reverse; one file by itself; or one file's cases, with all the files collected."""
 
 
 class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,7 +36,13 @@ class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
     was_alone: bool = False
     is_due: bool = False
     """It has since been part of a whole run, after which its inputs are worked out anew."""
+    needs_imports: bool = False
+    """Its status was another when its file was collected alone, so it runs with all collected."""
     needs_all: Company | None = None
+
+    @property
+    def can_run_alone(self) -> bool:
+        return self.was_alone and not (self.needs_imports or self.needs_all)
 
 
 UNCALIBRATED = Calibration()

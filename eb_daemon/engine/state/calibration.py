@@ -1,21 +1,21 @@
 """Which trial is due for cases that share a process, and what users are told of that. Pure."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.task import TaskState
-from eb_daemon.model.calibration import Calibration
+from eb_daemon.model.calibration import Calibration, TrialKind
 from eb_daemon.model.record import Record
 
 
 @dataclass(frozen=True)
 class Trial:
-    order: Literal["reversed", "alone"]
+    kind: TrialKind
     tasks: list[TaskState]
     """All that it is about, in their order. See `is_tried`."""
     is_whole: bool
     is_one_file: bool
+    """The check has no other."""
 
 
 def is_tried(record: Record) -> bool:
@@ -39,15 +39,17 @@ def next_trial(check: CheckState) -> Trial | None:
     if why_off(check):
         return None
     cases = [(task, known) for task, known in _known(check) if _can_be_tried(task)]
-    order: Literal["reversed", "alone"] = "reversed"
+    kind: TrialKind = "reversed"
     if any(known.is_due for _, known in cases):
         files = {_file_of(task) for task, _ in cases}
     elif not (files := {_file_of(task) for task, known in cases if not known.was_reversed}):
-        order = "alone"
-        files = set([_file_of(task) for task, known in cases if not known.was_alone][:1])
+        if not (untried := [(task, known) for task, known in cases if not known.was_alone]):
+            return None
+        task, known = untried[0]
+        kind, files = "collected" if known.needs_imports else "alone", {_file_of(task)}
     tasks = [task for task, _ in cases if _file_of(task) in files]
-    is_whole = order == "reversed" and len(tasks) == len(cases)
-    return Trial(order, tasks, is_whole, len(files) == 1) if tasks else None
+    is_whole = kind == "reversed" and len(tasks) == len(cases)
+    return Trial(kind, tasks, is_whole, len({case.group for case in check.collected}) == 1)
 
 
 def progress_of(check: CheckState) -> str:

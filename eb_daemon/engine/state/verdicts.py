@@ -15,7 +15,7 @@ from eb_daemon.text import first_few, shorten
 _TASKS_WITH_WARNINGS = 3
 _NEEDS: dict[Company | None, str] = {
     "order": "when the tests run in reverse",
-    "files": "when its file runs by itself",
+    "files": "without the tests of the other files",
 }
 
 

@@ -51,6 +51,7 @@ GAVE_UP = 125
 
 _ENCODING = sys.getfilesystemencoding()
 _STANDARD = os.path.dirname(os.__file__) + "/"
+_LISTINGS = ("list", "distributions", "walked")
 _APPEND = O_WRONLY | os.O_APPEND
 
 
@@ -181,7 +182,7 @@ class Journal:
         else:
             info = self.stat(path, not flags & O_NOFOLLOW)
             if not is_standard(path):
-                seen = self.names_in(path) if call == "list" else ""
+                seen = self.names_in(path) if call in _LISTINGS else ""
                 if call == "open" and info is not None:
                     seen = str(info.st_mtime_ns)
                     if (call, path) not in self._created:

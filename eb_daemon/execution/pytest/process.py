@@ -120,6 +120,11 @@ class PytestProcess:
                     await self.is_over.wait()
             await self.tracer.news()
 
+    async def receive_at_once(self) -> Message | None:
+        self.tracer.read_the_rest()
+        event = await self.tracer.next_message()
+        return messages.decode(event) if event else None
+
     def is_up_to_date(self) -> bool:
         """For one that waits: whether a process started now would have found what it has."""
         is_there = (self.folder / "report").exists()  # Temporary folders get cleaned.

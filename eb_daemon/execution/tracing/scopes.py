@@ -172,7 +172,7 @@ class ScopedTracer(RunTracer):
         self._news.set()
 
     def read_the_rest(self) -> None:
-        """Once the process has ended."""
+        """Of a process that has ended, or is about to be."""
         self._read_report(None)
 
     async def _fill_queue(self) -> None:
@@ -199,7 +199,8 @@ class ScopedTracer(RunTracer):
                 self._needs[name].add(event.path)
             elif call in _OF_THE_WALK:
                 kind = _OF_THE_WALK[call]
-                self.walked.append(Access(kind, event.path, event.found, mode=event.mode))
+                seen = Access(kind, event.path, event.found, mode=event.mode, names=event.other)
+                self.walked.append(seen)
             elif call in _OF_NO_PATH:
                 gathered.events[call].append(event)
                 if call == "ran" and "v" in event.other:

@@ -46,7 +46,7 @@ class _Runner:
         job, whole = self._job, False
         while self._waiting:
             cases = self._waiting.values()
-            extent = extent_of(cases, job.siblings, is_trial=bool(job.trial), whole=whole)
+            extent = extent_of(cases, job.siblings, trial=job.trial, whole=whole)
             plan = Plan(only=extent.files, is_in_background=bool(job.trial))
             try:
                 async with self.session.collected(plan) as process:
@@ -74,7 +74,10 @@ class _Runner:
         while True:
             with anyio.move_on_after(self.session.timeout) as limit:
                 message = await process.receive(_PAUSE_SECONDS)
-            if limit.cancelled_caught or message is None:
+            if limit.cancelled_caught:  # Nobody is woken when a test begins.
+                message = await process.receive_at_once()
+                running = message.number if isinstance(message, Began) else running
+            if message is None or (limit.cancelled_caught and isinstance(message, Began)):
                 break
             if isinstance(message, Began):
                 running = message.number

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from eb_daemon.model.calibration import UNCALIBRATED
+from eb_daemon.model.calibration import UNCALIBRATED, TrialKind
 from eb_daemon.model.case import Case
 from eb_daemon.model.record import Record
 
@@ -20,7 +20,11 @@ class Extent:
 
 
 def extent_of(
-    cases: Collection[Case], siblings: Mapping[Case, Record | None], *, is_trial: bool, whole: bool
+    cases: Collection[Case],
+    siblings: Mapping[Case, Record | None],
+    *,
+    trial: TrialKind | None,
+    whole: bool,
 ) -> Extent:
     """A test runs without the others only once that has been seen to make no difference."""
     known = {case: (last and last.calibration) or UNCALIBRATED for case, last in siblings.items()}
@@ -28,7 +32,7 @@ def extent_of(
     # Nobody is to pay for a test that is only company, or to wait for one that hangs.
     free = {case for case, last in siblings.items() if not last or _is_harmless(last)}
     tests = set(cases)
-    if not is_trial and any(siblings.values()):
+    if not trial and any(siblings.values()):
         is_new = not any(each.was_reversed for each in known.values())
         if whole or is_new or any(each.needs_all for each in own):
             tests |= free
@@ -40,7 +44,9 @@ def extent_of(
         tests |= free
     is_whole = tests >= free
     groups = {case.group for case in tests}
-    tried = groups if is_trial else {case.group for case, each in known.items() if each.was_alone}
+    tried = {case.group for case, each in known.items() if each.was_alone}
+    tried -= {case.group for case, each in known.items() if each.needs_imports}
+    tried = groups if trial == "alone" else set() if trial == "collected" else tried
     files = None if is_whole or not groups <= tried else frozenset(map(os.fsdecode, groups))
     return Extent(frozenset(case.id for case in tests), files, is_whole)
 
