@@ -8,6 +8,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import msgspec
 
@@ -23,7 +24,7 @@ from eb_daemon.inputs.source import ALL, TOP, Source
 from eb_daemon.inputs.uses import Uses, code_input
 from eb_daemon.model.interned import TABLE, InternedMap, Part
 from eb_daemon.model.record import Input, Record
-from eb_daemon.model.trace import Restamps, Scope, Trace
+from eb_daemon.model.trace import Access, Restamps, Scope, Trace
 from eb_daemon.paths import display_path
 
 Item = tuple[Input, str]
@@ -62,6 +63,7 @@ class ProcessInputs:
         self._real: dict[str, tuple[str, list[Input]]] = {}
         self._code: dict[tuple[str, str], tuple[Item | None, str]] = {}
         self._variables: dict[str, Item] = {}
+        self._same_paths = lru_cache(maxsize=256)(self._only_read)
         self._found: dict[Scope, Found] = {}
         self._of_traces: dict[int, tuple[Trace, Found]] = {}
 
@@ -119,10 +121,14 @@ class ProcessInputs:
         if paths is not None:
             items = dict(paths)
             self._remember(paths)
-        elif trace.accesses or trace.inexact_because:
+        elif trace.inexact_because or trace.writes or any(a.kind == "stat" for a in trace.accesses):
             items = self._paths(trace, races, self.baseline.declared)
         else:
             items = dict(map(self._variable, trace.variables))
+            if accesses := tuple(trace.accesses):
+                paths, found = self._same_paths(accesses)
+                items |= paths
+                races |= found
         words = defaultdict[str, list[str]](list)
         for path, text in trace.code:
             words[path].append(text)
@@ -165,6 +171,10 @@ class ProcessInputs:
         )
         self._remember(found.fingerprints)
         return found.fingerprints
+
+    def _only_read(self, accesses: tuple[Access, ...]) -> tuple[dict[Input, str], Races]:
+        """Many cases look at the same files, and an access says what it found there."""
+        return self._paths(Trace(list(accesses)), races := Races(), self.baseline.declared), races
 
     def _remember(self, fingerprints: dict[Input, str]) -> None:
         for input_, fingerprint in fingerprints.items():

@@ -38,10 +38,11 @@ class Functions:
         self._journal, self._at_once = journal, at_once or not is_on
         self._paths: dict[str, str] = {}
         self._words: dict[int, tuple[str, str, CodeType]] = {}
-        self._loaded: set[str] = set()
+        self.loaded: set[str] = set()
         self._ran: list[CodeType] = []
         self._source = _Monitor(self) if sys.version_info >= (3, 12) else _Profiler(self)
         if is_on:
+            journal.holds_back = not at_once
             self._source.start(at_once=at_once)
             register_at_fork(after_in_child=self._after_fork)
 
@@ -65,11 +66,11 @@ class Functions:
         ran, self._ran = self._ran, []
         is_whole = self._source.restart(ran)
         self._note(ran)
-        for path in () if is_whole else sorted(self._loaded):
+        for path in () if is_whole else sorted(self.loaded):
             self._journal.note("ran", path, other="*")
 
     def note_loaded(self, path: str) -> None:
-        self._loaded.add(path)
+        self.loaded.add(path)
         self._journal.note("ran", path, other=LOADED)
 
     def _note(self, ran: list[CodeType]) -> None:
@@ -78,9 +79,8 @@ class Functions:
             path, word, _ = self._words.get(_identity(code)) or self._describe(code)
             if word:
                 by_path.setdefault(path, set()).add(word)
-        with self._journal.together():
-            for path, words in by_path.items():
-                self._journal.note("ran", path, other=" ".join(sorted(words)))
+        for path, words in by_path.items():
+            self._journal.note("ran", path, other=" ".join(sorted(words)))
 
     def _describe(self, code: CodeType) -> tuple[str, str, CodeType]:
         word = ""  # The body of a class is part of whatever ran it.
@@ -94,7 +94,7 @@ class Functions:
 
     def _after_fork(self) -> None:
         """A forked process ends without a word."""
-        self._at_once, self._ran = True, []
+        self._at_once, self._ran, self._journal.holds_back = True, [], False
         self._source.after_fork()
 
 

@@ -1,7 +1,8 @@
 """Notes what a process touches, in the report that all Python processes of a run share.
 
 An entry is nine fields, each ended by a zero byte: those of `TraceEvent`, in its order.
-Each is written at once, so a process that is killed has lost none. The report is open only while
+Each is written at once, so a process that is killed has lost none; only pytest's own process holds
+some back, until its scope ends. The report is open only while
 it is written, so the script meets no descriptor of ours.
 
 Test suites replace `os.stat`, `os.getcwd` and `os.path.join` with mocks. So code that runs beside
@@ -12,7 +13,6 @@ from __future__ import annotations
 
 import os
 import sys
-from _thread import get_ident
 from os import (
     O_NOFOLLOW,
     O_NONBLOCK,
@@ -52,6 +52,7 @@ GAVE_UP = 125
 _ENCODING = sys.getfilesystemencoding()
 _STANDARD = os.path.dirname(os.__file__) + "/"
 _LISTINGS = ("list", "distributions", "walked")
+_CAN_WAIT = frozenset(("variable", "exists", "stat", "import", "needs", "ran", "passed", "walked"))
 _APPEND = O_WRONLY | os.O_APPEND
 
 
@@ -91,8 +92,9 @@ class Journal:
         self.scope = ""
         self.reclassify: Callable[[str, str], str] | None = None
         """Given a read and its path, the call to note in its place, if any."""
-        self._held: dict[int, list[bytes]] = {}
-        """By thread, entries that are to be written together."""
+        self.holds_back = False
+        """Whether entries that change nothing wait for the next that does, to save writes."""
+        self._held: list[bytes] = []
         self._created: set[tuple[str, str]] = set()
         self._script_pid = 0
         self._is_watched = False
@@ -114,10 +116,6 @@ class Journal:
         self._noted, self._entries = set(), 0
         self.scope = scope
         self.note("scope", scope)
-
-    def together(self) -> _Together:
-        """The entries of this block take one write."""
-        return _Together(self)
 
     def absolute(self, path: Any, dir_fd: int | None = None) -> str | None:
         """The path that an argument of an `os` function names, if we know it."""
@@ -244,12 +242,17 @@ class Journal:
         at = time_ns() // 1000
         entry = to_bytes(f"{at}\0{call}\0{path}\0{known}\0{ok:d}\0{flags}\0{other}\0{seen}\0")
         self._entries += 1
-        if self._held and (held := self._held.get(get_ident())) is not None:
-            held.append(entry)
-        else:
-            self._write(entry)
+        self._held.append(entry)
+        if not (self.holds_back and call in _CAN_WAIT):
+            self._write()
 
-    def _write(self, entries: bytes) -> None:
+    def _write(self) -> None:
+        taken = []
+        try:  # One by one, since other threads add to them and take from them too.
+            while True:
+                taken.append(self._held.pop(0))
+        except IndexError:
+            entries = b"".join(taken)
         if self._entries > ENTRY_LIMIT or not self._append("report", entries):
             # A report that is gone makes the run inexact. Removing it takes no room or descriptor.
             self.active = False
@@ -282,16 +285,3 @@ class Journal:
                 close(descriptor)
         except OSError:
             return False
-
-
-class _Together:
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._is_outermost = journal, get_ident() not in journal._held
-
-    def __enter__(self) -> None:
-        if self._is_outermost:
-            self._journal._held[get_ident()] = []
-
-    def __exit__(self, *exception: object) -> None:
-        if self._is_outermost and (held := self._journal._held.pop(get_ident())):
-            self._journal._write(b"".join(held))

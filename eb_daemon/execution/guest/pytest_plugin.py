@@ -61,6 +61,7 @@ def main(journal: Journal, functions: Functions, arguments: list[str]) -> None:
         status = pytest.main(plugins=[plugin])
     finally:
         functions.flush()
+        journal.switch_to(journal.scope)  # It writes what was held back.
     gc.freeze()  # Or the collections at exit would hold up the last verdict.
     sys.exit(status)
 
@@ -227,13 +228,9 @@ class Plugin:
         outcome = yield
         is_over = outcome.excinfo is None and bool(self._reports)
         result = self._result(self._reports, self._places) if is_over else {}
-        with self._journal.together():
-            self._scopes.leave(scope)
-            if is_over:
-                self._journal.note(
-                    "pytest", "ended", other=self._dumps({"number": number, **result})
-                )
-        self._journal.ring()
+        self._scopes.leave(scope)
+        if is_over:
+            self._say("ended", number=number, **result)
 
     @_outermost
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:

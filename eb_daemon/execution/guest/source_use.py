@@ -74,6 +74,8 @@ class _SourceUse:
                 return "distributions" if call == "list" else "exists"
         elif call in ("open", "stat") and self._functions.path_of(path):
             return self._use_of_source(call, path)
+        elif call == "exists" and path in self._functions.loaded and _is_pytests_own():
+            return ""  # It asks after the test's file several times in each test.
         return call
 
     def _use_of_source(self, call: str, path: str) -> str:
