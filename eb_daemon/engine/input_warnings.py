@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from eb_daemon.fs import globs
 from eb_daemon.inputs.index import InputIndex
+from eb_daemon.kinds import kind_of
 from eb_daemon.model.check import Check
 from eb_daemon.model.record import Input
 from eb_daemon.paths import display_path
@@ -13,7 +14,7 @@ from eb_daemon.text import first_few
 def unmatched_globs(index: InputIndex, check: Check) -> Iterator[str]:
     definition = check.definition
     for pattern in definition.inputs or ():
-        if not index.names(Input("glob", pattern, definition.ignore)):
+        if not index.names(Input("glob", pattern, kind_of(check).ignored(check))):
             yield (
                 f"`{pattern}` in the `inputs` of '{check.id}' matches no file, so `inputs` narrows "
                 "nothing. Globs start from the project's root."
@@ -33,7 +34,7 @@ def unfollowed_outputs(
     index: InputIndex, check: Check, inputs: Collection[Input], own: frozenset[str]
 ) -> Iterator[str]:
     """The fallback of a check with outputs of its own leaves out those of other checks."""
-    root, ignore = index.ignore.root, check.definition.ignore
+    root, ignore = index.ignore.root, kind_of(check).ignored(check)
     if not own or Input("project", root, ignore) not in inputs:
         return
     is_ignored = globs.matcher(root, ignore)

@@ -417,7 +417,7 @@ def declared_by(spec: TaskSpec, index: InputIndex) -> Declared:
     file = os.fsdecode(check.case.file) if check.case else ""
     return Declared(
         globs=(*spec.kind.globs(check), *(inputs or ())),
-        ignore=check.definition.ignore,
+        ignore=spec.kind.ignored(check),
         fallback=inputs is None,
         uses_tools=spec.traits.uses_tools,
         narrowing=inputs or (),

@@ -27,6 +27,7 @@ from eb_daemon.model.calibration import UNCALIBRATED, Calibration
 from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.trace import Scope, Sharing, Trace
+from eb_daemon.paths import display_path
 from eb_daemon.text import encodable
 
 Parts = list[tuple[str, Part[Input]]]
@@ -262,6 +263,9 @@ class SharedRun:
         clock = next((each.clock for each in found if each.clock), "")
         if clock and "clock" not in self._job.check.definition.assume_stable:
             fields["volatile"] = {**record.volatile, "clock": clock}
+        if trace.programs:
+            shown = (display_path(each.path, self._index.ignore.root) for each in trace.programs)
+            fields["programs"] = tuple(dict.fromkeys(shown))
         if self._warnings:
             warnings = tuple(dict.fromkeys((*record.outcome.warnings, *self._warnings)))
             fields["outcome"] = replace(record.outcome, warnings=warnings)

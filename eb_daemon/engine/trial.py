@@ -30,6 +30,8 @@ class _Seen(NamedTuple):
     agrees: bool
     own: Part[Input]
     scopes: tuple[Part[Input], ...]
+    is_traced_alike: bool
+    """False if the programs that it starts were followed in one run, and not in the other."""
 
 
 def conclusions(
@@ -42,7 +44,7 @@ def conclusions(
         for case in some:
             seen[case] = _observe(records[case], *results[case], inputs)
             if trial.kind == "reversed" and seen[case].agrees:
-                shared |= _difference(records[case], seen[case].own)
+                shared |= _difference(records[case], seen[case])
         yield {}
     if inputs.overtaken:
         return
@@ -60,16 +62,22 @@ def _observe(record: Record, outcome: Outcome, trace: Trace, inputs: ProcessInpu
     agrees = (before.status, before.skipped) == (outcome.status, outcome.skipped)
     inputs.note_writes(trace.writes)
     parts = tuple(inputs.of_scope(scope).part for scope in scopes)
-    return _Seen(agrees, inputs.of_trace(trace).part, parts)
+    is_alike = bool(trace.inexact_because) == any(map(_is_fallback, uses_of(record, "seen").others))
+    is_alike |= not (trace.programs and record.programs)
+    return _Seen(agrees, inputs.of_trace(trace).part, parts, is_alike)
 
 
-def _difference(record: Record, own: Part[Input]) -> Uses:
-    if [part.items for _, part in parts_of(record, "seen")] == [own.items]:
+def _is_fallback(input_: Input) -> bool:
+    return input_.kind == "project"
+
+
+def _difference(record: Record, seen: _Seen) -> Uses:
+    if [part.items for _, part in parts_of(record, "seen")] == [seen.own.items]:
         return Uses()
-    forward, backward = uses_of(record, "seen"), Uses.of(own)
+    forward, backward = uses_of(record, "seen"), Uses.of(seen.own)
     difference = forward - backward
     difference |= backward - forward
-    return difference
+    return difference if seen.is_traced_alike else Uses(difference.code)
 
 
 class _Amender:
@@ -111,7 +119,7 @@ class _Amender:
         if seen and seen.agrees:
             known = tuple(part for role, part in parts if role in ("scope", "shared", "alone"))
             parts.append(("alone", self._beyond(seen.scopes, known)))
-            if trial.kind != "reversed":
+            if trial.kind != "reversed" and seen.is_traced_alike:
                 more = Uses.of(seen.own) - uses_of(record, "seen", "kept")
                 for part in known if more else ():
                     more -= self._uses(part)

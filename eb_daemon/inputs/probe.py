@@ -39,8 +39,10 @@ def _suspects(index: InputIndex, inputs: Mapping[Input, str]) -> Iterator[tuple[
         yield from inputs.items()
         return
     for part in inputs.parts:
-        if not index.tracks_all_of(part) or index.differing_in(part):
+        if not index.tracks_all_of(part):
             yield from part.items
+        elif differing := index.differing_in(part):
+            yield differing[0], part.get(differing[0]) or ""
 
 
 class Probe:

@@ -130,6 +130,10 @@ class Kind:
         """Globs from the root. Which files they match is an input of `collect`."""
         return ()
 
+    def ignored(self, check: Check) -> tuple[str, ...]:
+        """Globs from the root that are never inputs."""
+        return check.definition.ignore
+
     def pass_mark(self, check: Check) -> PassMark:
         return PassMark()
 

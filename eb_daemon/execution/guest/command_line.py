@@ -11,18 +11,18 @@ class PythonCommand:
         self.flags = flags
         """Those that the interpreter itself must get."""
         self.option = option
-        """`-c`, `-m`, or empty for a file."""
+        """`-c`, `-m`, `-` for standard input, or empty for a file."""
         self.target, self.arguments = target, arguments
 
 
 def parse(arguments: list[str]) -> PythonCommand | None:
-    """`None` for what only Python itself can do, such as `-i`, `--version` or a script on stdin."""
+    """`None` for what only Python itself can do, such as `-i` or `--version`."""
     flags: list[str] = []
     rest = list(arguments)
     while rest and rest[0].startswith("-"):
         letters = rest.pop(0)[1:]
         if not letters:
-            return None
+            return PythonCommand(flags, "-", "", rest)
         while letters and letters[0] in _PLAIN_FLAGS:
             flags.append("-" + letters[0])
             letters = letters[1:]

@@ -48,6 +48,8 @@ def load(command: command_line.PythonCommand, journal: Journal) -> Main:
         return __import__("runpy")._run_module_as_main, (command.target,)
     if command.option == "-c":
         return exec, (_compile_command(command.target), new_main(None))
+    if command.option == "-":
+        return _from_standard_input(journal)
     script = command.target if os.path.isabs(command.target) else f"{os.getcwd()}/{command.target}"
     with open(script, "rb") as file:
         source = file.read()
@@ -60,6 +62,17 @@ def load(command: command_line.PythonCommand, journal: Journal) -> Main:
         journal.active = False
         _execv(sys.executable, _original_argv)
     return exec, (code, new_main(script))
+
+
+def _from_standard_input(journal: Journal) -> Main:
+    if os.isatty(0):
+        journal.blind("it started an interactive Python")
+        journal.active = False
+        _execv(sys.executable, _original_argv)
+    namespace = new_main(None)
+    namespace.update(__file__="<stdin>", __cached__=None)
+    code = compile(sys.stdin.buffer.read(), "<stdin>", "exec", dont_inherit=True)
+    return exec, (code, namespace)
 
 
 def _compile_command(source: str) -> CodeType:

@@ -79,7 +79,7 @@ class Programs:
     def _can_stand_in(self, command: command_line.PythonCommand) -> bool:
         if command.option == "-c":  # Some versions remove the indentation, and others refuse it.
             return not command.target.lstrip("\n").startswith((" ", "\t"))
-        if command.option == "-m":
+        if command.option in ("-m", "-"):
             return True
         # Not a folder, a zip archive or compiled code.
         head = self._head(command.target)

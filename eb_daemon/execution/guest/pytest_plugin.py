@@ -211,12 +211,11 @@ class Plugin:
         self._numbers = {items[number]: number for number in chosen}
         items[:] = [items[number] for number in chosen]
         yield
-        self._scopes.enter(ENDING)
 
     # Running.
 
     @_outermost
-    def pytest_runtest_protocol(self, item: Any) -> Any:
+    def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Any:
         number = self._numbers[item]
         # `inspect.getsource` must open the file in each test that asks, whoever has asked before.
         for file in [file for file in self._lines if self._functions.path_of(file)]:
@@ -231,6 +230,8 @@ class Plugin:
         self._scopes.leave(scope)
         if is_over:
             self._say("ended", number=number, **result)
+        if nextitem is None:
+            self._scopes.enter(ENDING)
 
     @_outermost
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Any:

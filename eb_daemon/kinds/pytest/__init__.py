@@ -15,6 +15,10 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Trace
 
+_COLLECTING = Traits("scripts", may_write=True)
+_OF_COVERAGE = ("**/.coverage", "**/.coverage.*", "**/htmlcov")
+"""pytest-cov reads these back as it writes them."""
+
 
 class Pytest(Definition, frozen=True, tag="pytest"):
     """A pytest suite. Each test is a case, and runs again only if an edit can affect it."""
@@ -39,6 +43,9 @@ class PytestKind(Kind):
     def collecting(self, check: Check) -> Traits:
         return _COLLECTING
 
+    def ignored(self, check: Check) -> tuple[str, ...]:
+        return (*check.definition.ignore, *_OF_COVERAGE)
+
     def key_material(self, check: Check) -> object:
         """A description, a tag or a comment reruns no test."""
         return self.behaviour(check)
@@ -59,5 +66,4 @@ class PytestKind(Kind):
         await run_tests(job, report)
 
 
-_COLLECTING = Traits("scripts", may_write=True)
 KIND = PytestKind()

@@ -38,7 +38,7 @@ class Session:
         self._interpreter = choose_interpreter(job.project.root, settings.python, job.environment)
         self._cwd = job.project.root / definition.cwd
         self.timeout = definition.timeout_seconds or job.default_timeout
-        self.notes = job.tracer_notes
+        self.notes = job.tracer_notes if job.is_unasked else ()
         self.strace_obstacle: str | None = None
         self.surroundings = Trace(
             accesses=[*self._interpreter.accesses, Access("presence", str(self._cwd))],

@@ -89,7 +89,7 @@ class CheckoutStore:
             old = each.record
             is_last_pass = not has_pass and old.outcome.status == "passed"
             fits = old.retention == "reuse" and len(kept) + 1 < MAX_PER_CASE and each.size <= room
-            is_repeat = counts and old.key == latest.key and old.inputs == latest.inputs
+            is_repeat = fits and counts and old.key == latest.key and old.inputs == latest.inputs
             if is_last_pass or (fits and not is_repeat):
                 kept.append(each)
                 room, has_pass = room - each.size, has_pass or is_last_pass
