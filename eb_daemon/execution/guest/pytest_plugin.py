@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     Hook = TypeVar("Hook")
 
 ENDING = "ending"
+_FAILURES_IN_FULL = 10
+"""pytest takes longer to quote the source for one failure than to run a dozen tests."""
 _hooks: list[tuple[Any, dict[str, Any]]] = []
 
 
@@ -84,7 +86,7 @@ class Plugin:
         self._problems: list[dict[str, Any]] = []
         self._fixtures: dict[Any, str] = {}
         """The scopes of the wider ones that are set up."""
-        self._fixtures_made = 0
+        self._fixtures_made = self._failures = 0
         self._numbers: dict[Any, int] = {}
         self._reports: list[Any] = []
         self._places: list[tuple[str, int]] = []
@@ -230,6 +232,9 @@ class Plugin:
         self._scopes.leave(scope)
         if is_over:
             self._say("ended", number=number, **result)
+        self._failures += result.get("status") == "failed"
+        if self._failures == _FAILURES_IN_FULL and item.config.option.tbstyle not in ("no", "line"):
+            item.config.option.tbstyle = "native"
         if nextitem is None:
             self._scopes.enter(ENDING)
 

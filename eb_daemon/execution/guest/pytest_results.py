@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _LONGEST_OUTPUT = 32 * 1024
 _LONGEST_REASON = 500
+_MACHINERY = ("/_pytest/", "/pluggy/")
 _DOCTEST = ("Expected", "UNEXPECTED")
 
 
@@ -67,9 +68,16 @@ def _message_of(report: Any) -> str:
     return str((marked or lines or ["It failed"])[0])
 
 
+def _without_pytests_frames(text: str) -> str:
+    """For a traceback in Python's own style."""
+    head, *entries = text.split('\n  File "')
+    ours = [e for e in entries[:-1] if not any(at in e.partition('"')[0] for at in _MACHINERY)]
+    return '\n  File "'.join([head, *ours, *entries[-1:]]) if head.startswith("Traceback") else text
+
+
 def _output_of(failures: list[Any], last: Any) -> str:
     """The last report has what was captured in all stages."""
-    parts = [report.longreprtext for report in failures]
+    parts = [_without_pytests_frames(report.longreprtext) for report in failures]
     parts += (f"----- {title} -----\n{text}" for title, text in last.sections)
     text, half = "\n\n".join(parts) + "\n", _LONGEST_OUTPUT // 2
     if len(text) <= _LONGEST_OUTPUT:
