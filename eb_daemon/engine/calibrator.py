@@ -6,8 +6,8 @@ It is a part of the loop. Only `_execute` runs beside that, and it only leaves m
 import dataclasses
 import math
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import anyio
@@ -18,6 +18,7 @@ from anyio.to_thread import run_sync
 from eb_daemon.engine.execution import clean_up, execute
 from eb_daemon.engine.runner import Runner, declared_by
 from eb_daemon.engine.state import calibration, events
+from eb_daemon.engine.state.attribution import Writer
 from eb_daemon.engine.state.calibration import Trial
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.table import EngineState
@@ -76,24 +77,33 @@ class Calibrator:
 
     def note_changes(self, changed: events.FilesChanged) -> None:
         """Before the state machine hears of them."""
-        if not (going := self._going):
+        reached: dict[str, set[str]] = defaultdict(set)
+        if self._going or self._given_up:
+            for name, paths in changed.by_task.items():
+                reached[check_id_of(name)].update(paths)
+        going = self._going
+        if going and not going.scope.cancel_called and going.job.check.id in reached:
+            self._note_spoilt(going, reached.pop(going.job.check.id), changed.writers)
+            self.give_way()
+        elif going is None:
             self._busy_at = time.time()
-            return
+        for check_id, paths in reached.items():
+            if check_id in self._given_up and any(path.endswith(".py") for path in paths):
+                self.forget(check_id)  # The tests may have been mended.
+
+    def _note_spoilt(self, going: _Going, paths: set[str], writers: Iterable[Writer]) -> None:
+        """A trial that sets off a run would otherwise be followed by another, for ever."""
         check_id = going.job.check.id
-        reached = {frozenset(p) for n, p in changed.by_task.items() if check_id_of(n) == check_id}
-        own = {path for each in changed.writers if each.name == check_id for path in each.paths}
-        if not going.scope.cancel_called and (
-            spoilt := own.intersection(set[str]().union(*reached))
-        ):
+        own = {path for each in writers if each.name == check_id for path in each.paths}
+        may_write_unseen = any(record.inexact_because for record in going.records.values())
+        if spoilt := {p for p in paths if p in own or (may_write_unseen and not p.endswith(".py"))}:
             self._spoilt[check_id] += 1
             if self._spoilt[check_id] >= _MOST_SPOILT:
                 path = display_path(min(spoilt), str(self._state.project.root))
                 self._given_up[check_id] = (
-                    f"It was given up, since the tests keep changing {path}. "
+                    f"It was given up, since {path} keeps changing as the tests run. "
                     "Have them write to `tmp_path`, or add that to the check's `ignore`."
                 )
-        if reached:
-            self.give_way()
 
     def give_way(self) -> None:
         self._busy_at = time.time()

@@ -59,6 +59,8 @@ class ProcessInputs:
         self.mentioned = frozenset[str]()
         self.overtaken: set[str] = set()
         """Python files that were saved too early to tell which text the process has."""
+        self._rewritten: set[str] = set()
+        """Those that were saved then too, and are as they were before."""
         self._sources: dict[str, Source | None] = {}
         self._real: dict[str, tuple[str, list[Input]]] = {}
         self._code: dict[tuple[str, str], tuple[Item | None, str]] = {}
@@ -140,6 +142,8 @@ class ProcessInputs:
                 items |= self._measured(links)
             if path in self.overtaken:
                 races.changed.add(path)
+            elif path in self._rewritten:
+                races.rewritten.add(path)
             item, said = self._code.get((path, text)) or self._code_item(path, text)
             if item is not None:
                 items[item[0]], clock = item[1], clock or said
@@ -207,11 +211,12 @@ class ProcessInputs:
             return
         self._measured([whole := _whole(path)])
         (state,) = self._index.path_states(whole)
-        if self._sources.get(path) is not (source := state.source()):
+        if not (is_same := self._sources.get(path) is (source := state.source())):
             self._code = {key: item for key, item in self._code.items() if key[0] != path}
         was_there = not self.baseline.fingerprints.get(whole, ABSENT).startswith(ABSENT)
         if state.changed_at > self.baseline.moment and path not in self.writes:
-            self.overtaken.update([path] if source or was_there else ())
+            saved = self._rewritten if is_same and source else self.overtaken
+            saved.update([path] if source or was_there else ())
         self._sources[path] = source
         if source and (named := source.variables - self.mentioned):
             self.mentioned |= named

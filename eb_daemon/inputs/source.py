@@ -72,10 +72,10 @@ class Source:
         if word.startswith("v"):
             return [f"<3.{word[1:]}>"] if int(word[1:]) < sys.version_info.minor else []
         line, spans = int(word.lstrip("~@")), self._spans.items()
-        if word.startswith("@"):
-            around = [name for name, span in spans if span.first <= line <= span.last]
-            return [f"@{around[-1] if around else TOP}"]
-        return [name for name, span in spans if span.body <= line <= span.last]
+        if word.startswith("~"):  # One in a signature belongs to what holds the function.
+            return [name for name, span in spans if span.body <= line <= span.last]
+        around = [name for name, span in spans if span.first <= line <= span.last]
+        return [f"@{around[-1] if around else TOP}"] if word.startswith("@") else around
 
     def _work_out(self, piece: str) -> str:
         if piece.startswith("<"):
