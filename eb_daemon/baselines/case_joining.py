@@ -53,7 +53,10 @@ class CaseArrivals:
             if not (task and task.record and task.check.case) or task.record.outcome.agent_failed:
                 continue
             records = [task.record]
-            if (task.check.case.digest or not task.check.case.file) and check.root.record:
+            is_whole = task.spec.shares_process or (
+                task.check.case.file and not task.check.case.digest
+            )
+            if not is_whole and check.root.record:
                 records.append(check.root.record)
             if verdict.status in ("failed", "error") or verdict.id in had:
                 self.by_baseline[baseline.name].append(ArrivedCase(check_id, verdict, records))

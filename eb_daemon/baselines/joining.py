@@ -17,6 +17,7 @@ from eb_daemon.fs.stat import latest_change
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.inputs.tree import Tree
+from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.record import Input
 
 _MAX_LISTED_NAMES = 5000
@@ -53,15 +54,19 @@ class ChangeFinder:
     def __init__(self, evidence: DiskEvidence, ignore: Ignore) -> None:
         self._evidence, self.ignore = evidence, ignore
         self._now = cache(lambda folder: {entry.name: entry.inode() for entry in _scan(folder)})
+        self._parts_unchanged = cache(self._is_unchanged)
 
     def are_unchanged(self, inputs: Mapping[Input, str]) -> bool:
         """`inputs` are those of a current verdict, with their fingerprints."""
+        return all(map(self._parts_unchanged, InternedMap.of(inputs).parts))
+
+    def _is_unchanged(self, part: Part[Input]) -> bool:
         known = self._evidence.fingerprints
         return all(
             known[input_] == fingerprint
             if input_ in known
             else KINDS[input_.kind].is_untouched(input_, self)
-            for input_, fingerprint in inputs.items()
+            for input_, fingerprint in part.items
         )
 
     @cached_property

@@ -7,7 +7,7 @@ reads, so a check that merely passes them all on to a program is not held to tho
 import os
 import shutil
 from collections.abc import Collection, Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from eb_daemon.engine.state.table import EngineState
 from eb_daemon.inputs.environment import differing, is_of_the_session, matches
 from eb_daemon.inputs.git_hook import as_outside_hooks
 from eb_daemon.model.cause import Cause
+from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Input, Record
 from eb_daemon.paths import display_path
@@ -53,6 +54,8 @@ def _differences(
     names = differing(ours, theirs)
     by_kind: dict[str, list[str]] = {}
     paths = _SearchPaths(ours.get("PATH", ""), theirs.get("PATH", ""))
+    # A suite's tests are thousands, and mostly alike.
+    variables, read_among = cache(_variables_in), cache(partial(_read_among, names))
     found = {}
     for check in checks if names else ():
         if check.root.record is None:
@@ -61,7 +64,8 @@ def _differences(
             by_kind[kind] = [n for n in names if _alters_settings(check, project, ours, theirs, n)]
         matter = set(by_kind[kind])
         for record in check.records:
-            read = _read_among([name for name in names if name not in matter], record)
+            asked = frozenset[str]().union(*map(variables, InternedMap.of(record.inputs).parts))
+            read = set(read_among(asked, record.mentioned)) - matter
             if "PATH" in read or ("PATH" in names and record.programs):
                 (read.discard if paths.lead_to_the_same(record) else read.add)("PATH")
             matter |= read
@@ -70,16 +74,20 @@ def _differences(
     return found
 
 
-def _read_among(names: Collection[str], record: Record) -> set[str]:
-    def is_read(name: str) -> bool:
-        is_asked_for = Input("environment", name) in record.inputs
-        if is_of_the_session(name):  # Every tool asks about colours, and a shell knows its `PWD`.
-            return is_asked_for and name in record.mentioned
-        return is_asked_for or any(matches(name, pattern) for pattern in patterns)
+def _variables_in(part: Part[Input]) -> frozenset[str]:
+    return frozenset(input_.path for input_ in part if input_.kind == "environment")
 
-    patterns = [*record.mentioned] if Input("environment", "*") in record.inputs else []
-    patterns += ["PYTHON*"] if Input("environment", "PYTHON*") in record.inputs else []
-    return set(filter(is_read, names))
+
+def _read_among(
+    names: Collection[str], asked: frozenset[str], mentioned: frozenset[str]
+) -> list[str]:
+    def is_read(name: str) -> bool:
+        if is_of_the_session(name):  # Every tool asks about colours, and a shell knows its `PWD`.
+            return name in asked and name in mentioned
+        return name in asked or any(matches(name, pattern) for pattern in patterns)
+
+    patterns = [*(mentioned if "*" in asked else ()), *asked & {"PYTHON*"}]
+    return list(filter(is_read, names))
 
 
 def _alters_settings(

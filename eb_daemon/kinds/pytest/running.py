@@ -5,7 +5,6 @@ import os
 import anyio
 from msgspec.structs import replace
 
-from eb_daemon.execution.guest.pytest_plugin import ENDING
 from eb_daemon.execution.pytest.messages import Began, Ended, Plan
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job, Report
@@ -13,7 +12,7 @@ from eb_daemon.kinds.pytest.outcomes import ended_early, how_it_ended, outcome_o
 from eb_daemon.kinds.pytest.selection import Extent, extent_of, known_ids
 from eb_daemon.kinds.pytest.session import NotCollected, Session
 from eb_daemon.kinds.pytest.suite import Suite
-from eb_daemon.kinds.pytest.traces import TestTraces
+from eb_daemon.kinds.pytest.traces import CaseTraces
 from eb_daemon.model.case import Case
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.trace import Sharing, Trace
@@ -61,7 +60,7 @@ class _Runner:
         """Returns whether what is left has to be run with all the others."""
         suite = Suite(process, self.session.surroundings)
         is_whole = extent.is_whole and not self._done
-        traces = TestTraces(self._job, self.session, process, suite, is_whole=is_whole)
+        traces = CaseTraces(self._job, self.session, process, suite, is_whole=is_whole)
         ids = known_ids(suite.tests, self._job.siblings)
         chosen = [
             n for n, name in enumerate(ids) if name in extent.tests and name not in self._done
@@ -97,7 +96,7 @@ class _Runner:
             return self._finish(process, traces, is_explained or bool(self._job.trial), is_whole)
         return False
 
-    def _report_uncollected(self, suite: Suite, present: set[str], traces: TestTraces) -> None:
+    def _report_uncollected(self, suite: Suite, present: set[str], traces: CaseTraces) -> None:
         problems = {case.id: each for case, each in suite.problems.items()}
         by_file = {each.file: each for each in problems.values()}
         for case in [case for case in self._waiting.values() if case.id not in present]:
@@ -107,7 +106,7 @@ class _Runner:
                 outcome = error_outcome("pytest did not collect this test again.")
             self._send(case, outcome, traces.of_file(case))
 
-    def _end(self, name: str, number: int, outcome: Outcome, traces: TestTraces) -> None:
+    def _end(self, name: str, number: int, outcome: Outcome, traces: CaseTraces) -> None:
         self._done.add(name)
         if case := self._waiting.get(name):
             self._send(case, outcome, traces.of_test(number, case, outcome), traces)
@@ -115,7 +114,7 @@ class _Runner:
             traces.pass_over(number)
 
     def _send(
-        self, case: Case, outcome: Outcome, trace: Trace, traces: TestTraces | None = None
+        self, case: Case, outcome: Outcome, trace: Trace, traces: CaseTraces | None = None
     ) -> None:
         del self._waiting[case.id]
         if not self._waiting or (traces and traces.meets_writes(trace)):
@@ -128,7 +127,7 @@ class _Runner:
         process: PytestProcess,
         running: int | None,
         ids: list[str],
-        traces: TestTraces,
+        traces: CaseTraces,
         *,
         timed_out: bool,
     ) -> None:
@@ -151,7 +150,7 @@ class _Runner:
             self._send(case, outcome, replace(trace))
 
     def _finish(
-        self, process: PytestProcess, traces: TestTraces, is_explained: bool, is_whole: bool
+        self, process: PytestProcess, traces: CaseTraces, is_explained: bool, is_whole: bool
     ) -> bool:
         """The last case answers for how the process ended."""
         case, outcome, trace = self._held.pop()
@@ -167,5 +166,5 @@ class _Runner:
             else:
                 why = "pytest did not exit after its last test."
             outcome = replace(outcome, run_failure=why)
-        self._held.append((case, outcome, traces.with_ending(trace, ENDING, not is_explained)))
+        self._held.append((case, outcome, traces.with_ending(trace, not is_explained)))
         return False

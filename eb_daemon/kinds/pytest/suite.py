@@ -3,6 +3,7 @@
 import os
 import stat
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 
 from eb_daemon.execution.guest.scopes import WALK
@@ -51,6 +52,9 @@ class Suite:
             if more := (needs or set()) - start - of_file:
                 scopes.append(self._tracer.scope(more, start, of_file)[1])
         return scopes
+
+    def beyond_the_start(self, names: Iterable[str]) -> Scope:
+        return self._tracer.scope(names, self._tracer.scope(_START)[0])[1]
 
     @cached_property
     def walk(self) -> Trace:

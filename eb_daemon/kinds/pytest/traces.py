@@ -4,6 +4,7 @@ import dataclasses
 import os
 from functools import cache
 
+from eb_daemon.execution.guest.pytest_plugin import ENDING
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.pytest.session import Session
@@ -15,7 +16,7 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.trace import Scope, Sharing, Trace
 
 
-class TestTraces:
+class CaseTraces:
     def __init__(
         self, job: Job, session: Session, process: PytestProcess, suite: Suite, *, is_whole: bool
     ) -> None:
@@ -48,14 +49,14 @@ class TestTraces:
 
     def pass_over(self, number: int) -> None:
         trace, needs = self._tracer.take(f"test {number}")
-        self._unreported += [Scope((trace,)), *self._suite.scopes("", needs)[3:]]
+        self._unreported += [Scope((trace,)), self._suite.beyond_the_start(needs)]
 
-    def with_ending(self, trace: Trace, ending: str, has_failed: bool) -> Trace:
+    def with_ending(self, trace: Trace, has_failed: bool) -> Trace:
         sharing = trace.sharing
         assert sharing is not None
         trace.sharing = dataclasses.replace(
             sharing,
-            scopes=[*sharing.scopes, *self._suite.scopes("", {ending})[3:]],
+            scopes=[*sharing.scopes, self._suite.beyond_the_start([ENDING])],
             unreported=[*sharing.unreported, *self._unreported],
             needs_all=sharing.needs_all or has_failed,
         )
