@@ -140,10 +140,10 @@ def await_exit(process, patience=PATIENCE):
     eventually(lambda: not is_alive(process), patience)
 
 
-def eventually(condition, patience=PATIENCE):
+def eventually(condition, patience=PATIENCE, every=0.01):
     """For what raises no event that we could wait on."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
+        time.sleep(every)
     return result
