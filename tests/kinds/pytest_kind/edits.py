@@ -6,7 +6,7 @@ from tests.support.scenarios import ANYTHING, ITS_FILE, MAIN, Scenario
 
 # It is collected before `MAIN`, so what both import is already loaded by the time that `MAIN` asks.
 EARLY = "tests/test_early.py"
-DOOMED = "tests/test_doomed.py"
+SMALL = "tests/test_small.py"
 COMMON = {
     "pytest.ini": """
         [pytest]
@@ -15,7 +15,7 @@ COMMON = {
     """,
     "conftest.py": "import pytest",
     "shop/registry.py": "PRICES = {}",
-    DOOMED: "import pytest",
+    SMALL: "import pytest",
 }
 PRICE = "def price(): return <<1|2>>"
 TEST = "def test_THIS(): assert THIS.price() == 1"
@@ -64,7 +64,8 @@ HARMLESS = [
 
 FUNCTIONS = [
     Scenario("function", TEST, PRICE),
-    Scenario("own_body", "def test_THIS(): assert <<True|False>>"),
+    # Not in `MAIN`, whose text is an input of the test that formats a traceback.
+    Scenario("own_body", files={SMALL: "def test_THIS(): assert <<True|False>>"}),
     Scenario(
         "mended_function",
         TEST,
@@ -409,15 +410,15 @@ DOCTESTS = [
 CASES_THAT_COME_AND_GO = [
     Scenario(
         "new_test",
-        files={DOOMED: "<<|def test_THIS(): assert False>>"},
-        flips={f"{DOOMED}::test_THIS": "failed"},
-        may_run=f"^{DOOMED}::",
+        files={SMALL: "<<|def test_THIS(): assert False>>"},
+        flips={f"{SMALL}::test_THIS": "failed"},
+        may_run=f"^{SMALL}::",
     ),
     Scenario(
         "deleted_test",
-        files={DOOMED: "<<def test_THIS(): pass|>>"},
-        flips={f"{DOOMED}::test_THIS": None},
-        may_run=f"^{DOOMED}::",
+        files={SMALL: "<<def test_THIS(): pass|>>"},
+        flips={f"{SMALL}::test_THIS": None},
+        may_run=f"^{SMALL}::",
     ),
     Scenario(
         "deleted_module",
