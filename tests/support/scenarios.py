@@ -9,10 +9,8 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from tests.support.suites import MAIN_ENVIRONMENT
-
 MAIN = "tests/test_main.py"
-ITS_TESTS, ITS_FILE, ANYTHING = r"::(test|Test)_THIS\b", f"^{MAIN}::", ""
+ITS_TESTS, ANYTHING = r"::(test|Test)_THIS\b", ""
 _EDIT = re.compile(r"<<(.*?)>>", re.DOTALL)
 _COMMON = {
     "shop/__init__.py": '"""The code under test."""',
@@ -58,6 +56,20 @@ class Scenario:
         return max(edit.count("|") for _, text in self.texts for edit in _EDIT.findall(text))
 
 
+@dataclass
+class Played:
+    flips: dict
+    """By the scenario's name, the statuses that it should have changed."""
+    statuses: dict
+    ran: list
+    unrelated: list
+
+    def assert_flipped(self, scenario):
+        flips = self.flips[scenario.name]
+        actual = {name: self.statuses.get(name) for name in flips}
+        assert actual == flips, f"expected {flips}, and the daemon has {actual}"
+
+
 def _after(edits, text):
     def version(match):
         versions = match[1].split("|")
@@ -86,24 +98,26 @@ class Stage:
 
     def play(self, scenario):
         """Makes its edits, and holds the daemon to it after each. Returns the tests that ran."""
-        suite = self.suite
         if scenario.may_run != ANYTHING:
-            suite.await_calibration()
-        suite.log.clear()
-        for _ in range(scenario.edits - 1):
-            self._edit(scenario)
-            self.compare()
-        self._expect(scenario)
-        self._edit(scenario)
-        suite.verdict()
-        ran = suite.log.tests
+            self.suite.await_calibration()
+        played = self.play_together([scenario])
         self.compare()
-        unrelated = [name for name in ran if not re.search(scenario.named(scenario.may_run), name)]
-        assert not unrelated, f"{len(unrelated)} unrelated tests ran, such as {unrelated[:5]}"
-        # This tests the table more than the daemon, so one environment is enough.
-        if suite.environment == MAIN_ENVIRONMENT:
-            self.compare_with_pytest()
-        return ran
+        assert not played.unrelated, f"unrelated tests ran: {played.unrelated}"
+        return played.ran
+
+    def play_together(self, scenarios):
+        """In one run. That suits scenarios that may run only their own tests."""
+        self.suite.log.clear()
+        for edits_left in range(max(each.edits for each in scenarios), 1, -1):
+            self._edit([each for each in scenarios if each.edits >= edits_left])
+            self.compare()
+        flips = {each.name: self._expect(each) for each in scenarios}
+        self._edit(scenarios)
+        self.suite.verdict()
+        ran = self.suite.log.tests
+        related = "|".join(each.named(each.may_run) for each in scenarios)
+        unrelated = [name for name in ran if not re.search(related, name)]
+        return Played(flips, self.suite.statuses(), ran, unrelated)
 
     def compare(self):
         """A wrong status fails one test, and not all those after it."""
@@ -112,8 +126,11 @@ class Stage:
         assert not wrong, f"(case, expected, the daemon's): {sorted(wrong, key=str)}"
 
     def compare_with_pytest(self):
-        wrong = _differences(self.expected, self.suite.fresh_run()[1])
-        assert not wrong, f"(case, the table's, plain pytest's): {sorted(wrong, key=str)}"
+        """Each scenario flips other tests, so once, at the end, is enough to test the table."""
+        fresh = self.suite.fresh_run()[1]
+        for whose, statuses in (("table", self.expected), ("daemon", self.suite.statuses())):
+            wrong = _differences(fresh, statuses)
+            assert not wrong, f"(case, plain pytest's, the {whose}'s): {sorted(wrong, key=str)}"
 
     def _expect(self, scenario):
         if scenario.flips is None:
@@ -125,9 +142,11 @@ class Stage:
         same = [name for name, status in flips.items() if self.expected.get(name) == status]
         assert not same, f"the edit would flip nothing in {same}"
         self.expected = {name: status for name, status in (self.expected | flips).items() if status}
+        return flips
 
-    def _edit(self, scenario):
-        self._edits_made[scenario.name] += 1
+    def _edit(self, scenarios):
+        for scenario in scenarios:
+            self._edits_made[scenario.name] += 1
         self._write()
 
     def _write(self):

@@ -20,6 +20,7 @@ ENVIRONMENTS = _MADE if os.environ.get(VARIABLE) else (_OURS,)
 MAIN_ENVIRONMENT = ENVIRONMENTS[0]
 """For the tests that run only once."""
 CHECK = "tests"
+_SLOW_TO_LOAD = ("pytest_cov", "pytest-testmon", "xdist", "xdist.looponfail")
 _WORST_LAST = ("passed", "skipped", "failed")
 
 
@@ -70,7 +71,7 @@ class Log:
 class Suite:
     """The project's `.venv` borrows the environment's packages, so tests may install into it."""
 
-    def __init__(self, project, environment=MAIN_ENVIRONMENT, *, strace=False):
+    def __init__(self, project, environment=MAIN_ENVIRONMENT, *, strace=False, all_plugins=False):
         if strace:
             require("strace")
         self.project, self.environment, self.daemon = project, environment, None
@@ -89,6 +90,8 @@ class Suite:
         )
         self.log = Log(project.root.with_name("witness.jsonl"))
         project.env["WITNESS_LOG"] = str(self.log.path)
+        if not all_plugins:
+            project.env["PYTEST_ADDOPTS"] = " ".join(f"-p no:{name}" for name in _SLOW_TO_LOAD)
         project.config(f"[daemon]\nstrace = {str(strace).lower()}\n")
         self.define()
 
@@ -131,7 +134,7 @@ class Suite:
     def await_calibration(self):
         """Afterwards nothing runs unasked, so the log starts anew."""
         self.verdict()
-        eventually(lambda: self.calibration()["state"] == "done", every=0.1)
+        eventually(lambda: self.calibration()["state"] == "done", every=0.2)
         self.log.clear()
 
     def run_pytest(self, *arguments, cwd=None):

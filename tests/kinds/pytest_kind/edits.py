@@ -1,10 +1,10 @@
-"""The table of edits that `test_edits.py` plays. `tests/support/scenarios.py` has the notation."""
+"""The table of edits that `test_edits.py` plays, in the notation of `support/scenarios.py`."""
 
 from dataclasses import replace
 
-from tests.support.scenarios import ANYTHING, ITS_FILE, MAIN, Scenario
+from tests.support.scenarios import ANYTHING, MAIN, Scenario
 
-# It is collected before `MAIN`, so what both import is already loaded by the time that `MAIN` asks.
+# It is collected first, so what another file imports too is already loaded when that file asks.
 EARLY = "tests/test_early.py"
 SMALL = "tests/test_small.py"
 COMMON = {
@@ -13,9 +13,12 @@ COMMON = {
         addopts = --doctest-modules
         testpaths = tests shop/documented.py
     """,
+    "shop/registry.py": "PRICES = {}",
+}
+COMMON_TO_WIDE = {
+    "pytest.ini": "[pytest]",
     "conftest.py": "import pytest",
     "shop/registry.py": "PRICES = {}",
-    SMALL: "import pytest",
 }
 PRICE = "def price(): return <<1|2>>"
 TEST = "def test_THIS(): assert THIS.price() == 1"
@@ -205,58 +208,57 @@ WIDER_FIXTURES = [
     ),
 ]
 
+
+def _imported_by_its_test(name, assertion, code):
+    tests = f"def test_THIS():\n    from shop import THIS\n    assert {assertion}"
+    return Scenario(name, tests, files={"shop/THIS.py": code})
+
+
+def _imported_by_its_file(name, assertion, code, files=None):
+    tests = f"import shop.THIS\ndef test_THIS(): assert {assertion}"
+    files = {SMALL: tests, "shop/THIS.py": code, **(files or {})}
+    return Scenario(name, files=files, may_run=f"^{SMALL}::")
+
+
 TOP_LEVELS = [
-    Scenario(
-        "constant", "def test_THIS(): assert THIS.PRICE == 1", "PRICE = <<1|2>>", may_run=ITS_FILE
+    _imported_by_its_test("class_attribute", "THIS.Tea.price == 1", "class Tea: price = <<1|2>>"),
+    _imported_by_its_test(
+        "default_argument", "THIS.price() == 1", "def price(n=<<1|2>>): return n"
     ),
-    Scenario(
-        "class_attribute",
-        "def test_THIS(): assert THIS.Item.price == 1",
-        "class Item:\n    price = <<1|2>>",
-        may_run=ITS_FILE,
-    ),
-    Scenario("default_argument", TEST, "def price(n=<<1|2>>): return n", may_run=ITS_FILE),
-    Scenario(
+    _imported_by_its_test(
         "decorator",
-        code="""
+        "THIS.price() == 1",
+        """
             def times(n): return lambda function: lambda: n * function()
             @times(<<1|2>>)
             def price(): return 1
         """,
-        tests=TEST,
-        may_run=ITS_FILE,
     ),
-    Scenario(
-        "docstring",
-        "def test_THIS(): assert THIS.price.__doc__ == 'Old.'",
-        "def price():\n    '<<Old|New>>.'",
-        may_run=ITS_FILE,
-    ),
-    Scenario(
+    _imported_by_its_test("docstring", "THIS.price.__doc__ == 'Old'", "def price(): '<<Old|New>>'"),
+    _imported_by_its_test(
         "function_turned_generator",
-        "import inspect\ndef test_THIS(): assert not inspect.isgeneratorfunction(THIS.price)",
+        "not __import__('inspect').isgeneratorfunction(THIS.price)",
         "def price(): <<return|yield>> 1",
-        may_run=ITS_FILE,
     ),
-    Scenario(
+]
+
+IMPORTS_OF_A_FILE = [
+    _imported_by_its_file(
         "constant_of_an_indirect_import",
-        "def test_THIS(): assert THIS.PRICE == 1",
+        "shop.THIS.PRICE == 1",
         "from .THIS_base import PRICE",
         {"shop/THIS_base.py": "PRICE = <<1|2>>", EARLY: "import shop.THIS"},
-        may_run=ITS_FILE,
     ),
-    Scenario(
+    _imported_by_its_file(
         "function_run_by_an_import",
-        "def test_THIS(): assert THIS.PRICE == 1",
+        "shop.THIS.PRICE == 1",
         f"{PRICE}\nPRICE = price()",
         {EARLY: "import shop.THIS"},
-        may_run=ITS_FILE,
     ),
-    Scenario(
+    _imported_by_its_file(
         "module_imported_for_its_side_effect",
-        "from shop.registry import PRICES\ndef test_THIS(): assert PRICES['THIS'] == 1",
+        "shop.registry.PRICES['THIS'] == 1",
         "from shop.registry import PRICES\nPRICES['THIS'] = <<1|2>>",
-        may_run=ITS_FILE,
     ),
 ]
 
@@ -395,12 +397,6 @@ DOCTESTS = [
         may_run=r"documented\.THIS$",
     ),
     Scenario(
-        "doctest_in_a_docstring",
-        files={"shop/documented.py": 'def THIS():\n    ">>> 1\\n<<1|2>>"'},
-        flips={"shop/documented.py::shop.documented.THIS": "failed"},
-        may_run="^shop/documented.py::",
-    ),
-    Scenario(
         "doctest_in_a_text_file",
         files={"tests/test_THIS.txt": ">>> 1\n<<1|2>>"},
         flips={"tests/test_THIS.txt::test_THIS.txt": "failed"},
@@ -408,12 +404,6 @@ DOCTESTS = [
 ]
 
 CASES_THAT_COME_AND_GO = [
-    Scenario(
-        "new_test",
-        files={SMALL: "<<|def test_THIS(): assert False>>"},
-        flips={f"{SMALL}::test_THIS": "failed"},
-        may_run=f"^{SMALL}::",
-    ),
     Scenario(
         "deleted_test",
         files={SMALL: "<<def test_THIS(): pass|>>"},
@@ -428,9 +418,16 @@ CASES_THAT_COME_AND_GO = [
         },
         flips={"tests/test_THIS.py": "failed", "tests/test_THIS.py::test_it": None},
     ),
+    # Last, since the next would have to wait for its calibration.
+    Scenario(
+        "new_test",
+        files={SMALL: "<<|def test_THIS(): assert False>>"},
+        flips={f"{SMALL}::test_THIS": "failed"},
+        may_run=f"^{SMALL}::",
+    ),
 ]
 
-SELECTIVE = [
+TOGETHER = [
     *FUNCTIONS,
     *WIDER_FIXTURES,
     *TOP_LEVELS,
@@ -438,9 +435,17 @@ SELECTIVE = [
     *FILES,
     *LINE_NUMBERS,
     *DOCTESTS,
-    *CASES_THAT_COME_AND_GO,
 ]
-"""Edits that must leave unrelated tests alone."""
+"""Edits that may run only their own tests, so that none can hide what another misses."""
+
+_DOCSTRING = Scenario(
+    "doctest_in_a_docstring",
+    files={"shop/documented.py": 'def THIS():\n    ">>> 1\\n<<1|2>>"'},
+    flips={"shop/documented.py::shop.documented.THIS": "failed"},
+    may_run="^shop/documented.py::",
+)
+ONE_BY_ONE = [*IMPORTS_OF_A_FILE, _DOCSTRING, *CASES_THAT_COME_AND_GO]
+"""Edits that may run a whole file."""
 
 _MEMOISED = "import functools\n@functools.lru_cache\ndef price(): return <<1|2>>"
 AFTER_A_RESTART = [

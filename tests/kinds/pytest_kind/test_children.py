@@ -6,20 +6,16 @@ from tests.support.scenarios import MAIN, Scenario, Stage
 from tests.support.suites import Suite
 
 PYTHON = "subprocess.run([sys.executable, '-m', 'shop.THIS'], check=True)"
-# Without strace, the test that starts grep runs again after any edit.
-ITS_TESTS_OR_GREP = r"::test_(THIS|file_of_another_program)\b"
 SCENARIOS = [
     Scenario(
         "function_in_a_python_child",
         f"import subprocess, sys\ndef test_THIS(): {PYTHON}",
         files={"shop/THIS.py": "def main(): return <<0|1>>\nraise SystemExit(main())"},
-        may_run=ITS_TESTS_OR_GREP,
     ),
     Scenario(
         "file_of_a_python_child",
         f"def test_THIS(): {PYTHON}",
         files={"shop/THIS.py": "assert int(open('THIS.txt').read()) == 1", "THIS.txt": "<<1|2>>"},
-        may_run=ITS_TESTS_OR_GREP,
     ),
     Scenario(
         "function_in_a_fork",
@@ -32,7 +28,6 @@ SCENARIOS = [
                 child.join()
                 assert child.exitcode == 0
         """,
-        may_run=ITS_TESTS_OR_GREP,
     ),
     # No argument names the file, so only a tracer or the fallback can find it.
     Scenario(
@@ -46,7 +41,7 @@ UNREAD = Scenario(
     "def test_bystander(): pass",
     files={"notes.txt": "<<old|new>>"},
     flips={},
-    may_run=ITS_TESTS_OR_GREP,
+    may_run="::test_file_of_another_program$",
 )
 GREP = f"{MAIN}::test_file_of_another_program"
 
@@ -62,6 +57,11 @@ def stage(new_project, environment, tracer):
         yield Stage(Suite(project, environment, strace=tracer == "strace"), [*SCENARIOS, UNREAD])
 
 
+@pytest.fixture(scope="module")
+def together(stage):
+    return stage.play_together(SCENARIOS)
+
+
 def test_an_untraced_program_makes_only_its_own_test_inexact(stage, tracer):
     inexact = [name for name in stage.expected if not stage.suite.explain(case=name)["exact"]]
     expected = [] if tracer == "strace" else [GREP]
@@ -69,5 +69,10 @@ def test_an_untraced_program_makes_only_its_own_test_inexact(stage, tracer):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=str)
-def test_an_edit_of_what_a_child_uses_flips_its_test(stage, scenario):
-    stage.play(scenario)
+def test_an_edit_of_what_a_child_uses_flips_its_test(together, scenario):
+    together.assert_flipped(scenario)
+
+
+def test_those_edits_run_no_other_test_and_a_fresh_pytest_agrees(stage, together):
+    assert together.unrelated == []
+    stage.compare_with_pytest()

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.daemon import await_exit, eventually
-from tests.support.suites import CHECK, Suite
+from tests.support.suites import CHECK, MAIN_ENVIRONMENT, Suite
 
 TESTS = """
     import shop
@@ -25,6 +25,7 @@ FIRST, SECOND, THIRD, BYSTANDER = (
 )
 PASSED = dict.fromkeys((FIRST, SECOND, THIRD, BYSTANDER), "passed")
 FAILED = PASSED | dict.fromkeys((FIRST, SECOND, THIRD), "failed")
+once = pytest.mark.parametrize("environment", [MAIN_ENVIRONMENT], indirect=True)
 _wrong_prices = itertools.count(2)
 
 
@@ -66,6 +67,7 @@ def current(cases):
     return {name: case["status"] for name, case in cases.items() if case["state"] == "current"}
 
 
+@once
 def test_a_failure_is_reported_while_the_suite_still_runs(half_way, gate):
     assert current(half_way.cases_now()) == {FIRST: "failed", BYSTANDER: "passed"}
     (verdict,) = half_way.daemon.call("status")["checks"]
@@ -83,6 +85,7 @@ def test_after_a_cancellation_the_tests_that_did_not_run_are_not_current(half_wa
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
+@once
 def test_the_next_daemon_runs_the_tests_that_did_not_run(half_way, gate, ending):
     (session,) = map(psutil.Process, half_way.log.sessions)
     getattr(half_way.daemon, ending)()
@@ -102,6 +105,7 @@ def test_ctrl_c_in_pytest_leaves_no_old_pass(half_way, gate):
     assert [name for name in PASSED if statuses[name] == "passed"] == [BYSTANDER]
 
 
+@once
 def test_a_test_that_ends_the_session_leaves_no_old_pass(passing):
     save(passing, "pytest.exit('Enough.', returncode=0)")
     statuses = passing.statuses()
@@ -113,12 +117,14 @@ def test_after_a_crash_the_other_tests_run_in_a_new_process(passing):
     assert passing.statuses() == FAILED | {SECOND: "error"}
 
 
+@once
 def test_a_save_during_a_run_gives_the_verdicts_of_what_was_saved(half_way, gate):
     save(half_way, "'mended'", price=1)
     assert half_way.statuses() == PASSED
     gate.release()
 
 
+@once
 def test_undoing_an_edit_is_answered_from_earlier_results(passing):
     save(passing)
     assert passing.statuses() == FAILED

@@ -18,31 +18,35 @@ BROKEN, PRICE, BYSTANDER = (f"test_it.py::test_{name}" for name in ("broken", "p
 @pytest.fixture(scope="module")
 def shared_suite(new_project, environment):
     with new_project() as project:
-        suite = Suite(project, environment)
+        suite = Suite(project, environment, all_plugins=True)
         suite.write({"test_it.py": TESTS, "price.txt": "1"})
+        suite.write({"pytest.ini": f"[pytest]\naddopts = {' '.join(OPTIONS)}\n"})
         suite.start()
         yield suite
+
+
+def test_with_all_those_options_calibration_ends_and_an_edit_runs_its_tests(shared_suite):
+    suite = shared_suite
+    assert suite.statuses() == {BROKEN: "failed", PRICE: "passed", BYSTANDER: "passed"}
+    suite.await_calibration()
+    suite.write({"price.txt": "2"})
+    assert suite.statuses() == {BROKEN: "failed", PRICE: "failed", BYSTANDER: "passed"}
+    assert (sorted(suite.log.tests), len(suite.log.sessions)) == ([BROKEN, PRICE], 1)
 
 
 @pytest.mark.parametrize("option", OPTIONS)
 def test_an_option_in_addopts_leaves_no_test_without_its_verdict(shared_suite, option):
     suite = shared_suite
-    suite.verdict()
-    suite.write({"price.txt": "1"})
-    if option.startswith("--"):  # These choose tests by what the user's last run left behind.
-        suite.run_pytest(option)
-    suite.write({"pytest.ini": f"[pytest]\naddopts = {option}\n"})
+    suite.write({"price.txt": "1", "pytest.ini": f"[pytest]\naddopts = {option}\n"})
     assert suite.statuses() == {BROKEN: "failed", PRICE: "passed", BYSTANDER: "passed"}
-
-    suite.await_calibration()
-    # An earlier price would be answered from earlier results.
-    suite.write({"price.txt": str(2 + OPTIONS.index(option))})
+    if option.startswith("--"):  # These choose tests by what the user's last run left behind.
+        suite.run_pytest()
+    suite.write({"price.txt": "2"})
     assert suite.statuses() == {BROKEN: "failed", PRICE: "failed", BYSTANDER: "passed"}
-    assert (sorted(suite.log.tests), len(suite.log.sessions)) == ([BROKEN, PRICE], 1)
 
 
 def test_a_coverage_threshold_fails_the_check_and_makes_every_run_whole(project, environment):
-    suite = Suite(project, environment)
+    suite = Suite(project, environment, all_plugins=True)
     code = "def price():\n    return {}\ndef unused():{}\n    return 0\n"
     suite.write(
         {
@@ -74,8 +78,7 @@ def test_a_coverage_threshold_fails_the_check_and_makes_every_run_whole(project,
     assert (suite.verdict()["status"], suite.log.tests) == ("passed", [PRICE])
 
 
-def test_a_hook_that_sets_the_exit_status_fails_the_check(project, environment):
-    suite = Suite(project, environment)
+def test_a_hook_that_sets_the_exit_status_fails_the_check(suite):
     hook = "def pytest_sessionfinish(session): session.exitstatus = int(open('status.txt').read())"
     suite.write({"conftest.py": hook, "status.txt": "0", "test_it.py": "def test_price(): pass"})
     suite.start()

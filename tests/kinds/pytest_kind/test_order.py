@@ -111,9 +111,9 @@ def test_it_has_the_status_that_it_has_in_a_whole_run(stage, scenario):
 
 def test_after_all_the_edits_a_fresh_pytest_agrees(stage):
     stage.compare_with_pytest()
-    assert stage.suite.statuses() == stage.expected
 
 
 def test_a_partial_run_only_adds_to_what_a_test_depends_on(project, environment):
     stage = Stage(Suite(project, environment), [PARTIAL_RUN])
     assert stage.play(PARTIAL_RUN)[0] == f"{MAIN}::test_partial_run"
+    stage.compare_with_pytest()

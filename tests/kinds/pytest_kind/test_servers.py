@@ -40,7 +40,7 @@ def test_a_test_that_calls_a_server_is_not_calibrated_and_alone_goes_stale(
 ):
     suite = Suite(project, environment)
     start(suite, server)
-    eventually(lambda: suite.calibration()["state"] == "done", every=0.1)
+    eventually(lambda: suite.calibration()["state"] == "done", every=0.2)
     assert (len(server.requests), suite.log.tests.count(OWN) > 1) == (1, True)
     callers = [name for name in (CALLER, OWN, PRICE) if suite.explain(case=name)["servers"]]
     assert callers == [CALLER]
