@@ -7,6 +7,8 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 from tests.support.daemon import eventually
 from tests.support.needs import STRICT, require, unavailable
 from tests.support.oracle import fresh_copy
@@ -22,6 +24,16 @@ MAIN_ENVIRONMENT = ENVIRONMENTS[0]
 CHECK = "tests"
 _SLOW_TO_LOAD = ("pytest_cov", "pytest-testmon", "xdist", "xdist.looponfail")
 _WORST_LAST = ("passed", "skipped", "failed")
+
+
+def _only_in(*environments):
+    distinct = list(dict.fromkeys(environments))
+    return pytest.mark.parametrize("environment", distinct, indirect=True, scope="module")
+
+
+in_one_environment = _only_in(MAIN_ENVIRONMENT)
+in_oldest_and_newest = _only_in(ENVIRONMENTS[0], ENVIRONMENTS[-1])
+"""Those two have both Pythons, and the first and last pytest, for half of the time."""
 
 
 def _prefix_of(environment):

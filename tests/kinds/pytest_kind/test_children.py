@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.scenarios import MAIN, Scenario, Stage
-from tests.support.suites import Suite
+from tests.support.suites import Suite, in_oldest_and_newest
+
+pytestmark = in_oldest_and_newest
 
 PYTHON = "subprocess.run([sys.executable, '-m', 'shop.THIS'], check=True)"
 SCENARIOS = [

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support.daemon import await_exit, eventually
-from tests.support.suites import CHECK, MAIN_ENVIRONMENT, Suite
+from tests.support.suites import CHECK, Suite, in_one_environment
 
 TESTS = """
     import shop
@@ -25,7 +25,6 @@ FIRST, SECOND, THIRD, BYSTANDER = (
 )
 PASSED = dict.fromkeys((FIRST, SECOND, THIRD, BYSTANDER), "passed")
 FAILED = PASSED | dict.fromkeys((FIRST, SECOND, THIRD), "failed")
-once = pytest.mark.parametrize("environment", [MAIN_ENVIRONMENT], indirect=True)
 _wrong_prices = itertools.count(2)
 
 
@@ -67,7 +66,7 @@ def current(cases):
     return {name: case["status"] for name, case in cases.items() if case["state"] == "current"}
 
 
-@once
+@in_one_environment
 def test_a_failure_is_reported_while_the_suite_still_runs(half_way, gate):
     assert current(half_way.cases_now()) == {FIRST: "failed", BYSTANDER: "passed"}
     (verdict,) = half_way.daemon.call("status")["checks"]
@@ -85,7 +84,7 @@ def test_after_a_cancellation_the_tests_that_did_not_run_are_not_current(half_wa
 
 
 @pytest.mark.parametrize("ending", ["stop", "kill"])
-@once
+@in_one_environment
 def test_the_next_daemon_runs_the_tests_that_did_not_run(half_way, gate, ending):
     (session,) = map(psutil.Process, half_way.log.sessions)
     getattr(half_way.daemon, ending)()
@@ -105,7 +104,7 @@ def test_ctrl_c_in_pytest_leaves_no_old_pass(half_way, gate):
     assert [name for name in PASSED if statuses[name] == "passed"] == [BYSTANDER]
 
 
-@once
+@in_one_environment
 def test_a_test_that_ends_the_session_leaves_no_old_pass(passing):
     save(passing, "pytest.exit('Enough.', returncode=0)")
     statuses = passing.statuses()
@@ -117,14 +116,14 @@ def test_after_a_crash_the_other_tests_run_in_a_new_process(passing):
     assert passing.statuses() == FAILED | {SECOND: "error"}
 
 
-@once
+@in_one_environment
 def test_a_save_during_a_run_gives_the_verdicts_of_what_was_saved(half_way, gate):
     save(half_way, "'mended'", price=1)
     assert half_way.statuses() == PASSED
     gate.release()
 
 
-@once
+@in_one_environment
 def test_undoing_an_edit_is_answered_from_earlier_results(passing):
     save(passing)
     assert passing.statuses() == FAILED

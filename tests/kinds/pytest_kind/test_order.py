@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.scenarios import ANYTHING, MAIN, Scenario, Stage
-from tests.support.suites import Suite
+from tests.support.suites import Suite, in_oldest_and_newest
+
+pytestmark = in_oldest_and_newest
 
 RELIANT = "tests/test_reliant.py"
 # In most, the first edit changes nothing, but would flip the test if that ran by itself.

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.daemon import eventually
 from tests.support.servers import counting_server
-from tests.support.suites import CHECK, Suite
+from tests.support.suites import CHECK, Suite, in_oldest_and_newest
 
 TESTS = """
     import socket
@@ -35,6 +35,7 @@ def start(suite, server):
     assert suite.statuses() == dict.fromkeys((CALLER, OWN, PRICE), "passed")
 
 
+@in_oldest_and_newest
 def test_a_test_that_calls_a_server_is_not_calibrated_and_alone_goes_stale(
     project, environment, server
 ):
