@@ -166,7 +166,7 @@ class Calibrator:
         job.trial, job.is_unasked, job.siblings = trial.kind, True, check.records_by_case
         declared = declared_by(first.spec, index)
         inputs = ProcessInputs(
-            index, str(job.scratch), declared, list(records.values()), job.restamps, changes
+            index, str(job.scratch), declared, list(records.values()), job, changes
         )
         self._runner.trial = job
         return _Going(trial, job, inputs, records, scope)

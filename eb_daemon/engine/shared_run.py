@@ -63,9 +63,7 @@ class SharedRun:
         """It passes on what is known to be shared to a case that is new."""
         records = [*earlier, *filter(None, [self._sibling])]
         declared = declared_by(spec, self._index)
-        self.inputs = ProcessInputs(
-            self._index, str(job.scratch), declared, records, job.restamps, changes
-        )
+        self.inputs = ProcessInputs(self._index, str(job.scratch), declared, records, job, changes)
         self._outputs = self.inputs.baseline.outputs
         self._considered: set[str] = set()
         self._met: set[Scope] = set()

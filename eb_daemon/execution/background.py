@@ -16,6 +16,7 @@ Ts = TypeVarTuple("Ts")
 class Background:
     def __init__(self, tasks: TaskGroup) -> None:
         self._tasks = tasks
+        self._is_over = False
         self._scopes: dict[anyio.CancelScope, None] = {}
 
     def start_soon(self, function: Callable[[*Ts], Awaitable[object]], *arguments: *Ts) -> None:
@@ -28,9 +29,13 @@ class Background:
                 del self._scopes[scope]
 
         self._scopes[scope := anyio.CancelScope(shield=True)] = None
+        if self._is_over:
+            scope.cancel()
         self._tasks.start_soon(shielded, scope)
 
     def cancel(self) -> None:
+        """Also those that a task starts before it notices."""
+        self._is_over = True
         for scope in list(self._scopes):
             scope.cancel()
 

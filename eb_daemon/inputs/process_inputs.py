@@ -6,9 +6,10 @@ were then, and a save during the run outdates only the cases that it would have 
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Protocol
 
 import msgspec
 
@@ -40,6 +41,13 @@ class Found:
     clock: str = ""
 
 
+class Process(Protocol):
+    """A `Job` is one."""
+
+    restamps: Restamps
+    writes_so_far: Callable[[], Collection[str]]
+
+
 class ProcessInputs:
     def __init__(
         self,
@@ -47,11 +55,12 @@ class ProcessInputs:
         scratch: str,
         declared: Declared,
         earlier: Sequence[Record],
-        restamps: Restamps,
+        process: Process,
         changes: Changes,
     ) -> None:
         """Call before the process starts, with the records whose inputs it may pass on."""
         self._index, self._scratch, self._changes = index, os.path.dirname(scratch), changes
+        self._process = process
         self._owner, self._owners = scratch, [scratch]
         self._is_ignored = globs.matcher(index.ignore.root, declared.ignore)
         self.writes: set[str] = set()
@@ -77,7 +86,7 @@ class ProcessInputs:
             taken,
             declared=replace(taken.declared, globs=()),
             process_writes=self.writes,
-            restamps=restamps,
+            restamps=process.restamps,
         )
         self._fingerprints = dict(taken.fingerprints)
         """Of each input but code, as the process first had it."""
@@ -169,10 +178,16 @@ class ProcessInputs:
         index, baseline = self._index, replace(self.baseline, declared=declared)
         if trace.inexact_because:
             index.refresh(None, self._changes)
-        found = resolve(index, self._new_owner(), trace, baseline, self._scratch, self._changes)
-        races |= find_races(
-            index, baseline, found, found.fingerprints, exact=not trace.inexact_because
-        )
+        owner, exact = self._new_owner(), not trace.inexact_because
+        for _ in range(2):
+            found = resolve(index, owner, trace, baseline, self._scratch, self._changes)
+            raced = find_races(index, baseline, found, found.fingerprints, exact=exact)
+            known = len(self.writes)
+            if raced.changed or raced.rewritten:  # The process is ahead of what it has reported.
+                self.note_writes(self._process.writes_so_far())
+            if len(self.writes) == known:
+                break
+        races |= raced
         self._remember(found.fingerprints)
         return found.fingerprints
 

@@ -133,8 +133,8 @@ BREAKS = [
         "the names that `for_each` matches are an input of the collection",
         _PROMISE + "with_a_case_for_each_file[strace]",
         "inputs/resolve.py",
-        "for p in self._declared.listed)",
-        "for p in ())",
+        "for pattern in self._declared.listed}",
+        "for pattern in ()}",
     ),
     Break(
         "a check is current only when every case is",

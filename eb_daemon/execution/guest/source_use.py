@@ -121,5 +121,5 @@ def _is_boot(frame: FrameType) -> bool:
 
 def _is_machinery(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
-    is_pytests = "/_pytest/" in file or "/pluggy/" in file
+    is_pytests = "/_pytest/" in file or "/pluggy/" in file or "/exceptiongroup/" in file
     return is_pytests or file == GUEST_FILE or file.startswith("<frozen ") or is_standard(file)

@@ -49,7 +49,7 @@ class ScopedTracer(RunTracer):
         self.loaded: dict[str, str] = {}
         """The project's modules, each with the scope in which it was loaded."""
         self.writes: set[str] = set()
-        """In the project."""
+        """In the project, and among the installed packages."""
         self.restamps: Restamps = {}
         self._read: set[str] = set()
         self._is_made = cache(self._accesses.has_made)
@@ -146,7 +146,11 @@ class ScopedTracer(RunTracer):
         accesses = self._new_accesses()
         accesses.add([*self._queue.copy(), *Report(self.folder, self._taken_up_to).read()])
         written = accesses.writes().union(*(log.writes_so_far() for log in list(self._logs)))
-        return self.writes | {path for path in written if path.startswith(self._root)}
+        return self.writes.union(filter(self._lasts, written))
+
+    def _lasts(self, written: str) -> bool:
+        """What tests write elsewhere is temporary, and there may be a lot of it."""
+        return written.startswith(self._root) or written.endswith("/__pycache__")
 
     @property
     def has_more(self) -> bool:
@@ -212,7 +216,7 @@ class ScopedTracer(RunTracer):
         if on_paths:
             gathered.accesses = gathered.accesses or self._accesses.branch()
             gathered.accesses.add(on_paths)
-            self.writes |= {p for p in gathered.accesses.writes() if p.startswith(self._root)}
+            self.writes |= set(filter(self._lasts, gathered.accesses.writes()))
         if gathered.events or gathered.accesses:
             self._gathered[name] = gathered
         if not name.startswith("test "):
