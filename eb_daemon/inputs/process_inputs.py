@@ -45,7 +45,9 @@ class Process(Protocol):
     """A `Job` is one."""
 
     restamps: Restamps
-    writes_so_far: Callable[[], Collection[str]]
+
+    @property
+    def writes_so_far(self) -> Callable[[], Collection[str]]: ...
 
 
 class ProcessInputs:

@@ -30,7 +30,8 @@ class PytestLaunch:
     """Runs with equal launches can use the same process."""
 
     executable: str
-    startup: Startup
+    startup: Startup = field(compare=False)
+    """What it read is among what the process has seen."""
     root: Path
     cwd: Path
     arguments: tuple[str, ...]
