@@ -5,7 +5,7 @@
 
 import dataclasses
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 from itertools import chain
 
@@ -19,37 +19,20 @@ from eb_daemon.engine.state.retry import NO_RETRY, Evidence, RetryState, conclud
 from eb_daemon.engine.state.spec import TaskSpec
 from eb_daemon.inputs import causes
 from eb_daemon.inputs.index import Changes
-from eb_daemon.inputs.process_inputs import Found, ProcessInputs, coarsely
+from eb_daemon.inputs.process_inputs import Found, ProcessInputs
 from eb_daemon.inputs.races import Races
+from eb_daemon.inputs.roles import Parts, parts_of, uses_of, with_parts
+from eb_daemon.inputs.used_so_far import UsedSoFar
 from eb_daemon.inputs.uses import Uses
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calibration import UNCALIBRATED, Calibration
-from eb_daemon.model.interned import InternedMap, Part
+from eb_daemon.model.interned import Part
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.trace import Scope, Sharing, Trace
 from eb_daemon.paths import display_path
 from eb_daemon.text import encodable
 
-Parts = list[tuple[str, Part[Input]]]
-"""Each with its role."""
 _ALONE = Sharing()
-
-
-def parts_of(record: Record | None, *roles: str) -> Parts:
-    if record is None or not record.roles:
-        return []
-    parts = zip(record.roles, InternedMap.of(record.inputs).parts, strict=True)
-    return [(role, part) for role, part in parts if role in roles or not roles]
-
-
-def uses_of(record: Record | None, *roles: str) -> Uses:
-    return Uses.of(chain.from_iterable(part for _, part in parts_of(record, *roles)))
-
-
-def with_parts(record: Record, parts: Parts, **fields: object) -> Record:
-    roles = {part: role for role, part in reversed(parts) if part.items}
-    inputs = InternedMap(tuple(reversed(roles)), b"")
-    return replace(record, inputs=inputs, roles=tuple(reversed(roles.values())), **fields)
 
 
 class SharedRun:
@@ -67,15 +50,10 @@ class SharedRun:
         self._outputs = self.inputs.baseline.outputs
         self._considered: set[str] = set()
         self._met: set[Scope] = set()
-        self._used = Uses()
-        self._used_in_parts: list[Part[Input]] = []
-        self._unsorted: list[Part[Input]] = []
-        self._sorted: set[Part[Input]] = set()
-        """These four are all that the process has used so far."""
+        self._used = UsedSoFar(self.inputs)
         self._novel = Uses()
         """What its cases have used now, and not in their last runs."""
         self._renewed = cache(self.inputs.part_of)
-        self._coarse = cache(lambda part: self.inputs.part_of(coarsely(part)))
         self._uses = cache(Uses.of)
 
     def unchanged_files(self, spec: TaskSpec, last: Record | None) -> list[str]:
@@ -86,6 +64,12 @@ class SharedRun:
         if not (last.reusable and all(holds[part] for _, part in parts_of(last, "scope"))):
             return []
         files = {role: part for role, part in parts_of(last) if role.startswith("/")}
+        # Its collection may have been left something by another file's, as its cases then know.
+        differs = cache(self._index.differing_in)
+        for case, record in self._job.siblings.items():
+            parts = (part for _, part in parts_of(record, "alone", "until alone"))
+            if any(not self._index.tracks_all_of(part) or differs(part) for part in parts):
+                files.pop(encodable(os.fsdecode(case.group)), None)
         return [file for file, part in files.items() if holds[part] and "\\" not in file]
 
     def record(
@@ -97,15 +81,7 @@ class SharedRun:
         inputs.note_changes_in(changes)
         if self._job.began_ns:
             inputs.began_at(self._job.began_ns)
-        self._take_writes(
-            trace,
-            [
-                *sharing.scopes,
-                *sharing.unreported,
-                *filter(None, (sharing.collection, *sharing.files.values())),
-            ],
-            changes,
-        )
+        self._take_writes(trace, sharing, changes)
         scopes = [*map(inputs.of_scope, sharing.scopes), self._declared]
         files = {file: inputs.of_scope(scope) for file, scope in sharing.files.items() if scope}
         if self._is_eventful(trace):
@@ -154,9 +130,10 @@ class SharedRun:
     def _is_in_project(self, path: str) -> bool:
         return path.startswith(self._index.ignore.root + "/") and "/__pycache__" not in path
 
-    def _take_writes(self, trace: Trace, scopes: Iterable[Scope], changes: Changes) -> None:
+    def _take_writes(self, trace: Trace, sharing: Sharing, changes: Changes) -> None:
         """What a scope has written is put down to the first case that has it."""
-        for scope in set(scopes) - self._met:
+        scopes = *sharing.scopes, *sharing.unreported, sharing.collection, *sharing.files.values()
+        for scope in set(filter(None, scopes)) - self._met:
             self._met.add(scope)
             for other in scope.traces:
                 trace.writes |= other.writes
@@ -173,7 +150,7 @@ class SharedRun:
 
     def _passed_on(self, run: Run, seen: Part[Input], calibration: Calibration) -> Parts:
         """A run only adds. A case may not have run again what an earlier one has left it."""
-        last = run.last if run.last and run.last.key == run.spec.key else None
+        last = run.last
         parts = parts_of(last, "shared", "alone") if calibration.was_reversed else []
         parts = parts or parts_of(self._sibling, "shared")
         parts = [(role, self._renewed(part)) for role, part in parts]
@@ -198,29 +175,15 @@ class SharedRun:
         if calibration.was_reversed:
             for part in earlier:
                 self._novel |= Uses.of(part)
-        self._unsorted += (*earlier, *(part for role, part in own if role in ("seen", "scope")))
+        self._used.add([*earlier, *(part for role, part in own if role in ("seen", "scope"))])
         is_untried = not calibration.was_reversed or run.result[0].status == "error"
         if calibration.can_run_alone and not is_untried:
             return []
         collection = self.inputs.of_scope(sharing.collection).part
         if not (is_untried or calibration.needs_all):
             return [("until alone", collection)]
-        so_far = self._so_far(self._coarse(collection))
+        so_far = self._used.parts(collection)
         return [("until alone", collection), *(("until reversed", part) for part in so_far)]
-
-    def _so_far(self, first: Part[Input]) -> Iterator[Part[Input]]:
-        """Parts of falling sizes, so that what is new to a case costs the others nothing."""
-        parts, unsorted, self._unsorted = self._used_in_parts, dict.fromkeys(self._unsorted), []
-        if not self._used:
-            self._used |= Uses.of(first)
-        fresh = [part for part in unsorted if part not in self._sorted]
-        self._sorted.update(fresh)
-        if new := coarsely(chain.from_iterable(fresh)) - self._used:
-            self._used |= new
-            parts.append(self.inputs.part_of(new))
-            while parts[1:] and len(parts[-2].items) <= 2 * len(parts[-1].items):
-                parts[-2:] = [self.inputs.part_of(chain(*parts[-2:]))]
-        return iter((first, *parts))
 
     def _with_races(
         self, run: Run, report: RunReport, retry: RetryState, found: list[Found]
@@ -270,6 +233,7 @@ class SharedRun:
         if record.side_effects.servers:
             shared = chain.from_iterable(part for role, part in parts if role != "seen")
             fields["passive"] = record.passive.union(i for i in shared if i.kind == "project")
+        mentioned = self.inputs.mentioned
         reasons = dict.fromkeys(why for each in found for why in each.inexact_because)
         return with_parts(
             record,
@@ -278,9 +242,7 @@ class SharedRun:
             inexact_because=tuple(reasons),
             remedy=trace.remedy,
             outputs=record.outputs | self._outputs,
-            mentioned=self.inputs.mentioned | trace.mentioned
-            if trace.mentioned
-            else self.inputs.mentioned,
+            mentioned=mentioned | trace.mentioned if trace.mentioned else mentioned,
             listings=causes.listings_to_keep(self._index, parts[0][1]),
             **fields,
         )

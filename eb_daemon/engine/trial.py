@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from eb_daemon.engine.shared_run import Parts, parts_of, uses_of, with_parts
 from eb_daemon.engine.state.calibration import Trial
 from eb_daemon.inputs.process_inputs import ProcessInputs
+from eb_daemon.inputs.roles import Parts, parts_of, uses_of, with_parts
 from eb_daemon.inputs.uses import Uses
 from eb_daemon.model.calibration import UNCALIBRATED, Calibration
 from eb_daemon.model.case import Case

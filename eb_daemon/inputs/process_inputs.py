@@ -22,7 +22,7 @@ from eb_daemon.inputs.path_state import ABSENT
 from eb_daemon.inputs.races import Races, find_races
 from eb_daemon.inputs.resolve import resolve
 from eb_daemon.inputs.source import ALL, TOP, Source
-from eb_daemon.inputs.uses import Uses, code_input
+from eb_daemon.inputs.uses import code_input
 from eb_daemon.model.interned import TABLE, InternedMap, Part
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.trace import Access, Restamps, Scope, Trace
@@ -258,12 +258,6 @@ class ProcessInputs:
     @staticmethod
     def _part(items: dict[Input, str]) -> Part[Input]:
         return TABLE.part(sorted(items.items(), key=_order))
-
-
-def coarsely(inputs: Iterable[Input]) -> Uses:
-    """With each Python file as a whole, and without what only stands in for the unknown."""
-    uses = Uses.of(each for each in inputs if each.kind != "project")
-    return Uses({path: {ALL} for path in uses.code}, uses.others)
 
 
 def _whole(path: str) -> Input:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     Hook = TypeVar("Hook")
 
 ENDING = "ending"
+_NICENESS = 10
+"""Of a trial. With more, a busy machine would leave it no time to end when it is told to."""
 _FAILURES_IN_FULL = 10
 """pytest takes longer to quote the source for one failure than to run a dozen tests."""
 _hooks: list[tuple[Any, dict[str, Any]]] = []
@@ -139,10 +141,10 @@ class Plugin:
         yield
 
     def _lower_priority(self) -> None:
-        os.nice(19)
+        os.nice(_NICENESS)
         try:  # Linux may share the processors out by session first, and this is one of its own.
             with open("/proc/self/autogroup", "w") as group:
-                group.write("19")
+                group.write(str(_NICENESS))
         except OSError:
             pass
 

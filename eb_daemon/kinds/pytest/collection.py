@@ -8,6 +8,7 @@ from eb_daemon.execution.pytest.messages import Plan
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.pytest.outcomes import ended_early
+from eb_daemon.kinds.pytest.selection import apart
 from eb_daemon.kinds.pytest.session import NotCollected, Session
 from eb_daemon.kinds.pytest.suite import Suite
 from eb_daemon.model.case import MAX_CASES, Case
@@ -18,21 +19,30 @@ _NO_TESTS_FOUND = 5
 
 
 async def collect(job: Job) -> tuple[Outcome, Trace]:
-    session, known = Session(job), job.unchanged_files
+    session, known, tried = Session(job), job.unchanged_files, apart(job.siblings)
+    if not tried.issuperset({case.group for case in job.siblings} - set(map(os.fsencode, known))):
+        known = ()
     try:
         while True:
             async with session.collected(Plan(skip=frozenset(known))) as process:
                 suite = Suite(process, session.surroundings)
                 cases = _cases_of(suite, job.siblings)
-                if cases and all(case.digest == suite.digest for case in cases):
+                if cases and (not known or _is_as_in_a_whole_run(cases, suite, tried)):
                     return _found(cases, suite, session, process)
                 if not known:
                     return await _nothing(process), _trace_of(suite)
-            known = ()  # Another `conftest.py` may see them otherwise.
+            known = ()
     except NotCollected as failure:
         return failure.outcome, Trace(sharing=Sharing([failure.scope]))
     finally:
         session.prepare_next()
+
+
+def _is_as_in_a_whole_run(cases: tuple[Case, ...], suite: Suite, tried: set[bytes]) -> bool:
+    """A new `conftest.py` has a say in all files, and a file may need what another imports."""
+    collected = {os.fsencode(file) for file, is_collected in suite.files.items() if is_collected}
+    is_same = all(case.digest == suite.digest for case in cases)
+    return is_same and collected <= tried and not any(c.group in collected for c in suite.problems)
 
 
 def _found(

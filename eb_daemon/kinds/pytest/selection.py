@@ -44,11 +44,16 @@ def extent_of(
         tests |= free
     is_whole = tests >= free
     groups = {case.group for case in tests}
-    tried = {case.group for case, each in known.items() if each.was_alone}
-    tried -= {case.group for case, each in known.items() if each.needs_imports}
-    tried = groups if trial == "alone" else set() if trial == "collected" else tried
+    tried = groups if trial == "alone" else set() if trial == "collected" else apart(siblings)
     files = None if is_whole or not groups <= tried else frozenset(map(os.fsdecode, groups))
     return Extent(frozenset(case.id for case in tests), files, is_whole)
+
+
+def apart(siblings: Mapping[Case, Record | None]) -> set[bytes]:
+    """The files that may be collected without the others."""
+    known = [(case.group, last.calibration) for case, last in siblings.items() if last]
+    tried = {file for file, each in known if each and each.was_alone}
+    return tried - {file for file, each in known if each and each.needs_imports}
 
 
 def _is_harmless(record: Record) -> bool:
