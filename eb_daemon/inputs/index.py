@@ -9,7 +9,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from eb_daemon.inputs.owners import Owners
 from eb_daemon.inputs.path_state import PathState
 from eb_daemon.inputs.tree import Tree
 from eb_daemon.model.calls import Comparison
-from eb_daemon.model.interned import SMALLEST_SHARED, InternedMap, Part
+from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.record import HOLDS, Input
 
 if TYPE_CHECKING:
@@ -75,8 +75,8 @@ class InputIndex:
         self._listers: set[Input] = set()
         """The tracked inputs that list folders."""
         self._owners = Owners()
-        self._differing_in_shared = lru_cache(maxsize=256)(self._differing_in)
-        """Cleared whenever a fingerprint changes or is dropped."""
+        self._changes = 0
+        """How often a fingerprint has changed."""
         self._states: dict[str, PathState] = {}
         self._below: dict[str, set[str]] = {}
         """Each folder's children that are, or lead to, a path with a state."""
@@ -108,12 +108,16 @@ class InputIndex:
         return found
 
     def differing_in(self, part: Part[Input]) -> list[Input]:
-        is_shared = len(part.items) >= SMALLEST_SHARED
-        return self._differing_in_shared(part) if is_shared else self._differing_in(part)
+        holding = self._owners.holding(part)
+        if holding is None or len(holding.owners) == 1:
+            return self._differing_in(part)
+        if holding.compared is None or holding.compared[0] != self._changes:
+            holding.compared = self._changes, self._differing_in(part)
+        return holding.compared[1]
 
     def tracks_all_of(self, part: Part[Input]) -> bool:
         """False may only mean that no owner has this very part."""
-        return self._owners.holds(part)
+        return self._owners.holding(part) is not None
 
     @property
     def has_fallback(self) -> bool:
@@ -174,7 +178,6 @@ class InputIndex:
             self._note_answers(self._calls.add(calls), Changes())
         for input_ in orphans:
             self._anchor(input_, self._tracked.pop(input_), ())
-            self._differing_in_shared.cache_clear()
             self._projects.discard(input_)
             self._listers.discard(input_)
             if input_.call:
@@ -280,7 +283,7 @@ class InputIndex:
             fingerprint = f"changed {comparison.digest}" if comparison.difference else HOLDS
             if fingerprint != tracked.reading.fingerprint:
                 tracked.reading = Reading(fingerprint)
-                self._differing_in_shared.cache_clear()
+                self._changes += 1
                 for owner in self._owners.of(input_):
                     changes.by_owner[owner] |= self.paths_behind(input_) if fingerprint else before
 
@@ -341,7 +344,7 @@ class InputIndex:
             return
         paths = KINDS[input_.kind].came_or_went(input_, old.names, new.names) or paths
         changes.by_input[input_] |= paths
-        self._differing_in_shared.cache_clear()
+        self._changes += 1
         for owner in self._owners.of(input_):
             changes.by_owner[owner] |= paths
 

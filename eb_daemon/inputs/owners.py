@@ -11,10 +11,12 @@ from eb_daemon.model.record import Input
 class _Holding:
     """One that has lost its last owner never gets another."""
 
-    __slots__ = ("owners",)
+    __slots__ = ("compared", "owners")
 
     def __init__(self) -> None:
         self.owners: Few[str] = ()
+        self.compared: tuple[int, list[Input]] | None = None
+        """For the index: which of the part's inputs differed, and as of when."""
 
 
 class _Holdings(list[_Holding]):
@@ -33,8 +35,8 @@ class Owners:
     def of(self, input_: Input) -> Iterator[str]:
         return chain.from_iterable(each.owners for each in self._by_input.get(input_, ()))
 
-    def holds(self, part: Part[Input]) -> bool:
-        return part in self._holdings
+    def holding(self, part: Part[Input]) -> _Holding | None:
+        return self._holdings.get(part)
 
     def inputs_of(self, owner: str) -> list[Input]:
         return list(chain.from_iterable(self._parts.get(owner, ())))

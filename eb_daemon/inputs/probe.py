@@ -1,11 +1,12 @@
 """Finds an input by which an earlier result does not hold, at as little cost as it can."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.model.calls import Git, Spacing, Walk
-from eb_daemon.model.interned import InternedMap
+from eb_daemon.model.interned import InternedMap, Part
 from eb_daemon.model.record import Input
 
 
@@ -51,13 +52,14 @@ class Probe:
     def __init__(self, index: InputIndex, owner: str) -> None:
         self.index, self._owner = index, owner
         self._witnesses: set[Input] = set()
-        self._tracked = set(index.tracked_for(owner))
+        self._earlier = set(index.tracked_for(owner))
+        self._parts = [_part_of(self._earlier)] if self._earlier else []
 
     def still_differs(self, witness: Witness | None) -> bool:
         if witness is None:
             return False
         if not self.index.tracks(witness.input):
-            self._track([witness.input])
+            self._track([_part_of([witness.input])])
         if differs := witness.differs(self.index):
             self._witnesses.add(witness.input)
         return differs
@@ -65,12 +67,16 @@ class Probe:
     def difference(self, inputs: Mapping[Input, str], portable: bool) -> Witness | None:
         """With none, all of `inputs` are tracked until `close`."""
         witness = known_difference(self.index, inputs, portable)
-        unsure = () if witness else inputs.items() if portable else [*_suspects(self.index, inputs)]
-        for costly in (False, True):
-            stage = {i: then for i, then in unsure if _is_costly(i) == costly}
-            if witness is None and stage:
-                self._track(list(stage))
-                witness = known_difference(self.index, stage, portable)
+        parts = (
+            () if witness else InternedMap.of(inputs).parts if not portable else [_part_of(inputs)]
+        )
+        unsure = [part for part in parts if not self.index.tracks_all_of(part)]
+        if unsure and any(map(_is_costly, chain(*unsure))):
+            self._track([_part_of(filterfalse(_is_costly, chain(*unsure)))])
+            witness = known_difference(self.index, inputs, portable)
+        if unsure and witness is None:
+            self._track(unsure)
+            witness = known_difference(self.index, inputs, portable)
         if witness is not None:
             self._witnesses.add(witness.input)
         return witness
@@ -78,12 +84,16 @@ class Probe:
     def close(self, keep_witnesses: bool) -> None:
         """With `keep_witnesses`, a change that could make a result hold reaches `owner`."""
         kept = self._witnesses if keep_witnesses else set()
-        if kept != self._tracked:
+        if kept != self._earlier or len(self._parts) > bool(self._earlier):
             self.index.track(self._owner, kept)
 
-    def _track(self, inputs: list[Input]) -> None:
-        self._tracked = self._tracked.union(inputs)
-        self.index.track(self._owner, self._tracked)
+    def _track(self, parts: list[Part[Input]]) -> None:
+        self._parts += parts
+        self.index.track(self._owner, InternedMap(tuple(dict.fromkeys(self._parts)), b""))
+
+
+def _part_of(inputs: Iterable[Input]) -> Part[Input]:
+    return Part(tuple((input_, "") for input_ in inputs))
 
 
 def _is_costly(input_: Input) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Self
 
 from eb_daemon.model.record import Input
@@ -44,4 +45,10 @@ class Uses:
 
 
 def code_input(path: str, pieces: Iterable[str]) -> Input:
-    return Input("code", path, (), None, tuple(sorted(pieces)))
+    return _first_seen(Input("code", path, (), None, tuple(sorted(pieces))))
+
+
+@lru_cache(maxsize=16384)
+def _first_seen(input_: Input) -> Input:
+    """A test's earlier records mostly have the same inputs, with other fingerprints."""
+    return input_

@@ -82,13 +82,6 @@ class InternedMap(Mapping[K, str]):
     def __iter__(self) -> Iterator[K]:
         return map(_key, self.in_order())
 
-    def __eq__(self, other: object) -> bool:
-        """The parts that both have need no look."""
-        if not isinstance(other, InternedMap):
-            return super().__eq__(other)
-        mine, theirs = set(self.parts), set(other.parts)
-        return _merged(mine - theirs) == _merged(theirs - mine)
-
     def __repr__(self) -> str:
         return f"InternedMap({dict(self.in_order())})"
 
@@ -104,10 +97,6 @@ class InternedMap(Mapping[K, str]):
 
     def values(self) -> ValuesView[str]:
         return _Values(self)
-
-
-def _merged(parts: Iterable[Part[K]]) -> set[tuple[K, str]]:
-    return set(chain.from_iterable(part.items for part in parts))
 
 
 class Keys(KeysView[K]):

@@ -1,11 +1,13 @@
 """Which trial is due for cases that share a process, and what users are told of that. Pure."""
 
+import os
 from dataclasses import dataclass
 
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.calibration import Calibration, TrialKind
 from eb_daemon.model.record import Record
+from eb_daemon.text import encodable, first_few
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def progress_of(check: CheckState) -> str:
     if new := sum(not each.was_reversed for _, each in known):
         return f"{new:,} of the tests have yet to run in reverse, and run with their whole files."
     if files := {_file_of(task) for task, each in known if not each.was_alone}:
-        return f"{len(files):,} of the files have yet to run by themselves. An edit runs few tests."
+        names = first_few(sorted(encodable(os.fsdecode(os.path.basename(f))) for f in files))
+        return f"Until each has run by itself, more edits run the tests of {names}."
     return "An edit runs only the tests that it can affect."
 
 

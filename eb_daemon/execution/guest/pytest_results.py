@@ -26,7 +26,7 @@ def places_of(error: BaseException, functions: Functions) -> list[tuple[str, int
             places.append((path, entry.tb_lineno or 1))
         entry = entry.tb_next
     if isinstance(error, SyntaxError) and (path := functions.path_of(error.filename or "")):
-        places.append((path, error.lineno or 1))
+        places = [(path, error.lineno or 1)]  # How it came to be imported is beside the point.
     return list(dict.fromkeys(places))
 
 

@@ -11,6 +11,7 @@ _OVERRIDES = {
     **dict.fromkeys(("stepwise", "stepwise_skip", "stepwise_reset"), False),
     **dict.fromkeys(("testmon", "testmon_noselect", "testmon_nocollect"), False),
     **dict.fromkeys(("testmon_forceselect", "tmnet", "usepdb", "trace", "looponfail"), False),
+    **dict.fromkeys(("collectonly", "setuponly", "setupplan"), False),
     "no-testmon": True,
     "numprocesses": 0,
     "dist": "no",

@@ -27,13 +27,16 @@ def outcome_of(result: Result, root: str) -> Outcome:
     reason = result.reason and encodable(result.reason)
     # The test's own line, and the innermost ones of the code that it called.
     places = dict.fromkeys([*result.places[:1], *result.places[:-_MOST_PLACES:-1]])
+    locations = tuple(
+        Location(display_path(path, root), line, message=reason or "") for path, line in places
+    )
+    if locations and reason and reason.startswith(("SyntaxError", "IndentationError")):
+        reason = f"{locations[-1].path}:{locations[-1].line}: {reason}"
     return Outcome(
         status="failed" if result.status == "failed" else "passed",
         skipped=result.status == "skipped",
         reason=reason,
-        locations=tuple(
-            Location(display_path(path, root), line, message=reason or "") for path, line in places
-        ),
+        locations=locations,
         stdout=encodable(result.output),
         duration_ms=max(1, round(result.seconds * 1000)),
     )
@@ -73,6 +76,8 @@ def what_it_said(process: PytestProcess) -> str:
     if not lines:
         return ""
     said = lines[-1].strip()
+    if any(" " in each and said.endswith(each) for each in process.launch.arguments):
+        said += ". Each item of `args` is one argument, as in `[tests, -q]`."
     if conftest := _IN_CONFTEST.search(stderr):
         said = f"{display_path(conftest[1], str(process.launch.root))}: {said}"
     return f": {shorten(said, _LONGEST_REASON)}"

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.probe import known_difference
 from eb_daemon.model.case import check_id_of
+from eb_daemon.model.interned import InternedMap
 from eb_daemon.model.record import Record
 from eb_daemon.results.action import Action
 from eb_daemon.results.manifest import Candidate
@@ -48,6 +49,13 @@ class _OfCheck:
     """The case that changed last comes last. Of its records, the one used last comes first."""
     count: int = 0
     characters: int = 0
+
+
+def _have_same_inputs(one: Record, other: Record) -> bool:
+    if not one.roles:
+        return one.inputs == other.inputs
+    ours, theirs = ([part.items for part in InternedMap.of(r.inputs).parts] for r in (one, other))
+    return ours == theirs
 
 
 class CheckoutStore:
@@ -89,7 +97,7 @@ class CheckoutStore:
             old = each.record
             is_last_pass = not has_pass and old.outcome.status == "passed"
             fits = old.retention == "reuse" and len(kept) + 1 < MAX_PER_CASE and each.size <= room
-            is_repeat = fits and counts and old.key == latest.key and old.inputs == latest.inputs
+            is_repeat = fits and counts and old.key == latest.key and _have_same_inputs(old, latest)
             if is_last_pass or (fits and not is_repeat):
                 kept.append(each)
                 room, has_pass = room - each.size, has_pass or is_last_pass

@@ -134,7 +134,10 @@ def test_a_file_that_cannot_be_collected_fails_and_the_others_still_run(suite):
     suite.write({"test_a.py": f"{good}def (", "test_b.py": "def test_other(): assert False"})
     assert suite.statuses() == {"test_a.py": "failed", "test_b.py::test_other": "failed"}
     case = suite.cases()["test_a.py"]
-    assert ("SyntaxError" in case["reason"], places(case)) == (True, {("test_a.py", 3)})
+    assert ("test_a.py:3: SyntaxError" in case["reason"], places(case)) == (
+        True,
+        {("test_a.py", 3)},
+    )
     suite.write({"test_a.py": good})
     assert suite.statuses() == before | {"test_b.py::test_other": "failed"}
 

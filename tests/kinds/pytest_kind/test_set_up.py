@@ -10,6 +10,7 @@ PASSING = "def test_it(): pass"
 FAULTS = {
     "bad argument": ({}, {"args": ["--no-such-option"]}, "--no-such-option"),
     "missing path": ({}, {"args": ["nowhere"]}, "nowhere"),
+    "two arguments in one": ({}, {"args": ["test_it.py -q"]}, "is one argument"),
     "missing cwd": ({}, {"cwd": "nowhere"}, "nowhere"),
     "conftest raises": ({"conftest.py": "raise OSError('no database')"}, {}, "no database"),
     "conftest exits": ({"conftest.py": "import os\nos._exit(0)"}, {}, "pytest"),
