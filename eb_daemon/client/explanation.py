@@ -75,7 +75,7 @@ def _every_input(explanation: Explanation, paint: Paint) -> Iterator[str]:
     width = max((len(each["kind"]) for each in inputs), default=0)
     yield paint("bold", wording.plural(len(inputs), "input"))
     for each in inputs:
-        path, functions = printable(each["path"]), printable(", ".join(each["functions"]))
+        path, functions = printable(each["path"]), printable(", ".join(each.get("functions", ())))
         yield f"  {paint('dim', each['kind'].ljust(width))}  {path}{functions and f': {functions}'}"
 
 

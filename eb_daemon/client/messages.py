@@ -232,7 +232,7 @@ class CaseRequest(TypedDict):
 class ExplainedInput(TypedDict):
     path: str
     kind: str
-    functions: list[str]
+    functions: NotRequired[list[str]]
 
 
 class InputGroup(TypedDict):

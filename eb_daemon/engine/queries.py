@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from itertools import chain
 
+from msgspec import UNSET
+
 from eb_daemon.engine.explained_calls import explain_calls
 from eb_daemon.engine.input_groups import group_inputs
 from eb_daemon.engine.state.check import CheckState
@@ -48,7 +50,7 @@ def explain(check: CheckState, entry: TaskState, index: InputIndex) -> Explanati
 
     def shown(input_: Input) -> ExplainedInput:
         functions = tuple(name for name in input_.pieces if not name.startswith("<"))
-        return ExplainedInput(display_path(input_.path, root), input_.kind, functions)
+        return ExplainedInput(display_path(input_.path, root), input_.kind, functions or UNSET)
 
     own = record.inputs if record else {}
     inputs = sorted(set(map(shown, Uses.of(chain(own, collection)))), key=_telling_first)

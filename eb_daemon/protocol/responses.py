@@ -81,7 +81,7 @@ class Cancelled(msgspec.Struct):
 class ExplainedInput(msgspec.Struct, frozen=True):
     path: str
     kind: str
-    functions: tuple[str, ...] = ()
+    functions: tuple[str, ...] | msgspec.UnsetType = msgspec.UNSET
     """For `code`. `*` is all of them, and with `@` it also matters on which lines one is."""
 
 
