@@ -177,6 +177,8 @@ def test_an_edit_runs_only_the_tools_that_read_the_file(project, checks):
 def test_tools_that_write_while_they_read_settle_side_by_side(project, checks):
     make_package(project)
     project.write("tests/test_temporary.py", "def test_it(tmp_path): (tmp_path / 'f').touch()\n")
+    # Two pytests that end together may both remove one link there, and the second then crashes.
+    project.write("conftest.py", "import _pytest.pathlib as p\np.cleanup_dead_symlinks = id\n")
     project.env["TMPDIR"] = str(project.root.parent)
     for number in "12":
         checks.command(f"pytest{number}", PYTEST)
