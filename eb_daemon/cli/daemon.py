@@ -99,6 +99,7 @@ def _run(root: str, *, detached: bool) -> int:
             from eb_daemon.daemon.main import run_daemon
 
             gc.freeze()
+            gc.set_threshold(10_000)  # Parsing one module makes 100,000 objects, and no garbage.
             gc.enable()
             configure_logs(os.path.join(root, paths.LOG) if detached else None)
             try:

@@ -151,7 +151,7 @@ class SharedRun:
     def _passed_on(self, run: Run, seen: Part[Input], calibration: Calibration) -> Parts:
         """A run only adds. A case may not have run again what an earlier one has left it."""
         last = run.last
-        parts = parts_of(last, "shared", "alone") if calibration.was_reversed else []
+        parts = parts_of(last, "shared", "alone", "file") if calibration.was_reversed else []
         parts = parts or parts_of(self._sibling, "shared")
         parts = [(role, self._renewed(part)) for role, part in parts]
         now, before, novel = Uses.of(seen), uses_of(last, "seen"), self._novel

@@ -4,8 +4,10 @@ A trial runs cases that are current once more, in reverse or one file by itself.
 stay as they are, and only their records' inputs are worked out anew.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 from eb_daemon.engine.state.calibration import Trial
 from eb_daemon.inputs.process_inputs import ProcessInputs
 from eb_daemon.inputs.roles import Parts, parts_of, uses_of, with_parts
+from eb_daemon.inputs.source import ALL
 from eb_daemon.inputs.uses import Uses
 from eb_daemon.model.calibration import UNCALIBRATED, Calibration
 from eb_daemon.model.case import Case
@@ -103,19 +106,21 @@ class _Amender:
         left_out.code = {path: each for path, each in left_out.code.items() if path not in files}
         left_out.others = {each for each in left_out.others if each.kind != "project"}
         self._of_left_out = inputs.part_of(left_out)
+        self._of_file = cache(self._used_in_file)
         self._beyond = cache(self._scopes_beyond)
 
     def amended(self, case: Case) -> Record:
         record, seen, trial = self._records[case], self._seen.get(case), self._trial
         before = record.calibration or UNCALIBRATED
         after = _calibration_after(before, trial, agrees=seen is None or seen.agrees)
-        dropped = {"kept", "shared"} if trial.is_whole else set[str]()
+        dropped = {"file", "kept", "shared"} if trial.is_whole else {"file"}
         dropped |= {"until reversed"} if after.was_reversed and not after.needs_all else set()
         dropped |= {"until alone"} if after.can_run_alone else set()
         parts: Parts = [(role, part) for role, part in parts_of(record) if role not in dropped]
         if trial.kind == "reversed":
             parts.append(("shared" if trial.is_whole else "kept", self._shared))
             parts += [] if seen else [("kept", self._of_left_out)]
+        parts += [("file", self._of_file(case.group))] if after.needs_file else []
         if seen and seen.agrees:
             known = tuple(part for role, part in parts if role in ("scope", "shared", "alone"))
             parts.append(("alone", self._beyond(seen.scopes, known)))
@@ -131,6 +136,13 @@ class _Amender:
             record, parts, calibration=after, reusable=record.reusable and not lacks_inputs
         )
 
+    def _used_in_file(self, file: bytes) -> Part[Input]:
+        records = (record for case, record in self._records.items() if case.group == file)
+        parts = {part for record in records for _, part in parts_of(record, "seen", "scope")}
+        uses = Uses.of(chain.from_iterable(parts))
+        uses.code.get(os.path.realpath(os.fsdecode(file)), set()).add(ALL)
+        return self._inputs.part_of(uses)
+
     def _scopes_beyond(
         self, scopes: tuple[Part[Input], ...], known: tuple[Part[Input], ...]
     ) -> Part[Input]:
@@ -145,19 +157,22 @@ class _Amender:
 
 def _calibration_after(before: Calibration, trial: Trial, *, agrees: bool) -> Calibration:
     if trial.kind == "reversed":
-        # What another kind of trial has found, only that kind can clear.
-        by_files = before.needs_all == "files"
-        return Calibration(
-            was_reversed=True,
-            was_alone=trial.is_one_file or (before.was_alone and not before.needs_imports),
-            needs_all="files" if by_files else None if agrees else "order",
-        )
+        was_alone = trial.is_one_file or (before.was_alone and not before.needs_imports)
+        if before.needs_all == "files":  # Only the trials that have found that can clear it.
+            return Calibration(True, was_alone, needs_all="files")
+        if agrees or before.needs_file or trial.is_one_file:
+            return Calibration(True, was_alone, needs_file=not agrees)
+        return Calibration(True, needs_all="order")
     if before.was_alone:
         return before
-    if before.needs_all == "order" or agrees:
-        needs_all = before.needs_all if before.needs_all == "order" else None
-        needs_imports = before.needs_imports and trial.kind == "collected"
-        return replace(before, was_alone=True, needs_imports=needs_imports, needs_all=needs_all)
+    if agrees:
+        return replace(
+            before,
+            was_alone=True,
+            needs_file=before.needs_file or before.needs_all == "order",
+            needs_imports=before.needs_imports and trial.kind == "collected",
+            needs_all=None,
+        )
     if trial.kind == "alone":
         return replace(before, needs_imports=True)
     return replace(before, was_alone=True, needs_imports=True, needs_all="files")

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-Role = Literal["seen", "scope", "kept", "shared", "alone", "until reversed", "until alone"]
+Role = Literal["seen", "scope", "kept", "shared", "alone", "file", "until reversed", "until alone"]
 """Why a record has a part of its inputs.
 
 | Role | The part holds |
@@ -14,6 +14,7 @@ Role = Literal["seen", "scope", "kept", "shared", "alone", "until reversed", "un
 | `kept` | What it used in earlier runs, or may have been left by the cases before it |
 | `shared` | What some cases use in one order and not in the other, as memoised code is |
 | `alone` | What else it used when its file ran by itself |
+| `file` | For one that depends on order: all that the other cases of its file use |
 | `until reversed` | All that its process had used, while nothing better is known |
 | `until alone` | All that its process had used to collect, likewise |
 
@@ -36,6 +37,8 @@ class Calibration(msgspec.Struct, frozen=True, omit_defaults=True):
     was_alone: bool = False
     is_due: bool = False
     """It has since been part of a whole run, after which its inputs are worked out anew."""
+    needs_file: bool = False
+    """Its status was another in reverse, but not with its own file's cases alone, in order."""
     needs_imports: bool = False
     """Its status was another when its file was collected alone, so it runs with all collected."""
     needs_all: Company | None = None

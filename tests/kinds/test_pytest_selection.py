@@ -25,6 +25,7 @@ def record(calibration, status="passed", servers=()):
 NEW, UNTRIED, REVERSED = None, record(Calibration()), record(Calibration(True))
 DONE = record(Calibration(True, True))
 ORDERED = record(Calibration(True, True, needs_all="order"))
+IN_FILE = record(Calibration(True, True, needs_file=True))
 IMPORTING = record(Calibration(True, True, needs_imports=True))
 PAID = record(Calibration(True, True), servers=(Server("api:443", False, True),))
 HANGING = record(Calibration(), "error")
@@ -40,6 +41,7 @@ HANGING = record(Calibration(), "error")
         ((NEW, DONE, DONE), None, "a1 a2", {"a"}),
         ((NEW, NEW, DONE), None, "a1 a2", None),
         ((ORDERED, DONE, DONE), None, "a1 a2 b1", None),
+        ((IN_FILE, DONE, DONE), None, "a1 a2", {"a"}),
         ((DONE, ORDERED, DONE), None, "a1", {"a"}),
         ((DONE, IMPORTING, DONE), None, "a1", None),
         ((ORDERED, PAID, HANGING), None, "a1", None),

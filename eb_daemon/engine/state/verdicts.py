@@ -77,6 +77,11 @@ def _why_not_by_itself(task: TaskState) -> str | None:
             f"{record.side_effects.servers[0].address}. If that is a test database or the like, "
             f"set `assume_stable: [servers]`. `eb-client run {name} --stale` runs them."
         )
+    if record.calibration and record.calibration.needs_file:
+        return (
+            f"{shorten(case.id, 200)} depends on order: it ends otherwise when the tests run in "
+            "reverse. So it runs only with the other tests of its file, and whenever they do."
+        )
     if needs := record.calibration and _NEEDS.get(record.calibration.needs_all):
         return (
             f"{shorten(case.id, 200)} depends on order: it ends otherwise {needs}. So it runs "

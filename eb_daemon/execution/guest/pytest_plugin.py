@@ -96,10 +96,10 @@ class Plugin:
     def _say(self, subject: str, **message: Any) -> None:
         if os.getpid() == self._pid:
             self._journal.note("pytest", subject, other=self._dumps(message))
-            self._journal.ring()
 
     def _hear(self) -> Any:
-        """A line of JSON."""
+        """A line of JSON. Of tests the daemon reads at its own pace, but now it is needed."""
+        self._journal.ring()
         data = b""
         while not data.endswith(b"\n"):
             if not (chunk := read(self._go, 1 << 16)):

@@ -24,6 +24,9 @@ from eb_daemon.execution.tracing.select import Tracer
 from eb_daemon.execution.tracing.startup import Startup, Startups
 from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 
+_POLL_SECONDS = 0.05
+"""Tests that end within this time go to the engine together."""
+
 
 @dataclass(frozen=True)
 class PytestLaunch:
@@ -83,8 +86,9 @@ class PytestProcess:
                         self.ended = await self.tracer.follow(launcher.run, self._command)
                     except OSError as error:
                         self.fault = error
-                self.tracer.read_the_rest()
+                self.tracer.read_on()
                 self.is_over.set()
+                self.tracer.wake()
                 await anyio.sleep_forever()
         finally:
             self.is_over.set()
@@ -106,8 +110,8 @@ class PytestProcess:
         self._unsent.append(messages.encode(value))
         self._can_send.set()
 
-    async def receive(self, pause: float = 0) -> Message | None:
-        """`None` once it has ended. If nothing has come, `pause` lets several messages gather."""
+    async def receive(self) -> Message | None:
+        """`None` once it has ended."""
         while True:
             was_over = self.is_over.is_set()
             if event := await self.tracer.next_message():
@@ -116,15 +120,9 @@ class PytestProcess:
                 continue
             if was_over:
                 return None
-            if pause:
-                with anyio.move_on_after(pause):
-                    await self.is_over.wait()
-            await self.tracer.news()
-
-    async def receive_at_once(self) -> Message | None:
-        self.tracer.read_the_rest()
-        event = await self.tracer.next_message()
-        return messages.decode(event) if event else None
+            with anyio.move_on_after(_POLL_SECONDS):
+                await self.tracer.news()
+            self.tracer.read_on()
 
     def is_up_to_date(self) -> bool:
         """For one that waits: whether a process started now would have found what it has."""

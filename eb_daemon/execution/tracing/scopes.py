@@ -16,6 +16,7 @@ import anyio
 from msgspec.structs import replace
 
 from eb_daemon.execution.background import Background
+from eb_daemon.execution.pipes import NamedPipe
 from eb_daemon.execution.tracing.access import AccessSet
 from eb_daemon.execution.tracing.audit import Report
 from eb_daemon.execution.tracing.connections import Connections
@@ -55,6 +56,7 @@ class ScopedTracer(RunTracer):
         self._is_made = cache(self._accesses.has_made)
         self._root = str(self._command.cwd).rstrip("/") + "/"
         self._news = anyio.Event()
+        self._tasks: Background | None = None
         self._queue: deque[TraceEvent] = deque()
         self._scope = ""
         self._gathered: dict[str, _Gathered] = {}
@@ -175,9 +177,15 @@ class ScopedTracer(RunTracer):
                 stamps.append((event.flags, event.at * 1000))
         self._news.set()
 
-    def read_the_rest(self) -> None:
-        """Of a process that has ended, or is about to be."""
-        self._read_report(None)
+    def read_on(self) -> None:
+        self._read_report(self._tasks)
+
+    async def _answer(self, bell: NamedPipe, tasks: Background) -> None:
+        self._tasks = tasks
+        try:
+            await super()._answer(bell, tasks)
+        finally:
+            self._tasks = None
 
     async def _fill_queue(self) -> None:
         """strace has logged a call before its process goes on, so before the test can end."""

@@ -18,8 +18,6 @@ from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.trace import Sharing, Trace
 
 MAX_CRASHES = 5
-_PAUSE_SECONDS = 0.04
-"""Tests that end within this time go to the engine together."""
 
 
 async def run_tests(job: Job, report: Report) -> None:
@@ -72,11 +70,8 @@ class _Runner:
         running: int | None = None
         while True:
             with anyio.move_on_after(self.session.timeout) as limit:
-                message = await process.receive(_PAUSE_SECONDS)
-            if limit.cancelled_caught:  # Nobody is woken when a test begins.
-                message = await process.receive_at_once()
-                running = message.number if isinstance(message, Began) else running
-            if message is None or (limit.cancelled_caught and isinstance(message, Began)):
+                message = await process.receive()
+            if limit.cancelled_caught or message is None:
                 break
             if isinstance(message, Began):
                 running = message.number

@@ -37,7 +37,9 @@ def extent_of(
         if whole or is_new or any(each.needs_all for each in own):
             tests |= free
         untried = {
-            case.group for case, each in zip(cases, own, strict=True) if not each.was_reversed
+            case.group
+            for case, each in zip(cases, own, strict=True)
+            if each.needs_file or not each.was_reversed
         }
         tests.update(case for case in free if case.group in untried)
     elif whole:

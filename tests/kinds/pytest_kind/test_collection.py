@@ -73,3 +73,20 @@ def test_a_test_that_touches_its_data_runs_once_and_is_calibrated(project, envir
     suite.await_calibration()
     suite.write({"page.txt": ""})
     assert set(suite.statuses().values()) == {"failed"}
+
+
+def test_a_test_that_a_later_one_spoils_does_not_make_every_run_whole(project, environment):
+    suite = Suite(project, environment)
+    shop = "BOX = []\ndef price(): return {}\n"
+    suite.write(
+        {
+            "shop.py": shop.format(1),
+            "test_a.py": "import shop\ndef test_empty(): assert not shop.BOX",
+            "test_b.py": "import shop\ndef test_fills(): shop.BOX.append(shop.price())",
+        }
+    )
+    suite.start()
+    after(suite, {"shop.py": shop.format(2)})
+    assert suite.log.tests == ["test_b.py::test_fills"]
+    (warning,) = suite.daemon.status()["problems"]
+    assert "test_a.py::test_empty depends on order" in warning["message"]
