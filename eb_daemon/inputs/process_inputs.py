@@ -19,7 +19,7 @@ from eb_daemon.inputs.baseline import Declared, take_baseline
 from eb_daemon.inputs.environment import variable_fingerprint
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.path_state import ABSENT
-from eb_daemon.inputs.races import Races, find_races
+from eb_daemon.inputs.races import Races, find_races, written_since
 from eb_daemon.inputs.resolve import resolve
 from eb_daemon.inputs.source import ALL, TOP, Source
 from eb_daemon.inputs.uses import code_input
@@ -29,6 +29,7 @@ from eb_daemon.model.trace import Access, Restamps, Scope, Trace
 from eb_daemon.paths import display_path
 
 Item = tuple[Input, str]
+_CACHES = (".pytest_cache", "__pycache__")
 
 
 @dataclass(slots=True)
@@ -187,6 +188,9 @@ class ProcessInputs:
             known = len(self.writes)
             if raced.changed or raced.rewritten:  # The process is ahead of what it has reported.
                 self.note_writes(self._process.writes_so_far())
+                # One that was ended to make way for it makes these as it goes.
+                caches = (f"{folder}/{name}" for folder in raced.rewritten for name in _CACHES)
+                self.note_writes(path for path in caches if written_since(path, baseline.moment))
             if len(self.writes) == known:
                 break
         races |= raced
