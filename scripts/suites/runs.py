@@ -45,13 +45,14 @@ class Run(NamedTuple):
 
 
 @contextmanager
-def _environment() -> Iterator[dict[str, str]]:
+def _environment(copy: Copy) -> Iterator[dict[str, str]]:
     """The same in any terminal, since these suites look at its size and colours."""
     with tempfile.TemporaryDirectory(prefix="eb-suite-", ignore_cleanup_errors=True) as folder:
         Path(folder, "log").touch()
         yield {
             **{name: value for name, value in ENVIRONMENT.items() if name.startswith("EB_DAEMON_")},
-            "PATH": ENVIRONMENT["PATH"],
+            # Some tests start `python`.
+            "PATH": f"{copy.python.parent}{os.pathsep}{ENVIRONMENT['PATH']}",
             "LANG": "C.UTF-8",
             "PYTHONHASHSEED": "0",
             "HOME": folder,
@@ -66,7 +67,7 @@ def read_log(path: Path, offset: int = 0) -> list[Entry]:
 
 
 def run_pytest(copy: Copy, *arguments: str, limited: bool = False) -> Run:
-    with _environment() as environment, tempfile.TemporaryFile() as output:
+    with _environment(copy) as environment, tempfile.TemporaryFile() as output:
         began = time.perf_counter()
         process = subprocess.Popen(
             [copy.python, "-m", "pytest", *LOGGED, *arguments],
@@ -156,6 +157,9 @@ def watched(copy: Copy, *, strace: bool) -> Iterator[Watched]:
     copy.remove(".eval-banana", "eval_checks")
     (copy.root / "eval_checks").mkdir()
     write(copy.root / paths.CONFIG, f"[daemon]\nstrace = {json.dumps(strace)}\n")
-    with _environment() as environment, daemon(copy.root, environment=environment) as running:
+    with (
+        _environment(copy) as environment,
+        daemon(copy.root, environment=environment) as running,
+    ):
         running.settle()
         yield Watched(copy, running, Path(environment["SUITE_LOG"]))

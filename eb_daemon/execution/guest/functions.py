@@ -44,7 +44,7 @@ class Functions:
         if is_on:
             journal.holds_back = not at_once
             self._source.start(at_once=at_once)
-            register_at_fork(after_in_child=self._after_fork)
+            register_at_fork(before=journal.flush, after_in_child=self._after_fork)
 
     def path_of(self, file: str) -> str:
         """For a code object's file. Empty unless it is Python source that is not installed."""

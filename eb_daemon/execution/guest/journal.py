@@ -1,9 +1,9 @@
 """Notes what a process touches, in the report that all Python processes of a run share.
 
 An entry is nine fields, each ended by a zero byte: those of `TraceEvent`, in its order.
-Each is written at once, so a process that is killed has lost none; only pytest's own process holds
-some back, until its scope ends. The report is open only while
-it is written, so the script meets no descriptor of ours.
+Each is written at once, so a process that is killed has lost none. Only pytest's own process holds
+some back, at most until the next test begins. The report is open only while it is written, so the
+script meets no descriptor of ours.
 
 Test suites replace `os.stat`, `os.getcwd` and `os.path.join` with mocks. So code that runs beside
 the script binds what it needs when it is imported, and handles paths as plain strings.
@@ -52,7 +52,9 @@ GAVE_UP = 125
 _ENCODING = sys.getfilesystemencoding()
 _STANDARD = os.path.dirname(os.__file__) + "/"
 _LISTINGS = ("list", "distributions", "walked")
-_CAN_WAIT = frozenset(("variable", "exists", "stat", "import", "needs", "ran", "passed", "walked"))
+_CAN_WAIT = frozenset(
+    ("variable", "exists", "stat", "import", "scope", "needs", "ran", "passed", "walked")
+)
 _APPEND = O_WRONLY | os.O_APPEND
 
 
@@ -244,9 +246,11 @@ class Journal:
         self._entries += 1
         self._held.append(entry)
         if not (self.holds_back and call in _CAN_WAIT):
-            self._write()
+            self.flush()
 
-    def _write(self) -> None:
+    def flush(self) -> None:
+        if not (self.active and self._held):
+            return
         taken = []
         try:  # One by one, since other threads add to them and take from them too.
             while True:

@@ -45,7 +45,8 @@ def _hook(**options: Any) -> Callable[[Hook], Hook]:
 _outermost = _hook(hookwrapper=True, tryfirst=True)
 
 
-def main(journal: Journal, functions: Functions, arguments: list[str]) -> None:
+def main(journal: Journal, functions: Functions, go: int, arguments: list[str]) -> None:
+    """`go` is the pipe through which the daemon speaks."""
     import pytest
 
     for function, options in _hooks:
@@ -60,27 +61,22 @@ def main(journal: Journal, functions: Functions, arguments: list[str]) -> None:
 
     rewrite._read_pyc = _read_pyc
     sys.argv[:] = [f"{os.path.dirname(pytest.__file__)}/__main__.py", *arguments]
-    plugin = Plugin(journal, functions)
-    try:
-        status = pytest.main(plugins=[plugin])
-    finally:
-        functions.flush()
-        journal.switch_to(journal.scope)  # It writes what was held back.
+    status = pytest.main(plugins=[Plugin(journal, functions, go)])
     gc.freeze()  # Or the collections at exit would hold up the last verdict.
     sys.exit(status)
 
 
 class Plugin:
-    def __init__(self, journal: Journal, functions: Functions) -> None:
+    def __init__(self, journal: Journal, functions: Functions, go: int) -> None:
         import linecache
         from json import dumps, loads
 
         self._dumps, self._loads, self._lines = dumps, loads, linecache.cache
+        self._other_lines: set[str] = set()
+        """The names in that cache that are no files of the project."""
         self._journal, self._functions = journal, functions
         self._scopes = Scopes(journal, functions)
-        self._pid = os.getpid()
-        self._go = os.open(f"{journal.folder}/go", os.O_RDONLY | os.O_NONBLOCK)
-        os.set_blocking(self._go, True)
+        self._pid, self._go = os.getpid(), go
         self._plan: dict[str, Any] = {}
         self._has_threshold = False
         self._files: dict[str, bool] = {}
@@ -221,12 +217,11 @@ class Plugin:
     @_outermost
     def pytest_runtest_protocol(self, item: Any, nextitem: Any) -> Any:
         number = self._numbers[item]
-        # `inspect.getsource` must open the file in each test that asks, whoever has asked before.
-        for file in [file for file in self._lines if self._functions.path_of(file)]:
-            if self._journal.stat(file):
-                del self._lines[file]
+        self._forget_source()
         self._reports, self._places = [], []
         self._scopes.enter(scope := f"test {number}")
+        # pytest asks after the test's file each time, on which the test depends anyway.
+        self._journal.is_new("exists", str(item.path), 0)
         self._journal.note("pytest", "began", other=f'{{"number": {number}}}')
         outcome = yield
         is_over = outcome.excinfo is None and bool(self._reports)
@@ -276,6 +271,14 @@ class Plugin:
         yield
         self._scopes.leave(scope)
         fixturedef.addfinalizer(lambda: self._scopes.enter(teardown, is_needed=True))
+
+    def _forget_source(self) -> None:
+        """`inspect.getsource` must open the file in each test that asks, whoever asked before."""
+        for file in self._lines.keys() - self._other_lines:
+            if not self._functions.path_of(file):
+                self._other_lines.add(file)
+            elif self._journal.stat(file):
+                del self._lines[file]
 
     def _need(self, definition: Any) -> None:
         if scope := self._fixtures.get(definition):

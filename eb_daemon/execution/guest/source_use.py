@@ -75,7 +75,7 @@ class _SourceUse:
         elif call in ("open", "stat") and self._functions.path_of(path):
             return self._use_of_source(call, path)
         elif call == "exists" and path in self._functions.loaded and _is_pytests_own():
-            return ""  # It asks after the test's file several times in each test.
+            return ""  # It asks after the file of each function that it reports on.
         return call
 
     def _use_of_source(self, call: str, path: str) -> str:

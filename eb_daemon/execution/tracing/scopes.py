@@ -28,6 +28,7 @@ from eb_daemon.execution.tracing.unchanged import Observations
 from eb_daemon.model.trace import Access, AccessKind, Restamps, Scope, Trace
 from eb_daemon.text import encodable
 
+CUT_SHORT = "pytest was cut short before it had told all that it used"
 _NATIVE = ("it loaded the extension module", "it used ctypes", "it used sqlite")
 _OF_THE_WALK: dict[str, AccessKind] = {"walked": "listing", "passed": "presence"}
 _OF_NO_PATH = {"variable", "ran", "code", "lookup", "blind", "connect", "listen", "strace", "watch"}
@@ -67,6 +68,7 @@ class ScopedTracer(RunTracer):
         self._attributed = Connections()
         self._taken_up_to = 0
         self._commands_seen = 0
+        self._has_told_all = False
 
     async def news(self) -> None:
         await self._news.wait()
@@ -94,6 +96,13 @@ class ScopedTracer(RunTracer):
                 batch.append(event)
         self._gather(batch)
         return None
+
+    def end_in(self, name: str) -> None:
+        """The process is over. If it crashed or hangs, what it held back is lost to this scope."""
+        if not self._has_told_all:
+            gathered = self._gathered.setdefault(name, _Gathered())
+            gathered.events["blind"].append(TraceEvent(0, "blind", CUT_SHORT))
+            self._closures.clear()
 
     def take(self, name: str) -> tuple[Trace, set[str]]:
         """The trace of a scope that is over, and the scopes that it needs."""
@@ -209,6 +218,8 @@ class ScopedTracer(RunTracer):
         for event in events:
             if (call := event.call) == "needs":
                 self._needs[name].add(event.path)
+            elif call == "told":
+                self._has_told_all = True
             elif call in _OF_THE_WALK:
                 kind = _OF_THE_WALK[call]
                 seen = Access(kind, event.path, event.found, mode=event.mode, names=event.other)

@@ -5,6 +5,7 @@ import os
 import anyio
 from msgspec.structs import replace
 
+from eb_daemon.execution.guest.scopes import WALK
 from eb_daemon.execution.pytest.messages import Began, Ended, Plan
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job, Report
@@ -133,6 +134,7 @@ class _Runner:
             outcome = ended_early(
                 process, "before this test" if running is None else "in this test"
             )
+        process.tracer.end_in(WALK if running is None else f"test {running}")
         if running is not None:
             self._end(ids[running], running, outcome, traces)
         if self._crashes >= MAX_CRASHES:

@@ -10,6 +10,7 @@ import anyio
 import msgspec
 
 from eb_daemon.execution.command import Command
+from eb_daemon.execution.guest.scopes import WALK
 from eb_daemon.execution.interpreter import choose_interpreter
 from eb_daemon.execution.pytest.messages import Collected, Plan, Ready, Unfit
 from eb_daemon.execution.pytest.process import PytestLaunch, PytestProcess
@@ -94,6 +95,8 @@ class Session:
             try:
                 if kept.launch == launch and await self._is_usable(kept, plan):
                     job.began_ns = kept.ahead_since_ns
+                    if kept.plan is None:
+                        job.foresee(kept.tracer.everything())
                     return kept
             except BaseException:
                 kept.discard()
@@ -173,6 +176,7 @@ class Session:
             if self._job.runs_all_next and not self._job.cases:
                 process.ahead_since_ns = began
             return
+        process.tracer.end_in(WALK)
         walk = Trace(process.tracer.walked)
         raise NotCollected(
             outcome, Scope((self.surroundings, walk, *process.tracer.everything().traces))

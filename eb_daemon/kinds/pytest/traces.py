@@ -6,6 +6,7 @@ from functools import cache
 
 from eb_daemon.execution.guest.pytest_plugin import ENDING
 from eb_daemon.execution.pytest.process import PytestProcess
+from eb_daemon.execution.tracing.scopes import CUT_SHORT
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.pytest.session import Session
 from eb_daemon.kinds.pytest.suite import Suite
@@ -35,7 +36,9 @@ class CaseTraces:
             trace.unanswered += other.unanswered
         if any(each.inexact_because for each in notable):
             self._tracer.add_servers(trace, self._tracer.unattributed())
-            self._add_remedy(trace, all(e.only_native or not e.inexact_because for e in notable))
+            if CUT_SHORT not in trace.inexact_because:
+                only_native = all(each.only_native or not each.inexact_because for each in notable)
+                self._add_remedy(trace, only_native)
             if any(each.programs and each.inexact_because for each in notable):
                 # A server on this machine is most likely the program that nobody could follow.
                 trace.servers = [each for each in trace.servers if each.reaches_out]
@@ -54,6 +57,7 @@ class CaseTraces:
     def with_ending(self, trace: Trace, has_failed: bool) -> Trace:
         sharing = trace.sharing
         assert sharing is not None
+        self._tracer.end_in(ENDING)
         trace.sharing = dataclasses.replace(
             sharing,
             scopes=[*sharing.scopes, self._suite.beyond_the_start([ENDING])],
