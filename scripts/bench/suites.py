@@ -173,9 +173,10 @@ def compare(project: Project, options: argparse.Namespace) -> None:
             if number < options.rounds - 1:
                 continue
             first, whole = statistics.median(firsts), statistics.median(r.seconds for r in plain)
-            result = f"{first / whole:.2f}× ({duration(first)} against {duration(whole)})"
+            ratio = statistics.median(a / b.seconds for a, b in zip(firsts, plain, strict=True))
+            result = f"{ratio:.2f}× ({duration(first)} against {duration(whole)})"
             measure = f"A first run of all {tests:,} tests, against `pytest`"
-            row(measure, result, "≤ 1.25×", first <= 1.25 * whole)
+            row(measure, result, "≤ 1.25×", ratio <= 1.25)
             trial = Trial(project, suite, testmon, dict(ours.released), options)
             if options.edits or options.comments:
                 suite.wait_for_calibration()
@@ -194,7 +195,7 @@ def main() -> None:
     projects.add_options(parser)
     parser.add_argument("--edits", type=int, default=50, help="0 leaves this part out")
     parser.add_argument("--comments", type=int, default=5, help="0 leaves this part out")
-    parser.add_argument("--rounds", type=int, default=3, help="of the first, whole run")
+    parser.add_argument("--rounds", type=int, default=5, help="of the first, whole run")
     parser.add_argument("--pause", type=float, default=2, help="seconds before each save")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("-v", "--verbose", action="store_true", help="print each edit's figures")

@@ -23,6 +23,7 @@ WHOLE = "(the check)"
 _BY_EXIT_CODE = {0: "passed", 1: "failed", 4: "error", 5: "failed"}
 _STACKED = 0.2
 _RECHECKS = 2
+_UNRAISABLE = "PytestUnraisableExceptionWarning"
 
 Statuses = dict[str, str]
 
@@ -45,10 +46,11 @@ class Fresh:
         self._cache = cache / f"{project.name}-{python.version}"
         self._cache.mkdir(parents=True, exist_ok=True)
 
-    def run(self, files: Files) -> Statuses | None:
+    def run(self, files: Files, *arguments: str) -> Statuses | None:
         """`None` if pytest hangs or crashes."""
         self._copy.set_to(files)
-        done = run_pytest(self._copy, "--continue-on-collection-errors", "--tb=no", limited=True)
+        arguments = "--continue-on-collection-errors", "--tb=no", *arguments
+        done = run_pytest(self._copy, *arguments, limited=True)
         whole = _BY_EXIT_CODE.get(done.exit_code)
         if whole == "error" or (whole and done.log and done.log[-1].event == "finish"):
             return {**statuses(done.log), WHOLE: whole}
@@ -102,17 +104,36 @@ def _told(suite: Watched, expected: Statuses) -> Statuses:
     return found
 
 
+def _blamed_by_the_collector(
+    suite: Watched, fresh: Fresh, mutant: Mutant, found: Statuses
+) -> set[str]:
+    """A finaliser's error fails whichever test is running when its object is collected."""
+    without = fresh.run(mutant.files, "-W", f"ignore::pytest.{_UNRAISABLE}")
+    if not without or found[WHOLE] != mutant.expected[WHOLE]:
+        return set()
+    ours = {case["id"] for case in suite.cases() if _UNRAISABLE in (case["reason"] or "")}
+    blamed = ours.union(differing(without, mutant.expected))
+    return blamed.difference(differing(found | dict.fromkeys(ours, "passed"), without))
+
+
 def _compare(suite: Watched, fresh: Fresh, mutant: Mutant, name: str) -> Counter[str]:
     found = _told(suite, mutant.expected)
     wrong, flaky = differing(found, mutant.expected), set[str]()
     for _ in range(_RECHECKS):
         if set(wrong) - flaky and (again := fresh.run(mutant.files)):
             flaky.update(differing(again, mutant.expected))
+    unexplained = set(wrong) - flaky
+    blamed = _blamed_by_the_collector(suite, fresh, mutant, found) if unexplained else set()
     for test in wrong:
         both = f"ours {found.get(test, 'absent')}, fresh {mutant.expected.get(test, 'absent')}"
-        label = "FLAKY" if test in flaky else "DIFFERS"
+        label = "FLAKY" if test in flaky else "COLLECTOR" if test in blamed else "DIFFERS"
         print(f"{label} {name} ({mutant.description}): {test}: {both}", flush=True)
-    return Counter(wrong=bool(set(wrong) - flaky), flaky=len(flaky.intersection(wrong)), states=1)
+    return Counter(
+        states=1,
+        wrong=bool(unexplained - blamed),
+        blamed=bool(unexplained & blamed),
+        flaky=len(flaky.intersection(wrong)),
+    )
 
 
 def _mutants(fresh: Fresh, numbers: range, counts: Counter[str]) -> Iterator[tuple[int, Mutant]]:
@@ -151,6 +172,8 @@ def soak(project: Project, options: argparse.Namespace) -> Iterator[Finding]:
                     suite.wait_for_calibration()  # What it learns from a mutant must hold too.
         measure = "Mutants and undos after which a test's status differs from a fresh pytest's"
         yield none_of(measure, counts["wrong"], counts["states"])
+        measure = "Those, besides, in which a finaliser's error fails another test"
+        yield Finding(measure, str(counts["blamed"]), "", True)
         yield Finding("Differences in tests that are flaky", str(counts["flaky"]), "", True)
     caught = f"{counts['caught']} of {total}"
     # A short slice may well have none.
