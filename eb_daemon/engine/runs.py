@@ -162,13 +162,13 @@ class Runs:
             self.ended.append(run)
             self.wake()
 
-        def foresee(shared: Scope) -> None:
-            self._foreseen.append((runs[0].job, shared))
-            self.wake()
-
-        runs[0].job.foresee = foresee
+        runs[0].job.foresee = self._note_foreseen
         with scope:
             await self.runner.execute(runs, end)
+
+    def _note_foreseen(self, job: Job, scope: Scope) -> None:
+        self._foreseen.append((job, scope))
+        self.wake()
 
     def _foresee(self, job: Job, scope: Scope) -> events.FilesChanged | None:
         changes = Changes()

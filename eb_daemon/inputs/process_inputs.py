@@ -107,6 +107,7 @@ class ProcessInputs:
     def close(self) -> None:
         for owner in self._owners:
             self._index.track(owner, ())
+        del self._same_paths  # It leads back here, so all this would wait for the collector.
 
     def note_writes(self, paths: Iterable[str]) -> None:
         """Other places are temporary, but for a `__pycache__` among the installed packages."""

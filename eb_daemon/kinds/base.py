@@ -98,7 +98,7 @@ class Job:
     """For their collection: all that it finds will be asked for at once."""
     began_ns: int | None = None
     """Set by a kind whose process was under way before the job."""
-    foresee: Callable[[Scope], None] = lambda scope: None
+    foresee: Callable[["Job", Scope], None] = lambda job, scope: None
     """Told what its cases will build on, the engine works that out while they run."""
     restamps: Restamps = field(default_factory=dict)
     """Kept up to date by a kind whose cases share a process."""

@@ -96,7 +96,7 @@ class Session:
                 if kept.launch == launch and await self._is_usable(kept, plan):
                     job.began_ns = kept.ahead_since_ns
                     if kept.plan is None:
-                        job.foresee(kept.tracer.everything())
+                        job.foresee(job, kept.tracer.everything())
                     return kept
             except BaseException:
                 kept.discard()
@@ -147,9 +147,10 @@ class Session:
         return await self._job.executor.strace.unavailable(self._job.environment)
 
     def _watch(self, process: PytestProcess) -> None:
-        job, tracer = self._job, process.tracer
+        """Nothing here leads back to the job, or all its traces would wait for the collector."""
+        job, tracer, earlier_writes = self._job, process.tracer, self._writes
         tracer.commands.is_unasked, tracer.commands.changed = job.is_unasked, job.changed
-        job.writes_so_far = lambda: self._writes | tracer.writes_so_far()
+        job.writes_so_far = lambda: earlier_writes | tracer.writes_so_far()
         job.restamps |= tracer.restamps
         tracer.restamps = job.restamps
         job.has_connected = tracer.has_connected
