@@ -104,6 +104,16 @@ def _told(suite: Watched, expected: Statuses) -> Statuses:
     return found
 
 
+def _lost_races(project: Project, found: Statuses, mutant: Mutant) -> set[str]:
+    """Only failures are excused: a pass where a fresh run fails is wrong for these tests too."""
+    failed = {
+        test
+        for test in (*project.racy, WHOLE)
+        if (found.get(test), mutant.expected.get(test)) == ("failed", "passed")
+    }
+    return failed if failed - {WHOLE} else set()
+
+
 def _blamed_by_the_collector(
     suite: Watched, fresh: Fresh, mutant: Mutant, found: Statuses
 ) -> set[str]:
@@ -118,7 +128,7 @@ def _blamed_by_the_collector(
 
 def _compare(suite: Watched, fresh: Fresh, mutant: Mutant, name: str) -> Counter[str]:
     found = _told(suite, mutant.expected)
-    wrong, flaky = differing(found, mutant.expected), set[str]()
+    wrong, flaky = differing(found, mutant.expected), _lost_races(fresh.project, found, mutant)
     for _ in range(_RECHECKS):
         if set(wrong) - flaky and (again := fresh.run(mutant.files)):
             flaky.update(differing(again, mutant.expected))

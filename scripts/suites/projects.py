@@ -31,6 +31,8 @@ class Project(NamedTuple):
     """At the versions of the project's own lock file."""
     repository: str = ""
     """Where the tests are, if the source distribution has none."""
+    racy: tuple[str, ...] = ()
+    """Tests that now and then fail on a busy machine, under plain pytest too."""
 
 
 PROJECTS = {
@@ -44,6 +46,8 @@ PROJECTS = {
             "pytest==7.4.4 pygments==2.19.2 attrs==21.4.0 markdown-it-py==3.0.0 "
             "typing-extensions==4.13.2",
             os.environ.get("EB_RICH_REPOSITORY", "https://github.com/Textualize/rich"),
+            # It needs `head` to have exited before rich has written its last line.
+            racy=("tests/test_console.py::test_brokenpipeerror",),
         ),
         Project("click", "8.5.1", "src/click", "pytest==9.0.2"),
     )
