@@ -48,6 +48,7 @@ def conclusions(
             seen[case] = _observe(records[case], *results[case], inputs)
             if trial.kind == "reversed" and seen[case].agrees:
                 shared |= _difference(records[case], seen[case])
+                shared |= _behind_a_cache(results[case][1], seen[case], inputs)
         yield {}
     if inputs.overtaken:
         return
@@ -81,6 +82,14 @@ def _difference(record: Record, seen: _Seen) -> Uses:
     difference = forward - backward
     difference |= backward - forward
     return difference if seen.is_traced_alike else Uses(difference.code)
+
+
+def _behind_a_cache(trace: Trace, seen: _Seen, inputs: ProcessInputs) -> Uses:
+    """Reads are not counted, so any of a case that fills a cache may have been for that."""
+    if not trace.varying:
+        return Uses()
+    read = {each for each in seen.own if each.kind == "content" and not each.path.endswith(".py")}
+    return Uses(Uses.of(inputs.of_trace(Trace(code=trace.varying)).part).code, read)
 
 
 class _Amender:

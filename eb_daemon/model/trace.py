@@ -105,6 +105,10 @@ class Trace(msgspec.Struct):
     """A digest of the code that was run."""
     code: list[tuple[str, str]] = []
     """Python files, each with the words of `guest/functions.py` for what was used of it."""
+    counts: list[tuple[str, str]] = []
+    """Likewise, with how often each function was called, if that was counted."""
+    varying: list[tuple[str, str]] = []
+    """Like `code`: the functions that the case calls more often in one order than in the other."""
     only_native: bool = False
     """It is inexact only for native code in its own process, which does not run Python source."""
     sharing: "Sharing | None" = None

@@ -23,7 +23,6 @@ WHOLE = "(the check)"
 _BY_EXIT_CODE = {0: "passed", 1: "failed", 4: "error", 5: "failed"}
 _STACKED = 0.2
 _RECHECKS = 2
-_UNRAISABLE = "PytestUnraisableExceptionWarning"
 
 Statuses = dict[str, str]
 
@@ -118,10 +117,10 @@ def _blamed_by_the_collector(
     suite: Watched, fresh: Fresh, mutant: Mutant, found: Statuses
 ) -> set[str]:
     """A finaliser's error fails whichever test is running when its object is collected."""
-    without = fresh.run(mutant.files, "-W", f"ignore::pytest.{_UNRAISABLE}")
+    without = fresh.run(mutant.files, "-W", "ignore::pytest.PytestUnraisableExceptionWarning")
     if not without or found[WHOLE] != mutant.expected[WHOLE]:
         return set()
-    ours = {case["id"] for case in suite.cases() if _UNRAISABLE in (case["reason"] or "")}
+    ours = {case["id"] for case in suite.cases() if "unraisable" in str(case["reason"]).lower()}
     blamed = ours.union(differing(without, mutant.expected))
     return blamed.difference(differing(found | dict.fromkeys(ours, "passed"), without))
 

@@ -56,6 +56,8 @@ def next_trial(check: CheckState) -> Trial | None:
 
 def progress_of(check: CheckState) -> str:
     known = [(task, each) for task, each in _known(check) if _can_be_tried(task)]
+    if not known and check.state == "current":
+        return "No test has a result to calibrate."
     if not any(each.was_reversed for _, each in known):
         return "Until the tests have run in reverse, an edit to code that they load runs them all."
     if new := sum(not each.was_reversed for _, each in known):

@@ -9,6 +9,8 @@ A `ran` entry has a file, and in `other` these words for what was used of it.
 | `~12` | A lambda or a comprehension ran that starts on line 12 |
 | `@12` | Someone was told that number, so it matters where the line is |
 | `*` | Any of it may have run |
+
+On request, a `counted` entry says how often: `12:3` if that function was called three times.
 """
 
 from __future__ import annotations
@@ -21,6 +23,7 @@ from .journal import Journal, is_installed, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
@@ -40,6 +43,8 @@ class Functions:
         self._words: dict[int, tuple[str, str, CodeType]] = {}
         self.loaded: set[str] = set()
         self._ran: list[CodeType] = []
+        self._calls: dict[int, int] | None = None
+        """By the identity of their code, if they are counted."""
         self._source = _Monitor(self) if sys.version_info >= (3, 12) else _Profiler(self)
         if is_on:
             journal.holds_back = not at_once
@@ -52,6 +57,12 @@ class Functions:
             is_own = file.endswith(".py") and not (is_standard(file) or is_installed(file))
             path = self._paths[file] = (is_own and self._journal.absolute(file)) or ""
         return path
+
+    def count_calls(self) -> None:
+        """From now on. It makes each call dearer."""
+        if not self._at_once:
+            self._calls = {}
+            self._source.count_calls(self._calls)
 
     def add(self, code: CodeType) -> None:
         self._ran.append(code)
@@ -66,6 +77,8 @@ class Functions:
         ran, self._ran = self._ran, []
         is_whole = self._source.restart(ran)
         self._note(ran)
+        if self._calls:
+            self._note_calls(self._calls)
         for path in () if is_whole else sorted(self.loaded):
             self._journal.note("ran", path, other="*")
 
@@ -81,6 +94,16 @@ class Functions:
                 by_path.setdefault(path, set()).add(word)
         for path, words in by_path.items():
             self._journal.note("ran", path, other=" ".join(sorted(words)))
+
+    def _note_calls(self, calls: dict[int, int]) -> None:
+        taken, by_path = calls.copy(), dict[str, list[str]]()
+        calls.clear()
+        for identity, count in taken.items():
+            path, word, _ = self._words.get(identity) or ("", "", None)
+            if word not in ("", LOADED):
+                by_path.setdefault(path, []).append(f"{word}:{count}")
+        for path, words in by_path.items():
+            self._journal.note("counted", path, other=" ".join(words))
 
     def _describe(self, code: CodeType) -> tuple[str, str, CodeType]:
         word = ""  # The body of a class is part of whatever ran it.
@@ -115,7 +138,7 @@ class _Monitor:
 
         def meet(code: CodeType, offset: int) -> object:
             if path_of(code.co_filename):
-                add(code)
+                self._on_start(code, offset)  # The follower misses this call.
                 monitoring.set_local_events(follower, code, self._events)
             return disable
 
@@ -123,6 +146,7 @@ class _Monitor:
             add(code)
             return disable
 
+        self._on_start: Callable[[CodeType, int], object] = follow
         for tool in _FREE_TOOLS:
             monitoring.use_tool_id(tool, "eb-daemon")
         monitoring.register_callback(scout, monitoring.events.PY_START, meet)
@@ -130,6 +154,18 @@ class _Monitor:
         monitoring.register_callback(follower, monitoring.events.PY_RESUME, follow)
         monitoring.set_events(scout, monitoring.events.PY_START)
         self._is_on = True
+
+    def count_calls(self, calls: dict[int, int]) -> None:
+        monitoring, add = self._monitoring, self._functions.add
+
+        def count(code: CodeType, offset: int) -> None:
+            if not (before := calls.get(identity := _identity(code), 0)):
+                add(code)
+            calls[identity] = before + 1
+
+        if self._is_on:
+            self._on_start = count
+            monitoring.register_callback(_FREE_TOOLS[1], monitoring.events.PY_START, count)
 
     def restart(self, ran: list[CodeType]) -> bool:
         """`restart_events` would do it too, but for all of pytest's code as well, at each test."""
@@ -151,14 +187,19 @@ class _Profiler:
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
         self._seen: set[int] = set()
+        self._calls: dict[int, int] | None = None
         seen, path_of, add = self._seen, functions.path_of, functions.add
 
         def on_event(_: object, frame: FrameType, event: str, argument: object) -> None:
-            if event == "call" and (identity := _identity(code := frame.f_code)) not in seen:
+            if event != "call":
+                return
+            if (identity := _identity(code := frame.f_code)) not in seen:
                 seen.add(identity)
                 kept.append(code)
                 if path_of(code.co_filename):
                     add(code)
+            if self._calls is not None and path_of(code.co_filename):
+                self._calls[identity] = self._calls.get(identity, 0) + 1
 
         kept: list[CodeType] = []
         self._kept = kept
@@ -175,6 +216,9 @@ class _Profiler:
         else:
             self._profiler.enable()
 
+    def count_calls(self, calls: dict[int, int]) -> None:
+        self._calls = calls
+
     def restart(self, ran: list[CodeType]) -> bool:
         """Adds to `ran`. False if a test has set a profiler of its own."""
         self._seen.clear()
@@ -183,7 +227,11 @@ class _Profiler:
             return True
         profiler, path_of, present = self._profiler, self._functions.path_of, sys.getprofile()
         profiler.disable()
-        ran += (each.code for each in profiler.getstats() if path_of(each.code.co_filename))
+        own = [each for each in profiler.getstats() if path_of(each.code.co_filename)]
+        ran += (each.code for each in own)
+        if (calls := self._calls) is not None:
+            for each in own:
+                calls[_identity(each.code)] = calls.get(_identity(each.code), 0) + each.callcount
         profiler.clear()
         if present is profiler or present is None:
             profiler.enable()

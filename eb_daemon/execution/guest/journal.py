@@ -53,7 +53,7 @@ _ENCODING = sys.getfilesystemencoding()
 _STANDARD = os.path.dirname(os.__file__) + "/"
 _LISTINGS = ("list", "distributions", "walked")
 _CAN_WAIT = frozenset(
-    ("variable", "exists", "stat", "import", "scope", "needs", "ran", "passed", "walked")
+    ("variable", "exists", "stat", "import", "scope", "needs", "ran", "counted", "passed", "walked")
 )
 _APPEND = O_WRONLY | os.O_APPEND
 

@@ -208,6 +208,8 @@ class Plugin:
         )
         chosen = self._hear()
         close(self._go)
+        if self._plan["counts_calls"]:
+            self._functions.count_calls()
         self._numbers = {items[number]: number for number in chosen}
         items[:] = [items[number] for number in chosen]
         yield

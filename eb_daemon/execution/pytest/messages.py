@@ -14,6 +14,7 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     only: frozenset[str] | None = None
     skip: frozenset[str] = frozenset()
     is_in_background: bool = False
+    counts_calls: bool = False
     keeps_coverage: bool = False
 
 

@@ -31,7 +31,10 @@ from eb_daemon.text import encodable
 CUT_SHORT = "pytest was cut short before it had told all that it used"
 _NATIVE = ("it loaded the extension module", "it used ctypes", "it used sqlite")
 _OF_THE_WALK: dict[str, AccessKind] = {"walked": "listing", "passed": "presence"}
-_OF_NO_PATH = {"variable", "ran", "code", "lookup", "blind", "connect", "listen", "strace", "watch"}
+_OF_NO_PATH = {
+    *("variable", "ran", "counted", "code", "blind"),
+    *("lookup", "connect", "listen", "strace", "watch"),
+}
 
 
 class _Gathered:
@@ -243,9 +246,10 @@ class ScopedTracer(RunTracer):
 
     def _trace_of(self, gathered: _Gathered) -> Trace:
         events = gathered.events
-        ran = events.pop("ran", ())
+        ran, counted = events.pop("ran", ()), events.pop("counted", ())
         trace = Trace(
             code=[(each.path, each.other) for each in ran if not self._is_made(each.path)],
+            counts=[(each.path, each.other) for each in counted if not self._is_made(each.path)],
             variables={event.path for event in events.pop("variable", ())},
         )
         events.pop("code", None)

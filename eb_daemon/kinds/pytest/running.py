@@ -9,6 +9,7 @@ from eb_daemon.execution.guest.scopes import WALK
 from eb_daemon.execution.pytest.messages import Began, Ended, Plan
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job, Report
+from eb_daemon.kinds.pytest.orders import BothOrders
 from eb_daemon.kinds.pytest.outcomes import ended_early, how_it_ended, outcome_of, what_it_said
 from eb_daemon.kinds.pytest.selection import Extent, extent_of, known_ids
 from eb_daemon.kinds.pytest.session import NotCollected, Session
@@ -22,16 +23,23 @@ MAX_CRASHES = 5
 
 
 async def run_tests(job: Job, report: Report) -> None:
-    runner = _Runner(job, report)
+    session = Session(job)
     try:
-        await runner.run()
+        if job.trial == "reversed":
+            orders = BothOrders(report)
+            await _Runner(job, session, orders.take_forward).run()
+            await _Runner(job, session, orders.take_backward, is_reversed=True).run()
+        else:
+            await _Runner(job, session, report).run()
     finally:
-        runner.session.prepare_next()
+        session.prepare_next()
 
 
 class _Runner:
-    def __init__(self, job: Job, report: Report) -> None:
-        self.session = Session(job)
+    def __init__(
+        self, job: Job, session: Session, report: Report, *, is_reversed: bool = False
+    ) -> None:
+        self._session, self._is_reversed = session, is_reversed
         self._job, self._report, self._root = job, report, str(job.project.root)
         self._waiting = {case.id: case for case in job.cases}
         self._done: set[str] = set()
@@ -45,9 +53,10 @@ class _Runner:
         while self._waiting:
             cases = self._waiting.values()
             extent = extent_of(cases, job.siblings, trial=job.trial, whole=whole)
-            plan = Plan(only=extent.files, is_in_background=bool(job.trial))
+            counts = job.trial == "reversed"
+            plan = Plan(only=extent.files, is_in_background=bool(job.trial), counts_calls=counts)
             try:
-                async with self.session.collected(plan) as process:
+                async with self._session.collected(plan) as process:
                     whole = await self._run_in(process, extent)
             except NotCollected as failure:
                 self._give_up(failure.outcome, Trace(sharing=Sharing([failure.scope])))
@@ -57,20 +66,20 @@ class _Runner:
 
     async def _run_in(self, process: PytestProcess, extent: Extent) -> bool:
         """Returns whether what is left has to be run with all the others."""
-        suite = Suite(process, self.session.surroundings)
+        suite = Suite(process, self._session.surroundings)
         is_whole = extent.is_whole and not self._done
-        traces = CaseTraces(self._job, self.session, process, suite, is_whole=is_whole)
+        traces = CaseTraces(self._job, self._session, process, suite, is_whole=is_whole)
         ids = known_ids(suite.tests, self._job.siblings)
         chosen = [
             n for n, name in enumerate(ids) if name in extent.tests and name not in self._done
         ]
         if not process.ahead_since_ns:
-            process.send(chosen[::-1] if self._job.trial == "reversed" else chosen)
+            process.send(chosen[::-1] if self._is_reversed else chosen)
         self._report_uncollected(suite, set(ids), traces)
         has_failed = any(each.status == "failed" for each in suite.problems.values())
         running: int | None = None
         while True:
-            with anyio.move_on_after(self.session.timeout) as limit:
+            with anyio.move_on_after(self._session.timeout) as limit:
                 message = await process.receive()
             if limit.cancelled_caught or message is None:
                 break
@@ -83,7 +92,7 @@ class _Runner:
                 )
 
         if process.tracer.is_obstructed and process.ended is None and not limit.cancelled_caught:
-            self.session.give_up_strace()
+            self._session.give_up_strace()
         elif running is not None or self._waiting:
             self._crashed(process, running, ids, traces, timed_out=limit.cancelled_caught)
         else:
@@ -129,7 +138,7 @@ class _Runner:
     ) -> None:
         self._crashes += 1
         if timed_out:
-            outcome = error_outcome(f"Timed out after {self.session.timeout:g} s")
+            outcome = error_outcome(f"Timed out after {self._session.timeout:g} s")
         else:
             outcome = ended_early(
                 process, "before this test" if running is None else "in this test"

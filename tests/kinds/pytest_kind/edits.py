@@ -453,8 +453,48 @@ AFTER_A_RESTART = [
     Scenario("lru_cache_after_a_restart", TEST_THRICE, _MEMOISED, may_run=ANYTHING),
 ]
 
+# In either order the outer two fill the cache, and the one between only finds its value there.
+_BETWEEN = """
+    def test_before_THIS(): assert THIS.price(1) < THIS.price(2) and THIS.rate()
+    def test_THIS(): assert THIS.price(1) == 1
+    def test_after_THIS(): assert THIS.price(1) < THIS.price(3) and THIS.rate()
+"""
+
 _STATE = [
     Scenario("lru_cache", TEST_THRICE, _MEMOISED),
+    Scenario(
+        "cache_with_several_keys",
+        code="""
+            import functools
+            def rate(): return 1
+            @functools.lru_cache
+            def price(n): return n * <<1|2>>
+        """,
+        tests=_BETWEEN,
+    ),
+    Scenario(
+        "function_behind_a_cache_that_tests_also_call",
+        code="""
+            _prices = {}
+            def rate(): return <<1|2>>
+            def price(n):
+                if n not in _prices:
+                    _prices[n] = n * rate()
+                return _prices[n]
+        """,
+        tests=_BETWEEN,
+    ),
+    Scenario(
+        "file_behind_a_cache_with_several_keys",
+        code="""
+            import functools, pathlib
+            def rate(): return 1
+            @functools.lru_cache
+            def price(n): return n * int(pathlib.Path("data/THIS.txt").read_text())
+        """,
+        tests=_BETWEEN,
+        files={"data/THIS.txt": "<<1|2>>"},
+    ),
     Scenario(
         "global_of_a_module",
         code="""
