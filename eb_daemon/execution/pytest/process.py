@@ -53,7 +53,7 @@ class PytestProcess:
         is_early: bool,
     ) -> None:
         """Raises `OSError`. One that `is_early` ends itself rather than leave a mark."""
-        self.launch, self.folder = launch, folder
+        self.launch, self.folder, self.is_early = launch, folder, is_early
         self.plan: Plan | None = None
         self.collected: Collected | None = None
         self.ahead_since_ns: int | None = None

@@ -56,11 +56,12 @@ class Session:
         process = None
         try:
             try:
-                process = await self._process_for(plan)
-                await self._pool.activate(self._job.check.id, process)
-                self._watch(process)
-                if process.collected is None:
-                    await self._collect(process, plan)
+                while process is None or process.collected is None:
+                    process = await self._process_for(plan)
+                    await self._pool.activate(self._job.check.id, process)
+                    self._watch(process)
+                    if process.collected is None:
+                        await self._collect(process, plan)
             except OSError as error:
                 what = f" {self._shown(error.filename)}" if error.filename else " pytest"
                 raise self._failure(f"Could not run{what}: {error.strerror or error}") from None
@@ -157,6 +158,7 @@ class Session:
         job.trace_when_cancelled = lambda: Trace(fixer=tracer.commands.fixer)
 
     async def _collect(self, process: PytestProcess, plan: Plan) -> None:
+        """Leaves it uncollected if it may have been killed while it waited."""
         began = time.time_ns()
         process.send(msgspec.structs.replace(plan, keeps_coverage=not self._job.traced))
         outcome = None
@@ -169,6 +171,9 @@ class Session:
         if limit.cancelled_caught:
             outcome = error_outcome(f"Collecting the tests timed out after {self.timeout:g} s")
         elif not isinstance(message, Collected):
+            if process.is_early and process.ended and (process.ended.exit_code or 0) < 0:
+                self._job.began_ns = None
+                return
             outcome = outcome or ended_early(process, "before it had collected the tests")
         elif complaint := self._complaint(process):
             outcome = error_outcome(complaint)

@@ -74,6 +74,13 @@ def test_it_is_not_used_once_something_that_it_has_read_has_changed(suite):
         suite.await_calibration()
 
 
+def test_a_kill_that_the_daemon_learns_of_late_is_no_error_either(suite):
+    waiting = waiting_process(suite)
+    dies = f"import os\nif os.getpid() == {waiting}: os.kill({waiting}, 9)"
+    suite.write({"shop.py": f"{dies}\ndef price(): return 2"})
+    assert suite.statuses() == {PRICE: "failed"}
+
+
 def test_a_save_is_still_run_if_that_process_has_been_killed(suite):
     os.kill(waiting_process(suite), 9)
     suite.write({"shop.py": "def price(): return 2"})
