@@ -4,7 +4,7 @@ A test between two others may find its value in a cache in either order, and the
 cached function in either order, for other keys. But whichever comes first runs it more often.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 from eb_daemon.kinds.base import Report
 from eb_daemon.model.case import Case
@@ -26,10 +26,7 @@ class BothOrders:
         trace.writes |= writes
         if counts != trace.counts:
             forward, backward = _calls(counts), _calls(trace.counts)
-            words = defaultdict[str, list[str]](list)
-            for path, word in (forward - backward) + (backward - forward):
-                words[path].append(word)
-            trace.varying = [(path, " ".join(each)) for path, each in words.items()]
+            trace.varying = list((forward - backward) + (backward - forward))
         trace.counts = []
         self._report(case, outcome, trace)
 

@@ -172,7 +172,6 @@ class Session:
             outcome = error_outcome(f"Collecting the tests timed out after {self.timeout:g} s")
         elif not isinstance(message, Collected):
             if process.is_early and process.ended and (process.ended.exit_code or 0) < 0:
-                self._job.began_ns = None
                 return
             outcome = outcome or ended_early(process, "before it had collected the tests")
         elif complaint := self._complaint(process):
