@@ -30,7 +30,7 @@ await("a lens", function()
   local modern = vim.fn.has("nvim-0.12") == 1
   local first = vim.lsp.codelens.get(modern and { bufnr = 0 } or 0)[1]
   local title = first and (first.lens or first).command.title or ""
-  return title:find("passed") and io.write(title, "\\n") and true
+  return title:find("✓ passed", 1, true) and io.write(title, "\\n") and true
 end)
 """
 
