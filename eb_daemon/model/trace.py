@@ -108,7 +108,7 @@ class Trace(msgspec.Struct):
     counts: list[tuple[str, str]] = []
     """Likewise, with how often each function was called, if that was counted."""
     varying: list[tuple[str, str]] = []
-    """Like `code`: the functions that the case calls more often in one order than in the other."""
+    """Like `code`: the functions whose calls vary with the order, as those behind a cache do."""
     only_native: bool = False
     """It is inexact only for native code in its own process, which does not run Python source."""
     sharing: "Sharing | None" = None

@@ -26,9 +26,12 @@ async def run_tests(job: Job, report: Report) -> None:
     session = Session(job)
     try:
         if job.trial == "reversed":
-            orders = BothOrders(report)
-            await _Runner(job, session, orders.take_forward).run()
+            orders = BothOrders()
+            forward = _Runner(job, session, orders.take_forward)
+            await forward.run()
             await _Runner(job, session, orders.take_backward, is_reversed=True).run()
+            for result in orders.results(forward.order):
+                report(*result)
         else:
             await _Runner(job, session, report).run()
     finally:
@@ -47,6 +50,8 @@ class _Runner:
         self._held: list[tuple[Case, Outcome, Trace]] = []
         """They wait for the end of their process: the last, and any that others may write for."""
         self._crashes = 0
+        self.order: list[str] = []
+        """Of the tests as they ran, which is not always how they are reported."""
 
     async def run(self) -> None:
         job, whole = self._job, False
@@ -113,6 +118,7 @@ class _Runner:
 
     def _end(self, name: str, number: int, outcome: Outcome, traces: CaseTraces) -> None:
         self._done.add(name)
+        self.order.append(name)
         if case := self._waiting.get(name):
             self._send(case, outcome, traces.of_test(number, case, outcome), traces)
         else:
