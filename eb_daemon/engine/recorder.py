@@ -11,7 +11,6 @@ from eb_daemon.inputs.index import Changes
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
-from eb_daemon.model.trace import Scope
 
 if TYPE_CHECKING:
     from eb_daemon.engine.shared_run import SharedRun
@@ -50,11 +49,6 @@ class Recorder:
         ]
         runner.keep_saved(runs)
         return runs
-
-    def foresee(self, job: Job, scope: Scope, changes: Changes) -> None:
-        if shared := self._shared.get(job):
-            shared.inputs.note_changes_in(changes)
-            shared.inputs.of_scope(scope)
 
     def record(
         self, run: Run, retry: RetryState, changes: Changes, saved_meanwhile: Collection[str] = ()

@@ -6,7 +6,6 @@ It is a part of the loop. Only `_execute` runs beside that, and it only leaves m
 import dataclasses
 import math
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import Protocol
@@ -27,11 +26,10 @@ from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.table import EngineState
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.inputs.index import Changes
-from eb_daemon.kinds.base import Job
 from eb_daemon.model.case import check_id_of
 from eb_daemon.model.outcome import error_outcome
 from eb_daemon.model.record import Record
-from eb_daemon.model.trace import Scope, Trace
+from eb_daemon.model.trace import Trace
 from eb_daemon.results.lookup import ResultCache
 from eb_daemon.results.stores.locks import KeyLock
 
@@ -59,7 +57,6 @@ class Runs:
     ended: list[Run] = dataclasses.field(default_factory=list)
     """Those that wait for `conclude`."""
     recorder: Recorder = dataclasses.field(init=False)
-    _foreseen: list[tuple[Job, Scope]] = dataclasses.field(default_factory=list)
     _scopes: dict[str, anyio.CancelScope] = dataclasses.field(default_factory=dict)
     _locks: dict[str, KeyLock] = dataclasses.field(default_factory=dict)
 
@@ -96,8 +93,6 @@ class Runs:
 
     async def conclude(self, group: TaskGroup) -> list[Record]:
         """Those that have ended. Returns the records that they came to."""
-        while self._foreseen:
-            await self.apply(await run_sync(self._foresee, *self._foreseen.pop()))
         ended, self.ended, records = self.ended, [], []
         for job, runs in groupby(ended, key=lambda run: run.job):
             some = list(runs)
@@ -162,19 +157,8 @@ class Runs:
             self.ended.append(run)
             self.wake()
 
-        runs[0].job.foresee = self._note_foreseen
         with scope:
             await self.runner.execute(runs, end)
-
-    def _note_foreseen(self, job: Job, scope: Scope) -> None:
-        self._foreseen.append((job, scope))
-        self.wake()
-
-    def _foresee(self, job: Job, scope: Scope) -> events.FilesChanged | None:
-        changes = Changes()
-        with suppress(Exception):  # Recording its first run meets the same, and reports it.
-            self.recorder.foresee(job, scope, changes)
-        return self.as_event(changes)
 
     def _record_all(
         self, runs: list[Run]

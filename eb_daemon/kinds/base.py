@@ -19,7 +19,7 @@ from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import Server
-from eb_daemon.model.trace import Restamps, Scope, Trace
+from eb_daemon.model.trace import Restamps, Trace
 
 Pool = Literal["scripts", "judges", "rules", "globs"]
 Report = Callable[[Case, Outcome, Trace], None]
@@ -98,8 +98,6 @@ class Job:
     """For their collection: all that it finds will be asked for at once."""
     began_ns: int | None = None
     """Set by a kind whose process was under way before the job."""
-    foresee: Callable[["Job", Scope], None] = lambda job, scope: None
-    """Told what its cases will build on, the engine works that out while they run."""
     restamps: Restamps = field(default_factory=dict)
     """Kept up to date by a kind whose cases share a process."""
     trial: TrialKind | None = None

@@ -96,8 +96,6 @@ class Session:
             try:
                 if kept.launch == launch and await self._is_usable(kept, plan):
                     job.began_ns = kept.ahead_since_ns
-                    if kept.plan is None:
-                        job.foresee(job, kept.tracer.everything())
                     return kept
             except BaseException:
                 kept.discard()
