@@ -1,6 +1,7 @@
 """What a script is given in the daemon, and what its ending turns into."""
 
 import json
+import os
 
 import pytest
 
@@ -67,6 +68,17 @@ def test_what_the_interpreter_cannot_follow_makes_a_check_inexact(project, sourc
     assert not explanation["exact"]
     assert because in "; ".join(explanation["inexact_because"])
     assert {"path": ".", "kind": "project"} in explanation["inputs"]
+
+
+@pytest.mark.skipif(not os.path.exists("/etc/ld.so.cache"), reason="needs glibc's list")
+def test_looking_up_a_system_library_reads_their_list_and_stays_exact(project):
+    project.config("[daemon]\nstrace = false\n")
+    project.script("c", "import ctypes.util; assert ctypes.util.find_library('c')")
+    daemon = project.start()
+    assert daemon.verdict("c")["status"] == "passed"
+    explanation = daemon.call("explain", check="c", all=True)
+    assert explanation["exact"]
+    assert "/etc/ld.so.cache" in [each["path"] for each in explanation["inputs"]]
 
 
 def test_what_a_script_wrote_before_reading_is_no_input(project):

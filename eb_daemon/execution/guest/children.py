@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 _BOOT = f"{folder_of(__file__)}/boot.py"
 _SHELL = "/bin/sh"
+_LISTS_LIBRARIES = ["/sbin/ldconfig", "-p"]
+"""`ctypes.util.find_library` starts it, and importing trio calls that."""
 _MEANS_NOTHING_TO_A_SHELL = " %+,-./:=@_"
 _environment = os.environ
 
@@ -114,6 +116,9 @@ class _Children:
         if program is None or not argv or any("\0" in argument for argument in argv):
             return None  # The caller is about to get the usual error.
         if _asks_about_the_machine():
+            return None
+        if argv == _LISTS_LIBRARIES:
+            journal.read("open", "/etc/ld.so.cache")
             return None
         journal.effect()
         if journal.tracer == "none":

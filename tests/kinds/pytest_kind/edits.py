@@ -77,6 +77,17 @@ FUNCTIONS = [
     ),
     Scenario("function_of_several_tests", TEST_THRICE, PRICE),
     Scenario(
+        "handler_that_tests_leave_behind",
+        "@thrice\ndef test_THIS(turn): assert THIS.add_and_call() == {1}",
+        code="""
+            _handlers = []
+            def price(): return <<1|2>>
+            def add_and_call():
+                _handlers.append(price)
+                return {handler() for handler in _handlers}
+        """,
+    ),
+    Scenario(
         "function_that_an_edit_brings_into_use",
         TEST,
         "def price(): return <<1|base()>>\ndef base(): return <<1|1|2>>",
