@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from eb_daemon.fs.read import is_sqlite
 from eb_daemon.paths import HOME
 
 SKIPPED_FOLDERS = frozenset(
@@ -30,9 +31,13 @@ _EDITOR_FILE = re.compile(
 )
 
 
-@lru_cache(maxsize=8192)  # A script's libraries are asked about after each of its runs.
 def is_noise(path: str) -> bool:
     """Whether merely running a check changes `path`."""
+    return _is_named_as_noise(path) or (path.endswith("-shm") and is_sqlite(path[: -len("-shm")]))
+
+
+@lru_cache(maxsize=8192)  # A script's libraries are asked about after each of its runs.
+def _is_named_as_noise(path: str) -> bool:
     return _NOISE.search(path) is not None
 
 

@@ -30,7 +30,7 @@ def listed_type(path: str) -> str | None:
 def _is_noise(entry: os.DirEntry[str]) -> bool:
     # The test on the name spares most entries of a large tree the regular expression.
     name = entry.name
-    suspect = name[0] in "._" or name.endswith(".lock") or name.startswith(("pytest-", "state"))
+    suspect = name.startswith((".", "_", "pytest-", "state")) or name.endswith((".lock", "-shm"))
     return suspect and is_noise(entry.path)
 
 

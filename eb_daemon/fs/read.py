@@ -29,6 +29,13 @@ def read_bytes(path: str, limit: int = MAX_BYTES) -> bytes:
         os.close(descriptor)
 
 
+def is_sqlite(path: str) -> bool:
+    try:
+        return os.path.isfile(path) and read_bytes(path, 16).startswith(b"SQLite format 3")
+    except OSError:
+        return False
+
+
 def to_text(content: bytes, errors: str = "strict") -> str:
     """UTF-8, UTF-16 or UTF-32, as `json.loads` reads bytes. Raises `UnicodeDecodeError`."""
     return content.decode(json.detect_encoding(content), errors)

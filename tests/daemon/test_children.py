@@ -119,13 +119,22 @@ def test_queries_of_one_database_follow_it_and_stay_quiet(project, checks, journ
     for name in "abc":
         checks.script(name, query, noted_after="import sqlite3\nsqlite3.connect(':memory:')\n")
     daemon = project.start()
-    # A reader makes a write-ahead log and removes it, and each one that overlaps it runs again.
-    most = 7 if journal == "wal" else 4
-    assert max(checks.settle(daemon).values()) <= most
+    assert max(checks.settle(daemon).values()) <= 4
     project.write("docs/page.md", "Mended.\n")
     assert not checks.settle(daemon)
     execute("insert into t values (1)")
-    assert max(checks.settle(daemon, a="failed", b="failed", c="failed").values()) <= most
+    assert max(checks.settle(daemon, a="failed", b="failed", c="failed").values()) <= 4
+    assert "db-shm" not in [each["path"] for each in daemon.call("explain", check="a")["inputs"]]
+
+
+def test_a_file_that_is_only_named_like_a_databases_shared_memory_is_an_input(project, checks):
+    project.write("demo", "A program.\n")
+    project.write("demo-shm", "good\n")
+    checks.command("grep", ["grep", "-q", "good", "demo-shm"])
+    daemon = project.start()
+    checks.settle(daemon)
+    project.write("demo-shm", "poor\n")
+    assert checks.settle(daemon, grep="failed") == {"grep": 1}
 
 
 def test_a_row_that_an_open_connection_left_in_the_write_ahead_log_is_noticed(project, checks):

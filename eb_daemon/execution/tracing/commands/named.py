@@ -6,14 +6,13 @@ import re
 import stat
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import zip_longest
 
 from eb_daemon.execution.tracing.commands.expand import Invocation
 from eb_daemon.execution.tracing.commands.operands import Use, operands
 from eb_daemon.execution.tracing.events import TraceEvent, lineage
 from eb_daemon.fs import globs
-from eb_daemon.fs.read import read_bytes
+from eb_daemon.fs.read import is_sqlite, read_bytes
 from eb_daemon.fs.stat import latest_change
 
 _BUILT_IN = frozenset(
@@ -25,7 +24,6 @@ _FLAGS = {"write": os.O_TRUNC, "append": os.O_APPEND}
 _FILE_NAME = re.compile(r"[^\n$`:=|\\^]*\.[\w*?{},]{1,12}")
 _PLAIN_NAME = re.compile(r"[\w.*?{},+\[\]-]{0,19}|(?:[^\W\d]|[.*-])+")
 _ANY_NAME = "*"
-_SQLITE = b"SQLite format 3"
 _LONGEST_WORD = 1024
 
 
@@ -83,7 +81,7 @@ def _operand(word: str, use: Use, cwd: str) -> Iterator[TraceEvent]:
         yield seen._replace(call="list")
     elif seen.found or not globs.has_wildcards(word):
         yield _without_entries(seen) if use == "look" else seen
-        if _is_database(seen):  # Its latest rows are in its write-ahead log.
+        if is_sqlite(seen.path):  # Its latest rows are in its write-ahead log.
             yield TraceEvent(0, "named", f"{seen.path}-wal")
     else:
         yield TraceEvent(0, "matched", os.path.join(globs.escape(cwd), word))
@@ -100,12 +98,6 @@ def _look(call: str, path: str) -> TraceEvent:
     except OSError:
         return TraceEvent(0, call, path, found=False)
     return TraceEvent(0, call, path, found=True, inode=info.st_ino, mode=info.st_mode)
-
-
-def _is_database(seen: TraceEvent) -> bool:
-    with suppress(OSError):
-        return stat.S_ISREG(seen.mode or 0) and read_bytes(seen.path, 16).startswith(_SQLITE)
-    return False
 
 
 def _without_entries(seen: TraceEvent) -> TraceEvent:
