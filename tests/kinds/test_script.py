@@ -49,6 +49,8 @@ def test_a_traceback_of_an_inline_script_points_into_the_check_file(project):
         ("import os; os.system('true | true')", "it started a shell"),
         ("import os; os.system('ls .')", "it started ls"),
         ("import subprocess; subprocess.run(['true'])", "it started true"),
+        ("import subprocess; subprocess.run(['head', '-1', '2'])", "it started head"),
+        ("import subprocess; subprocess.run(['which', '-a', 'ls'])", "it started which"),
         ("import sqlite3; sqlite3.connect(':memory:')", "it used sqlite"),
         ("import ctypes; ctypes.CDLL(None).getpid()", "it used ctypes"),
         ("import lxml.etree", "it loaded the extension module lxml.etree"),
@@ -79,6 +81,30 @@ def test_looking_up_a_system_library_reads_their_list_and_stays_exact(project):
     explanation = daemon.call("explain", check="c", all=True)
     assert explanation["exact"]
     assert "/etc/ld.so.cache" in [each["path"] for each in explanation["inputs"]]
+
+
+def test_which_and_a_filter_are_followed_without_strace_but_a_namesake_is_not(project):
+    project.config("[daemon]\nstrace = false\n")
+    project.env["PATH"] = f"{project.root}/bin:/usr/bin:/bin"
+    project.write("list", "first\nsecond\n")
+    project.script(
+        "c",
+        """
+        import subprocess
+        line = subprocess.check_output(["head", "-1"], stdin=open("list"), text=True)
+        assert subprocess.run(["which", line.strip()]).returncode == 0
+        """,
+    )
+    daemon = project.start()
+    assert daemon.verdict("c")["status"] == "failed"
+    project.write("bin/first", "").chmod(0o755)
+    assert daemon.verdict("c")["status"] == "passed"
+    project.write("list", "second\n")
+    assert daemon.verdict("c")["status"] == "failed"
+    assert daemon.call("explain", check="c")["exact"]
+    project.write("bin/head", "#!/bin/sh\necho first\n").chmod(0o755)
+    assert daemon.verdict("c")["status"] == "passed"
+    assert daemon.call("explain", check="c")["inexact_because"] == ["it started head"]
 
 
 def test_what_a_script_wrote_before_reading_is_no_input(project):

@@ -15,6 +15,7 @@ from sys import _getframe
 
 from . import probe
 from .journal import GUEST_FILE, Journal, folder_of, is_standard, to_bytes, to_text
+from .known_programs import note_reads
 from .permission import Permission
 from .programs import Programs, Python
 
@@ -25,8 +26,6 @@ if TYPE_CHECKING:
 
 _BOOT = f"{folder_of(__file__)}/boot.py"
 _SHELL = "/bin/sh"
-_LISTS_LIBRARIES = ["/sbin/ldconfig", "-p"]
-"""`ctypes.util.find_library` starts it, and importing trio calls that."""
 _MEANS_NOTHING_TO_A_SHELL = " %+,-./:=@_"
 _environment = os.environ
 
@@ -115,10 +114,7 @@ class _Children:
         journal, argv = self._journal, list(map(to_text, arguments))
         if program is None or not argv or any("\0" in argument for argument in argv):
             return None  # The caller is about to get the usual error.
-        if _asks_about_the_machine():
-            return None
-        if argv == _LISTS_LIBRARIES:
-            journal.read("open", "/etc/ld.so.cache")
+        if _asks_about_the_machine() or note_reads(journal, programs, program, argv):
             return None
         journal.effect()
         if journal.tracer == "none":
