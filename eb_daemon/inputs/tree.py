@@ -28,6 +28,8 @@ class _File(NamedTuple):
     share: int
     """Its part of the tree's fingerprint, which is the XOR of all shares."""
     changed_at: int
+    pyc_stamp: int
+    """For a module, what a `.pyc` records of its source to tell whether it is out of date."""
 
 
 @dataclass(slots=True)
@@ -218,12 +220,17 @@ class Tree:
             racy = True
         relative = path.removeprefix(self.ignore.root).lstrip("/")
         share = _share(f"{relative}\0{value}") << 128 | _share(f"{path}\0{info.st_mode}\0{value}")
+        pyc_stamp = hash((int(info.st_mtime), info.st_size)) if path.endswith(".py") else 0
         if known is None or share != known.share:
             self._replace_share(path, known.share if known else 0, share)
             changed_at = max(changed_at, moment, latest_change(info, now))
+            if known and pyc_stamp and pyc_stamp == known.pyc_stamp:
+                # Python goes on using the `.pyc` until we remove it, so for a run that began
+                # before we noticed, the module changes now.
+                changed_at = max(changed_at, now)
         elif seen == known.signature:
             changed_at = known.changed_at
-        return _File(seen, racy, share, changed_at)
+        return _File(seen, racy, share, changed_at, pyc_stamp)
 
     def _drop_file(self, path: str, folder: _Folder, name: str, moment: int) -> None:
         if file := folder.files.pop(name, None):
@@ -272,7 +279,7 @@ def _is_dirty(path: str, folder: _Folder) -> bool:
     try:
         if hash(signature(os.fstat(descriptor))) != folder.signature:
             return True
-        for name, (known, racy, _, _) in folder.files.copy().items():
+        for name, (known, racy, _, _, _) in folder.files.copy().items():
             if racy or hash(signature(os.lstat(name, dir_fd=descriptor))) != known:
                 return True
     except OSError:
