@@ -1,5 +1,6 @@
 """Paths that are left out: folders that no walk enters, and noise that is never an input."""
 
+import os
 import re
 from functools import lru_cache
 
@@ -34,6 +35,13 @@ _EDITOR_FILE = re.compile(
 def is_noise(path: str) -> bool:
     """Whether merely running a check changes `path`."""
     return _is_named_as_noise(path) or (path.endswith("-shm") and is_sqlite(path[: -len("-shm")]))
+
+
+def is_noisy_entry(entry: os.DirEntry[str]) -> bool:
+    """For an entry of a folder that is no noise. Its name spares most of them `_NOISE`."""
+    name = entry.name
+    suspect = name.startswith((".", "_", "pytest-", "state")) or name.endswith((".lock", "-shm"))
+    return suspect and is_noise(entry.path)
 
 
 @lru_cache(maxsize=8192)  # A script's libraries are asked about after each of its runs.

@@ -3,7 +3,7 @@
 import os
 import stat
 
-from eb_daemon.fs.exclusions import is_noise
+from eb_daemon.fs.exclusions import is_noise, is_noisy_entry
 
 FILE, FOLDER, LINK, SPECIAL = "f", "d", "l", "s"
 
@@ -12,7 +12,7 @@ def list_folder(folder: str) -> dict[str, str]:
     """Each entry's type by its name, without noise. Empty for what cannot be listed."""
     try:
         with os.scandir(folder) as entries:
-            return {entry.name: _type(entry) for entry in entries if not _is_noise(entry)}
+            return {entry.name: _type(entry) for entry in entries if not is_noisy_entry(entry)}
     except (OSError, ValueError):
         return {}
 
@@ -25,13 +25,6 @@ def listed_type(path: str) -> str | None:
         return None
     types = {stat.S_IFREG: FILE, stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK}
     return None if is_noise(path) else types.get(mode, SPECIAL)
-
-
-def _is_noise(entry: os.DirEntry[str]) -> bool:
-    # The test on the name spares most entries of a large tree the regular expression.
-    name = entry.name
-    suspect = name.startswith((".", "_", "pytest-", "state")) or name.endswith((".lock", "-shm"))
-    return suspect and is_noise(entry.path)
 
 
 def _type(entry: os.DirEntry[str]) -> str:

@@ -30,7 +30,7 @@ async def run_tests(job: Job, report: Report) -> None:
             forward = _Runner(job, session, orders.take_forward)
             await forward.run()
             await _Runner(job, session, orders.take_backward, is_reversed=True).run()
-            for result in orders.results(forward.order):
+            for result in orders.results(list(forward.done)):
                 report(*result)
         else:
             await _Runner(job, session, report).run()
@@ -45,13 +45,11 @@ class _Runner:
         self._session, self._is_reversed = session, is_reversed
         self._job, self._report, self._root = job, report, str(job.project.root)
         self._waiting = {case.id: case for case in job.cases}
-        self._done: set[str] = set()
-        """With those that ran only as company."""
+        self.done: dict[str, None] = {}
+        """In the order in which they ran, with those that ran only as company."""
         self._held: list[tuple[Case, Outcome, Trace]] = []
         """They wait for the end of their process: the last, and any that others may write for."""
         self._crashes = 0
-        self.order: list[str] = []
-        """Of the tests as they ran, which is not always how they are reported."""
 
     async def run(self) -> None:
         job, whole = self._job, False
@@ -72,12 +70,10 @@ class _Runner:
     async def _run_in(self, process: PytestProcess, extent: Extent) -> bool:
         """Returns whether what is left has to be run with all the others."""
         suite = Suite(process, self._session.surroundings)
-        is_whole = extent.is_whole and not self._done
+        is_whole = extent.is_whole and not self.done
         traces = CaseTraces(self._job, self._session, process, suite, is_whole=is_whole)
         ids = known_ids(suite.tests, self._job.siblings)
-        chosen = [
-            n for n, name in enumerate(ids) if name in extent.tests and name not in self._done
-        ]
+        chosen = [n for n, name in enumerate(ids) if name in extent.tests and name not in self.done]
         if not process.ahead_since_ns:
             process.send(chosen[::-1] if self._is_reversed else chosen)
         self._report_uncollected(suite, set(ids), traces)
@@ -117,8 +113,7 @@ class _Runner:
             self._send(case, outcome, traces.of_file(case))
 
     def _end(self, name: str, number: int, outcome: Outcome, traces: CaseTraces) -> None:
-        self._done.add(name)
-        self.order.append(name)
+        self.done[name] = None
         if case := self._waiting.get(name):
             self._send(case, outcome, traces.of_test(number, case, outcome), traces)
         else:
@@ -168,7 +163,7 @@ class _Runner:
         case, outcome, trace = self._held.pop()
         if not (is_explained or is_whole or self._crashes):
             # What only a part of the suite fails to do says nothing.
-            self._waiting[case.id], self._done = case, set()
+            self._waiting[case.id], self.done = case, {}
             return True
         if not is_explained:
             if ended := process.ended:
