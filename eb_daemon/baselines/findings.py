@@ -90,7 +90,11 @@ def problem_key(problem: Problem, root: str) -> str:
 
 def _lines(verdict: Verdict, outcome: Outcome | None, root: str) -> Sequence[PrintedLine] | None:
     """Not for an error, which may have ended the script at any line."""
-    if outcome is None or verdict.status != "failed" or verdict.type != "deterministic":
+    if (
+        outcome is None
+        or verdict.status != "failed"
+        or verdict.type not in ("deterministic", "command")
+    ):
         return None
     return printed_lines(outcome.stdout, outcome.stderr, root)
 

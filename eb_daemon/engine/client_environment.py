@@ -52,17 +52,21 @@ def _differences(
     """For each check that has any: the variables that matter to it, and have another value."""
     ours, theirs = (as_outside_hooks(str(project.root), side) for side in (ours, theirs))
     names = differing(ours, theirs)
-    by_kind: dict[str, list[str]] = {}
-    paths = _SearchPaths(ours.get("PATH", ""), theirs.get("PATH", ""))
+    alike: dict[tuple[str, str], tuple[list[str], _SearchPaths]] = {}
     # A suite's tests are thousands, and mostly alike.
     variables, read_among = cache(_variables_in), cache(partial(_read_among, names))
     found = {}
     for check in checks if names else ():
         if check.root.record is None:
             continue
-        if (kind := check.check.definition.type) not in by_kind:
-            by_kind[kind] = [n for n in names if _alters_settings(check, project, ours, theirs, n)]
-        matter = set(by_kind[kind])
+        kind = check.root.spec.kind
+        if (key := (check.check.definition.type, kind.working_folder(check.check))) not in alike:
+            sides = (kind.environment(check.check, project, side) for side in (ours, theirs))
+            alike[key] = (
+                [n for n in names if _alters_settings(check, project, ours, theirs, n)],
+                _SearchPaths(*(side.get("PATH", "") for side in sides)),
+            )
+        matter, paths = set(alike[key][0]), alike[key][1]
         for record in check.records:
             asked = frozenset[str]().union(*map(variables, InternedMap.of(record.inputs).parts))
             read = set(read_among(asked, record.mentioned)) - matter

@@ -1,6 +1,6 @@
 """A program to run, and how it ended."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,8 @@ class Command:
     """In place of `timeout`, for a caller who learns the deadline only after the start."""
     notice: Path | None = None
     """A file to create before the program is interrupted, so that it can tell who does it."""
+    on_start: Callable[[int], None] | None = None
+    """Is told the program's process id, which is that of its group too."""
 
 
 @dataclass(frozen=True)

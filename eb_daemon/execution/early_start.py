@@ -95,7 +95,7 @@ class EarlyStart:
             (folder / "on-trial").touch()
         command = replace(launch.through_guest("early", folder), time_limit=self._time_limit)
         self._time_limit.deadline = anyio.current_time() + _LONGEST_IMPORT_SECONDS
-        tracer = RunTracer(strace, startups, folder, command, launch.tracer, launch.startup)
+        tracer = RunTracer(strace, startups, folder, command, launch)
         self.tracer = tracer
         with tracer, NamedPipe(folder / "go") as go:
             ended = None

@@ -187,6 +187,8 @@ class ForkServer:
                         tasks.start_soon(capture.follow)
                     try:
                         with command.time_limit or anyio.move_on_after(command.timeout):
+                            if command.on_start:
+                                command.on_start(await child.started())
                             code = await child.ended(command.argv[0])
                     except OSError as error:
                         failure = error  # Raised below, outside an exception group.

@@ -41,9 +41,12 @@ def work_trees_around(root: str) -> list[str]:
     return [folder for folder in folders if os.path.exists(f"{folder}/.git")]
 
 
-def repository_inputs(work_tree: str) -> Iterator[Input]:
-    """`HEAD`, the index and the refs."""
+def repository_inputs(work_tree: str, *, whole: bool) -> Iterator[Input]:
+    """`HEAD`, the index and the refs. Unless `whole`, only which files are to be ignored."""
     own, common = git_folders(work_tree)
+    if not whole:
+        yield Input("content", f"{common}/info/exclude")
+        return
     yield from (Input("content", f"{own}/{name}") for name in ("HEAD", "index"))
     yield from (Input("content", f"{common}/{name}") for name in ("packed-refs", "config"))
     # A linked worktree has refs of its own, and with a reftable its `HEAD` is among them.

@@ -41,5 +41,13 @@ def to_text(content: bytes, errors: str = "strict") -> str:
     return content.decode(json.detect_encoding(content), errors)
 
 
+def read_text(path: str) -> str:
+    """Empty for a file that cannot be read, which its tool cannot use either."""
+    try:
+        return to_text(read_bytes(path), "replace")
+    except (OSError, ValueError):
+        return ""
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]

@@ -237,7 +237,9 @@ class _Resolver:
         tree = self._index.tree
         self._add_unless_ignored([Input("presence", f"{root}/.git")])
         for work_tree in {*git.work_trees_around(root), *tree.work_trees}:
-            self._add_unless_ignored(git.repository_inputs(work_tree))
+            self._add_unless_ignored(
+                git.repository_inputs(work_tree, whole=self._trace.may_read_git)
+            )
         self._add_unless_ignored(
             installation_inputs({root, *packages_around(root), *tree.packages})
         )

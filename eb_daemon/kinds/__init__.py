@@ -8,6 +8,7 @@ from eb_daemon.model.check import Check, Definition
 
 _MODULES = {
     "deterministic": "script",
+    "command": "command",
     "pytest": "pytest",
     "harness_judge": "judge",
     "json_schema": "rules.json_schema",

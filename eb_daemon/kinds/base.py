@@ -149,6 +149,16 @@ class Kind:
         """The settings that a verdict depends on, as data that msgspec can encode."""
         return None
 
+    def working_folder(self, check: Check) -> str:
+        """From the root. Checks of one kind in one folder have the same tools."""
+        return "."
+
+    def environment(
+        self, check: Check, project: Project, given: Mapping[str, str]
+    ) -> Mapping[str, str]:
+        """What its processes get in place of `given`."""
+        return given
+
     def shared_settings(self, check: Check, project: Project) -> object:
         """`settings` as other machines and versions of ours have them. `None` shares no result."""
         return None

@@ -86,6 +86,8 @@ class Trace(msgspec.Struct):
     """Why `accesses` may be incomplete, such as "it started git". Empty when it is exact."""
     only_for_servers: bool = False
     """It is inexact for no other reason than that a server may have read the project's files."""
+    may_read_git: bool = True
+    """Whether git's index or refs may be among what an inexact run read unseen."""
     remedy: str | None = None
     """What would make an inexact run exact."""
     programs: list[Program] = []

@@ -35,9 +35,7 @@ def run_traced(project, source, *, tracer="audit", python=sys.executable):
                 assert await executor.strace.unavailable(project.env) is None
             launch = Launch(python, startup, project.root, script, "", tracer, project.env)
             command = launch.through_guest("run", folder)
-            with RunTracer(
-                executor.strace, executor.startups, folder, command, tracer, startup
-            ) as run:
+            with RunTracer(executor.strace, executor.startups, folder, command, launch) as run:
                 return await run.follow(executor.launcher.run, command), await run.findings()
 
     return anyio.run(main)

@@ -41,5 +41,5 @@ export default defineConfig(
   },
   importsPointDown,
   { files: ["eb_daemon/frontends/web/**"], languageOptions: { globals: globals.browser } },
-  { files: ["eb_daemon/kinds/**"], languageOptions: { globals: globals.node } },
+  { files: ["eb_daemon/{kinds,execution}/**"], languageOptions: { globals: globals.node } },
 );

@@ -14,7 +14,7 @@ from stat import S_ISFIFO, S_ISSOCK
 from sys import _getframe
 
 from . import probe
-from .journal import GUEST_FILE, Journal, folder_of, is_standard, to_bytes, to_text
+from .journal import GUEST_FILE, SHOWN_COMMAND, Journal, folder_of, is_standard, to_bytes, to_text
 from .known_programs import note_reads
 from .permission import Permission
 from .programs import Programs, Python
@@ -138,7 +138,7 @@ class _Children:
         if journal.tracer == "audit" or passes_descriptors or not fits:
             plain = words if program == _SHELL else [program]
             name = plain[0].rpartition("/")[2] if plain else "a shell"
-            journal.blind(f"it started {name}")
+            journal.blind(f"it started {name}", SHOWN_COMMAND)
         elif journal.tracer == "prefix":
             return self._under_strace(programs.cwd, argv, self._is_awaited(stderr))
         return None

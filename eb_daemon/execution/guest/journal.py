@@ -46,6 +46,9 @@ MARK = ".//.///.////"
 ENTRY_LIMIT = 200_000
 BY_FUNCTION = "by-function"
 """Where a run's folder has this file, its Pythons report which of the project's functions run."""
+ROOT_ON_PATH = "root-on-path"
+"""Where it has this one, the script can import from the folder in which it starts."""
+SHOWN_COMMAND = "a command"
 GAVE_UP = 125
 """The exit status of a process that leaves the script to another. Never that of a pass."""
 
@@ -216,9 +219,12 @@ class Journal:
             exit_now(GAVE_UP)
         self.has_had_effects = True
 
-    def blind(self, reason: str) -> None:
-        """The process is about to do what only strace could follow."""
-        self.note_once("blind", reason)
+    def blind(self, reason: str, by: str = "") -> None:
+        """The process is about to do what only strace could follow.
+
+        `by` is the package with the native code, or `SHOWN_COMMAND` if the daemon has seen it.
+        """
+        self.note_once("blind", reason, by)
         if self.active and self.tracer == "prefix" and self.is_script and not self.has_had_effects:
             self.note("gave up", "")  # It has done nothing yet, so it can start again under strace.
             exit_now(GAVE_UP)

@@ -8,7 +8,7 @@ import sys
 
 from . import command_line
 from .bytecode import machinery
-from .journal import GUEST_FILE, Journal
+from .journal import GUEST_FILE, Journal, is_standard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -40,6 +40,12 @@ def set_command_line(arguments: list[str]) -> command_line.PythonCommand:
         else:
             sys.path.insert(0, os.path.dirname(os.path.realpath(command.target)))
     return command
+
+
+def import_from_here() -> None:
+    """After the standard library, which a project's `types.py` must not replace."""
+    standard = [position for position, folder in enumerate(sys.path) if is_standard(folder)]
+    sys.path.insert(max(standard, default=0) + 1, os.getcwd())
 
 
 def load(command: command_line.PythonCommand, journal: Journal) -> Main:

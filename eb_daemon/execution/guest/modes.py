@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from . import bytecode, interrupts, main_module, patches
-from .journal import BY_FUNCTION, Journal
+from .journal import BY_FUNCTION, ROOT_ON_PATH, Journal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
     if mode == "pytest":
         return pytest_start.prepare(journal, folder, tracer, argv)
     command = main_module.set_command_line(argv)
+    if mode != "child" and journal.stat(f"{folder}/{ROOT_ON_PATH}"):
+        main_module.import_from_here()
     patches.start(journal, folder, tracer, is_script=mode != "child")
     if follows_functions:
         source_use.install(journal, functions.Functions(journal, at_once=True))

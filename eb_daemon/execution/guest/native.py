@@ -49,8 +49,9 @@ class NativeCode:
         if extension is not None and not is_standard(extension):
             self._journal.read("stat", self._journal.absolute(extension))
             # mypyc compiles a package's Python to one shared library of such a name.
-            if module.partition(".")[0] not in HARMLESS and not module.endswith("__mypyc"):
-                self._journal.blind(f"it loaded the extension module {module}")
+            package = module.partition(".")[0]
+            if package not in HARMLESS and not module.endswith("__mypyc"):
+                self._journal.blind(f"it loaded the extension module {module}", package)
 
     def _load_library(self, name: Any) -> None:
         if name is not None:  # Importing ctypes opens the interpreter itself.

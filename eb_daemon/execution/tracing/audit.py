@@ -18,7 +18,9 @@ class Report:
     | `code` | It executed the Python file `path`, which is no part of a library |
     | `bytecode` | It keeps compiled modules under the prefix `path` |
     | `lookup` | It asked for the address of the host `path` |
-    | `blind` | The process did what only strace could follow; `path` says what |
+    | `blind` | The process did what only strace could follow; `path` says what, |
+    | | and `other` through what: see `Journal.blind` |
+    | `node` | A Node.js process began, or started the command in `path`: see `node_preload.cjs` |
     | `watch` | For that, the open sockets of the process group `flags` are worth a look |
     | `backup` | It has copied `path` to `other`, and is about to overwrite it |
     | `gave up` | It has ended itself for that, before it had any effect |

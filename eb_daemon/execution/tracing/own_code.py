@@ -11,8 +11,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from eb_daemon.execution.tracing.clock import clock_in_command, clock_in_python, clock_in_text
-from eb_daemon.execution.tracing.commands.expand import Invocation, read_text
+from eb_daemon.execution.tracing.commands.expand import Invocation
 from eb_daemon.fs.exclusions import SKIPPED_FOLDERS
+from eb_daemon.fs.read import read_text
 from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.paths import display_path
 

@@ -8,19 +8,24 @@ from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import anyio
 import anyio.to_thread
 
 from eb_daemon.execution.background import Background, until_done
 from eb_daemon.execution.command import Command, CompletedProcess
+from eb_daemon.execution.guest.journal import SHOWN_COMMAND
 from eb_daemon.execution.pipes import NamedPipe, read_some
 from eb_daemon.execution.tracing.access import AccessSet
 from eb_daemon.execution.tracing.audit import Report
+from eb_daemon.execution.tracing.commands.expand import expand
+from eb_daemon.execution.tracing.commands.git_use import GitUse
+from eb_daemon.execution.tracing.commands.lookup import Lookup
 from eb_daemon.execution.tracing.commands.named import NamedPaths
 from eb_daemon.execution.tracing.commands.questions import answer
 from eb_daemon.execution.tracing.commands.review import CommandReview
+from eb_daemon.execution.tracing.commands.shell import SHELLS
 from eb_daemon.execution.tracing.connections import Address, Connections
 from eb_daemon.execution.tracing.events import TraceEvent
 from eb_daemon.execution.tracing.open_sockets import watch_sockets
@@ -55,6 +60,19 @@ class Findings:
     """The files of modules that it is seen to have imported."""
 
 
+class Traceable(Protocol):
+    """What a tracer needs to know of a `Launch`."""
+
+    @property
+    def root(self) -> Path: ...
+    @property
+    def tracer(self) -> Tracer: ...
+    @property
+    def startup(self) -> Startup: ...
+    @property
+    def is_python(self) -> bool: ...
+
+
 class RunTracer:
     def __init__(
         self,
@@ -62,22 +80,21 @@ class RunTracer:
         startups: Startups,
         folder: Path,
         command: Command,
-        tracer: Tracer,
-        startup: Startup,
+        launch: Traceable,
     ) -> None:
-        """`folder` is the run's own. `startup` is that of the Python that `command` starts."""
-        self.folder = folder
-        self.commands = CommandReview(str(command.cwd))
+        """`folder` is the run's own."""
+        self.folder, self._root, tracer = folder, str(launch.root), launch.tracer
+        self.commands = CommandReview(self._root)
         self.when_cancelled: Trace | None = None
         """What a cancelled run did, up to the end of its cleaning up."""
         self._paused = anyio.Event()
         self._pauses: list[TraceEvent] = []
-        self._command, self._tracer = command, tracer
+        self._command, self._tracer, self._is_python = command, tracer, launch.is_python
         self._strace, self._startups = strace, startups
         self._report = Report(folder)
         self._started_ns = self._report.create()
         self._accesses = self._new_accesses()
-        self._pending = [] if tracer == "none" else list(startup.events)
+        self._pending = list(launch.startup.events) if tracer != "none" and launch.is_python else []
         """Events of Python processes that are not in `_accesses` yet."""
         self._logs: dict[Log, int] = {}
         """With the number of its events that are."""
@@ -86,6 +103,7 @@ class RunTracer:
         self._looked_up: dict[str, None] = {}
         self._blind: dict[str, None] = {}
         self._named = NamedPaths()
+        self._git_use = GitUse()
         self._connections = Connections()
         self._backups: list[tuple[str, bytes]] = []
         self._watched: set[int] = set()
@@ -99,6 +117,26 @@ class RunTracer:
 
     def __exit__(self, *exception: object) -> None:
         self._exits.close()
+
+    async def admit(self, found: Lookup) -> bool:
+        """Do for a check's command what a Python does for its child. False if it must not run."""
+        command, is_python = found.command, self._is_python
+        commands, question = expand(command), TraceEvent(0, "command", "")
+        self._pending.append(
+            TraceEvent(0, "program", str(found.program), ok=False, other=command.cwd)
+        )
+        fixes = self.commands.fixes_in(commands)
+        if self._tracer == "none":
+            return True
+        self._pending += found.events
+        if self._tracer != "strace":
+            self._named.add(question, commands)
+            self._pending.append(question)
+        if not is_python:
+            self.commands.prepare_for_unfollowed(commands)
+            name = "a shell" if command.name in SHELLS else command.name
+            self._pending.append(TraceEvent(0, "blind", f"it started {name}", other=SHOWN_COMMAND))
+        return not fixes or await anyio.to_thread.run_sync(self.commands.permits, fixes)
 
     async def follow(
         self, start: Callable[[Command], Awaitable[CompletedProcess]], command: Command
@@ -115,6 +153,8 @@ class RunTracer:
                         log = self._open_log(self.folder / "strace.pipe", str(command.cwd))
                         command = self._strace.around(command, log)
                         tasks.start_soon(log.follow)
+                    elif not self._is_python:
+                        command = self._watched_from_outside(command, tasks)
                     try:
                         with self._break_off:
                             ended = await start(command)
@@ -190,6 +230,10 @@ class RunTracer:
             unanswered=[*refused, *self._looked_up][:REASON_LIMIT],
             fixer=self.commands.fixer,
             was_refused=self.commands.has_refused,
+            may_read_git=self._tracer != "audit"
+            or self._report.is_lost
+            or self._unheard_children > 0
+            or self._git_use.is_possible(self.commands.unfollowed),
         )
         tried = tuple(dict.fromkeys(map(str, unserved)))[:REASON_LIMIT]
         imported = self._code | self._accesses.imported
@@ -198,8 +242,16 @@ class RunTracer:
     async def mentions(self, script: bytes, path: Path) -> Mentions:
         """Call after `findings`, with the script's text and its file."""
         commands, files = list(self.commands.seen), self._code - {str(path)}
-        find = partial(mentions_in, script, files, commands, str(self._command.cwd))
+        find = partial(mentions_in, script, files, commands, self._root)
         return await anyio.to_thread.run_sync(find) if files or names_files(commands) else find()
+
+    def _watched_from_outside(self, command: Command, tasks: Background) -> Command:
+        def on_start(group: int) -> None:
+            tasks.start_soon(watch_sockets, group, self._connections)
+
+        report, unfollowed = str(self.folder / "report"), self.commands.unfollowed
+        environment = self._git_use.environment(command.environment, unfollowed, report)
+        return replace(command, environment=environment, on_start=on_start)
 
     async def _servers(self) -> tuple[list[Server], list[Address]]:
         seen = self._all_connections()
@@ -218,7 +270,7 @@ class RunTracer:
         return seen
 
     def _new_accesses(self) -> AccessSet:
-        return AccessSet(str(self._command.cwd), str(self.folder), self._started_ns)
+        return AccessSet(self._root, str(self.folder), self._started_ns)
 
     async def _answer(self, bell: NamedPipe, tasks: Background) -> None:
         while await read_some(bell.reader):
@@ -278,6 +330,9 @@ class RunTracer:
                     self._looked_up[encodable(event.path)] = None
                 case "blind":
                     self._blind[event.path] = None
+                    self._git_use.note_blindness(event.other)
+                case "node":
+                    self._git_use.note_node(event.path)
                 case "backup":
                     self._take_backup(event)
                 case "gave up":
@@ -299,7 +354,7 @@ class RunTracer:
 
     def _take_backup(self, event: TraceEvent) -> None:
         path = os.path.realpath(event.path)
-        if self.commands.is_unasked and path.startswith(f"{self._command.cwd}/"):
+        if self.commands.is_unasked and path.startswith(f"{self._root}/"):
             with suppress(OSError):  # The script has removed it.
                 self._backups.append((path, Path(event.other).read_bytes()))
 

@@ -20,13 +20,15 @@ Notes = tuple[str, ...]
 _NEEDS_STRACE = "needs strace"
 
 
-def choose_tracer(notes: Notes, script: str, *, traced: bool, has_strace: bool) -> Tracer:
+def choose_tracer(
+    notes: Notes, script: str, *, traced: bool, has_strace: bool, is_python: bool = True
+) -> Tracer:
     notes = notes if script in notes else ()
     if not traced:
         return "none"
     if not has_strace or RESISTS_STRACE in notes:
         return "audit"
-    return "strace" if _NEEDS_STRACE in notes else "prefix"
+    return "strace" if _NEEDS_STRACE in notes or not is_python else "prefix"
 
 
 def notes_after(notes: Notes, script: str, *, blind: bool, obstructed: bool) -> Notes:

@@ -1,14 +1,14 @@
 """The `pytest` kind: each test of a suite is a case, run by the project's own pytest."""
 
-import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from eb_daemon.execution.interpreter import choose_interpreter
+from eb_daemon.execution.interpreter import activated, choose_interpreter
 from eb_daemon.kinds.base import Job, Kind, Report, Traits
+from eb_daemon.kinds.cwd import Cwd, review_cwd
 from eb_daemon.model.case import MAX_CASES
 from eb_daemon.model.check import Check, Definition, FieldError
 from eb_daemon.model.outcome import Outcome
@@ -26,11 +26,10 @@ class Pytest(Definition, frozen=True, tag="pytest"):
     args: Annotated[
         tuple[str, ...], Meta(description="Arguments for pytest, one in each item.")
     ] = ()
-    cwd: Annotated[str, Meta(description="The folder to run pytest in, from the root.")] = "."
+    cwd: Cwd = "."
 
     def review(self, source: Path) -> Iterator[FieldError]:
-        if os.path.isabs(self.cwd) or "\0" in self.cwd:
-            yield FieldError(("cwd",), "`cwd` is a folder from the root, such as `packages/api`.")
+        yield from review_cwd(self.cwd)
         for index, argument in enumerate(self.args):
             if "\0" in argument:
                 yield FieldError(("args", index), "An argument cannot hold a zero byte.")
@@ -51,9 +50,18 @@ class PytestKind(Kind):
         return self.behaviour(check)
 
     def settings(self, check: Check, project: Project, environment: Mapping[str, str]) -> object:
-        daemon = project.config.daemon
-        python = choose_interpreter(project.root, daemon.python, environment).executable
+        daemon, cwd = project.config.daemon, self.working_folder(check)
+        python = choose_interpreter(project.root, daemon.python, environment, cwd).executable
         return python, daemon.python, daemon.activate, daemon.timeout_seconds, daemon.strace
+
+    def working_folder(self, check: Check) -> str:
+        assert isinstance(check.definition, Pytest)
+        return check.definition.cwd
+
+    def environment(
+        self, check: Check, project: Project, given: Mapping[str, str]
+    ) -> Mapping[str, str]:
+        return activated(project, given, self.working_folder(check))
 
     async def collect(self, job: Job) -> tuple[Outcome, Trace]:
         from eb_daemon.kinds.pytest.collection import collect

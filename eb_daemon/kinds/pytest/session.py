@@ -11,12 +11,13 @@ import msgspec
 
 from eb_daemon.execution.command import Command
 from eb_daemon.execution.guest.scopes import WALK
-from eb_daemon.execution.interpreter import choose_interpreter
+from eb_daemon.execution.interpreter import choose_interpreter, with_tools
 from eb_daemon.execution.pytest.messages import Collected, Plan, Ready, Unfit
 from eb_daemon.execution.pytest.process import PytestLaunch, PytestProcess
 from eb_daemon.execution.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
 from eb_daemon.execution.tracing.select import Tracer
 from eb_daemon.kinds.base import Job
+from eb_daemon.kinds.cwd import no_such_folder
 from eb_daemon.kinds.pytest import Pytest
 from eb_daemon.kinds.pytest.outcomes import ended_early, unfit
 from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
@@ -36,7 +37,9 @@ class Session:
         definition, settings = job.check.definition, job.project.config.daemon
         assert isinstance(definition, Pytest)
         self._job, self._definition, self._pool = job, definition, job.executor.pytest_pool
-        self._interpreter = choose_interpreter(job.project.root, settings.python, job.environment)
+        self._interpreter = choose_interpreter(
+            job.project.root, settings.python, job.environment, definition.cwd
+        )
         self._cwd = job.project.root / definition.cwd
         self.timeout = definition.timeout_seconds or job.default_timeout
         self.notes = job.tracer_notes if job.is_unasked else ()
@@ -119,10 +122,12 @@ class Session:
     async def _new_launch(self) -> PytestLaunch:
         job, executable = self._job, self._interpreter.executable
         if not self._cwd.is_dir():
-            raise self._failure(f"There is no folder {self._definition.cwd}, which is its `cwd`.")
+            raise self._failure(no_such_folder(self._definition.cwd))
         environment, cwd = job.environment, self._cwd.resolve()
         if job.project.config.daemon.activate:
-            environment = self._interpreter.activated(environment)
+            environment = with_tools(
+                environment, self._interpreter, job.project.root, self._definition.cwd
+            )
         startup = await job.executor.startups.of(
             Command([executable], cwd, environment), job.scratch
         )

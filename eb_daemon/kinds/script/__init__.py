@@ -3,31 +3,25 @@
 import json
 import os
 import re
-import signal
 import warnings
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from anyio.to_thread import run_sync
 from msgspec import Meta
+from msgspec.structs import replace
 
-from eb_daemon.execution.interpreter import choose_interpreter
+from eb_daemon.execution.interpreter import activated, choose_interpreter, with_tools
 from eb_daemon.kinds.base import Job, Traits
 from eb_daemon.kinds.for_each import ForEach, ForEachKind, for_each_of
-from eb_daemon.kinds.script.volatility import volatility
-from eb_daemon.kinds.tool_output import last_line, read_failure
 from eb_daemon.model.check import Check, FieldError
-from eb_daemon.model.outcome import Location, Outcome, error_outcome
+from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Access, Trace
 from eb_daemon.paths import display_path
 
 _LINE_NUMBER = re.compile(r'(", line |:)(\d{1,9})')
-_SPOILED = (
-    "strace got in this run's way, and it had called a server, so it was not repeated. "
-    "`eb-client run {id}` runs it again, traced in a way that suits it."
-)
 
 
 class Script(ForEach, frozen=True, tag="deterministic"):
@@ -97,8 +91,16 @@ class ScriptKind(ForEachKind):
         python = choose_interpreter(project.root, daemon.python, environment).executable
         return python, daemon.python, daemon.activate, daemon.timeout_seconds, daemon.strace
 
+    def environment(
+        self, check: Check, project: Project, given: Mapping[str, str]
+    ) -> Mapping[str, str]:
+        return activated(project, given)
+
     async def run(self, job: Job) -> tuple[Outcome, Trace]:
+        from eb_daemon.execution.command import Command
+        from eb_daemon.execution.launch import Launch
         from eb_daemon.kinds.script.advice import with_advice
+        from eb_daemon.kinds.script.outcome import outcome_of
         from eb_daemon.kinds.script.start import ScriptSource, start_script
 
         check, root, settings = job.check, job.project.root, job.project.config.daemon
@@ -121,47 +123,35 @@ class ScriptKind(ForEachKind):
 
         timeout = definition.timeout_seconds or job.default_timeout
         source = ScriptSource(text, file, json.dumps(_context(job), indent=2), timeout)
+        environment = job.environment
+        if settings.activate:
+            environment = with_tools(environment, interpreter, root)
         try:
-            run = await start_script(job, interpreter, source)
+            probe = Command([interpreter.executable], root, environment)
+            startup = await job.executor.startups.of(probe, job.scratch)
+            launch = Launch(
+                interpreter.executable,
+                startup,
+                root,
+                file,
+                "",
+                "none",
+                environment,
+                settings.activate,
+            )
+            run = await start_script(job, launch, source)
         except OSError as error:
             place = f" {error.filename}" if error.filename else " the script"
             return error_outcome(f"Could not run{place}: {error.strerror or error}"), Trace(known)
-        ended, trace, script = run.ended, run.trace, run.path
+        trace = run.trace
         trace.accesses += known
-        trace.variables.update(("PYTHONPATH", "LANG", "LC_ALL", "TZ", "PYTHON*"))
-        passed = ended is not None and ended.exit_code == 0
-        trace.volatile = volatility(trace, definition, passed=passed)
-        if ended is None:
-            return error_outcome(_SPOILED.format(id=check.id)), trace
-
-        if run.complaint:
-            return error_outcome(run.complaint), trace
-
-        # Line ends are read as by `subprocess.run(text=True)`, and so as eval-banana reports them.
-        stdout, stderr = (re.sub("\r\n?", "\n", text) for text in (ended.stdout, ended.stderr))
-        if definition.script_path is None:
-            stdout, stderr = (_point_at_yaml(text, script, check) for text in (stdout, stderr))
-        code, reason = ended.exit_code, last_line(stderr, stdout)
-        locations: tuple[Location, ...] = ()
-        if code:
-            reason, locations = await run_sync(read_failure, stdout, stderr, root, trace.programs)
-        if code is None:
-            reason = f"Timed out after {timeout:g} s"
-        elif code < 0:
-            reason = f"Ended by signal {-code} ({signal.strsignal(-code)})"
-        elif code and reason is None:
-            reason = f"Exited with status {code} and printed nothing"
-        elif code and reason:
-            reason = with_advice(reason, interpreter, str(root), trace, activated=settings.activate)
-        outcome = Outcome(
-            status="error" if code is None else "failed" if code else "passed",
-            reason=reason,
-            error_detail=reason if code is None else None,
-            exit_code=code,
-            locations=locations,
-            stdout=stdout,
-            stderr=stderr,
-        )
+        edit = str if file else partial(_point_at_yaml, script=run.path, check=check)
+        outcome = await outcome_of(job, run, timeout, edit)
+        if outcome.reason and (outcome.exit_code or 0) > 0:
+            reason = with_advice(
+                outcome.reason, interpreter, str(root), trace, activated=settings.activate
+            )
+            outcome = replace(outcome, reason=reason)
         return outcome, trace
 
 

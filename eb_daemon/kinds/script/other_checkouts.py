@@ -13,10 +13,11 @@ from itertools import chain
 from urllib.parse import unquote, urlsplit
 
 from eb_daemon.execution.guest.journal import is_installed
-from eb_daemon.execution.tracing.commands.expand import Invocation, read_text
+from eb_daemon.execution.tracing.commands.expand import Invocation
 from eb_daemon.execution.tracing.events import lineage
 from eb_daemon.execution.tracing.startup import Startup
 from eb_daemon.fs.git import work_trees_around
+from eb_daemon.fs.read import read_text
 from eb_daemon.fs.worktrees import git_folders
 from eb_daemon.model.trace import Trace
 

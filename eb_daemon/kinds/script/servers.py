@@ -18,6 +18,7 @@ def account_for_servers(
     follows_all = definition.trigger == "change"
     addresses = [server.address for server in trace.servers if server.is_here or follows_all]
     trace.only_for_servers = bool(trace.servers) and not (trace.inexact_because or follows_all)
+    trace.may_read_git |= bool(addresses or unserved)
     trace.inexact_because += (
         f"it connected to {address}" for address in dict.fromkeys([*addresses, *unserved])
     )

@@ -16,7 +16,7 @@ from eb_daemon.execution.tracing.commands.shell import (
     simple_commands,
 )
 from eb_daemon.execution.tracing.events import lineage
-from eb_daemon.fs.read import read_bytes, to_text
+from eb_daemon.fs.read import read_bytes, read_text
 
 _MAX_DEPTH = 8
 _MAX_COMMANDS = 2000
@@ -93,14 +93,6 @@ def expand(command: Invocation) -> list[Invocation]:
         is_alone = each.is_alone and sum(inner.name != "cd" for inner in started) <= 1
         todo += (replace(i, is_alone=is_alone, depth=each.depth + 1) for i in reversed(started))
     return list(found)
-
-
-def read_text(path: str) -> str:
-    """Empty for a file that cannot be read, which its tool cannot use either."""
-    try:
-        return to_text(read_bytes(path), "replace")
-    except (OSError, ValueError):
-        return ""
 
 
 def _started_by(command: Invocation) -> Iterator[Invocation]:

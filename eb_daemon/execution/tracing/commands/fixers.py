@@ -2,15 +2,14 @@
 
 import os
 import re
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from eb_daemon.execution.tracing.commands.expand import Invocation, read_text
+from eb_daemon.execution.tracing.commands.expand import Invocation
 from eb_daemon.execution.tracing.events import lineage
+from eb_daemon.fs.toml import parse_toml, read_toml, table_in
 
 _PYTHON = (".py", ".pyi", ".ipynb")
 _SCRIPTS = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte")
@@ -91,7 +90,7 @@ def fix_by(command: Invocation) -> Fix | None:
     if not flag and (tool.only_with or name == "ruff check"):
         return None
     if keys := _SECTIONS_THAT_REPORT.get(name):
-        section = _table(_toml(command.path("pyproject.toml")), "tool", name)
+        section = table_in(read_toml(command.path("pyproject.toml")), "tool", name)
         if any(section.get(key) is True for key in keys):
             return None
     operands = list(_operands(words))[" " in name :]
@@ -125,7 +124,7 @@ def _why_ruff_fixes(command: Invocation, flags: set[str]) -> tuple[str, str | No
         return "--add-noqa", None
     words = [part for word in command.argv for part in re.split(r"(?<=^--config)=", word)]
     given = [value for option, value in pairwise(words) if option == "--config"]
-    layers: list[tuple[str | None, dict[str, Any]]] = [(None, _parse(v)) for v in given[::-1]]
+    layers: list[tuple[str | None, dict[str, Any]]] = [(None, parse_toml(v)) for v in given[::-1]]
     if "--isolated" not in flags:
         named = next(filter(os.path.isfile, map(command.path, given)), None)
         layers += _ruff_files(named or _ruff_config(command.cwd))
@@ -149,7 +148,7 @@ def _ruff_config(cwd: str) -> str | None:
         for name in (".ruff.toml", "ruff.toml"):
             if os.path.isfile(f"{folder}/{name}"):
                 return f"{folder}/{name}"
-        if "ruff" in _table(_toml(f"{folder}/pyproject.toml"), "tool"):
+        if "ruff" in table_in(read_toml(f"{folder}/pyproject.toml"), "tool"):
             return f"{folder}/pyproject.toml"
     return None
 
@@ -160,24 +159,6 @@ def _ruff_files(path: str | None) -> Iterator[tuple[str, dict[str, Any]]]:
     while path and path not in seen:
         seen.add(path)
         keys = ("tool", "ruff") if path.endswith("pyproject.toml") else ()
-        yield path, (settings := _table(_toml(path), *keys))
+        yield path, (settings := table_in(read_toml(path), *keys))
         base = os.path.expanduser(os.path.expandvars(str(settings.get("extend", ""))))
         path = base and os.path.normpath(os.path.join(os.path.dirname(path), base))
-
-
-def _toml(path: str) -> dict[str, Any]:
-    return _parse(read_text(path))
-
-
-@lru_cache(maxsize=16)
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except (ValueError, RecursionError):
-        return {}
-
-
-def _table(table: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table if isinstance(table, dict) else {}

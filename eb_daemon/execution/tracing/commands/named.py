@@ -10,16 +10,12 @@ from itertools import zip_longest
 
 from eb_daemon.execution.tracing.commands.expand import Invocation
 from eb_daemon.execution.tracing.commands.operands import Use, operands
+from eb_daemon.execution.tracing.commands.shell import BUILT_INS
 from eb_daemon.execution.tracing.events import TraceEvent, lineage
 from eb_daemon.fs import globs
 from eb_daemon.fs.read import is_sqlite, read_bytes
 from eb_daemon.fs.stat import latest_change
 
-_BUILT_IN = frozenset(
-    """. : [ [[ break case cd command continue declare echo esac eval exec exit export false for
-    function local popd printf pushd pwd read readonly return set shift source test trap true type
-    umask unset wait""".split()  # noqa: SIM905
-)
 _FLAGS = {"write": os.O_TRUNC, "append": os.O_APPEND}
 _FILE_NAME = re.compile(r"[^\n$`:=|\\^]*\.[\w*?{},]{1,12}")
 _PLAIN_NAME = re.compile(r"[\w.*?{},+\[\]-]{0,19}|(?:[^\W\d]|[.*-])+")
@@ -54,7 +50,7 @@ class NamedPaths:
 
     def _program(self, name: str, command: Invocation) -> Iterator[TraceEvent]:
         search_path = command.variables.get("PATH", os.defpath)
-        if name in _BUILT_IN or "\0" in name or (name, search_path, command.cwd) in self._programs:
+        if name in BUILT_INS or "\0" in name or (name, search_path, command.cwd) in self._programs:
             return
         self._programs.add((name, search_path, command.cwd))
         tried: list[TraceEvent] = []

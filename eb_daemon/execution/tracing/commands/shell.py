@@ -11,10 +11,15 @@ from typing import NamedTuple
 
 ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 SHELLS = ("sh", "bash", "dash", "zsh")
+BUILT_INS = frozenset(
+    """. : [ [[ break case cd command continue declare echo esac eval exec exit export false for
+    function local popd printf pushd pwd read readonly return set shift source test trap true type
+    umask unset wait""".split()  # noqa: SIM905
+)
+KEYWORDS = ("if", "then", "elif", "else", "fi", "do", "done", "while", "until", "!", "{", "}")
 
 _LONGEST_VALUE = 1 << 15
 """Each `A=$A$A` doubles one."""
-_KEYWORDS = ("if", "then", "elif", "else", "fi", "do", "done", "while", "until", "!", "{", "}")
 _DECLARE = ("export", "local", "readonly", "declare")
 _SUBSTITUTION = r"\$\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)|`[^`]*+`"
 _VARIABLE = r"\$(?:\{[^}]*+\}|\w+|[@*])"
@@ -77,7 +82,7 @@ class _Shell:
                 if operator in ("<", ">", ">>"):
                     redirections += (Redirection(operator, to) for to in self._fields(token[0]))
                 operator = ""
-            elif token["word"] and (words or token[0] not in _KEYWORDS):
+            elif token["word"] and (words or token[0] not in KEYWORDS):
                 words += self._fields(token[0])
             elif token["end"]:
                 self._run(words, redirections)
