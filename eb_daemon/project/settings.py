@@ -39,7 +39,6 @@ _REMOVED: dict[Place, str] = {
 _SECRET_KEYS = {(Harness, "env"), (Agent, "provider_env"), (Alerts, "urls"), (Alerts, "command")}
 # Empty, these would stand for the project's root, or for no program.
 _PATH_KEYS = {(Core, "output_dir"), (Daemon, "python"), (Agent, "command"), (Alerts, "command")}
-_NO_APPRISE = f"Alerts to URLs need {how_to_get('alerts')}. {THEN_RESTART}"
 _STORE_URL = re.compile(r"file:///.*|(?:s3|gs|az)://[\w.@-]+(?:/[^?#]*)?")
 _HEADER = re.compile(r"\s*\[\[?([^\[\]=,]+)\]\]?\s*(#.*)?")
 _ASSIGNMENT = re.compile(r"""([\w\s."'-]+)=""")
@@ -147,7 +146,8 @@ def _review(data: dict[str, Any]) -> Iterator[FieldError]:
             yield from _review_table((name,), table, tables[name].annotation)
     alerts = data.get("alerts")
     if isinstance(alerts, dict) and alerts.get("urls") and find_spec("apprise") is None:
-        yield FieldError(("alerts", "urls"), _NO_APPRISE, "warning")
+        message = f"Alerts to URLs need {how_to_get('alerts')}. {THEN_RESTART}"
+        yield FieldError(("alerts", "urls"), message, "warning")
     cache = data.get("cache")
     if isinstance(cache, dict) and (why := _url_fault(cache.get("url"))):
         yield FieldError(("cache", "url"), f"[cache] `url` {why}")

@@ -38,7 +38,7 @@ def test_a_missing_extra_comes_with_its_install_command():
     without_packages = [sys.executable, "-S", "-m", "eb_daemon.cli.client.main", "lsp"]
     result = subprocess.run(without_packages, cwd=REPOSITORY, capture_output=True, text=True)
     assert result.returncode == 2
-    assert "pip install 'eb-daemon[lsp]'" in result.stderr
+    assert "the 'lsp' extra" in result.stderr and "'.[lsp]'" in result.stderr
 
 
 def test_a_closed_pipe_ends_the_client_quietly(project):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from eb_daemon.extras import how_to_get
 from eb_daemon.model.config import Agent, Config
 from eb_daemon.project.settings import read_config
 from eb_daemon.project.shapes import fields_of
@@ -137,7 +138,7 @@ def test_alert_urls_without_their_extra_are_a_warning(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     config, (problem,) = read(text)
     assert config.alerts.urls and (problem.severity, problem.line) == ("warning", 2)
-    assert "eb-daemon[alerts]" in problem.message
+    assert how_to_get("alerts") in problem.message
 
 
 def test_the_annotated_config_shows_every_key_with_a_valid_value():
