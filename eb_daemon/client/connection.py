@@ -32,6 +32,10 @@ class NoAnswer(NoDaemon):
     """The daemon is there, but said nothing within the connection's time limit."""
 
 
+class Blocked(NoDaemon):
+    """This process may not use the socket, as in a sandbox. A daemon may well be running."""
+
+
 class Refused(Exception):
     """The daemon answered with an error, or is too old to be asked."""
 
@@ -65,7 +69,7 @@ class Connection:
     @classmethod
     def open(cls, root: str, timeout: float | None = None) -> Connection:
         """Connect to the daemon of `root`. `timeout` limits each wait for a reply, in seconds."""
-        fault = None
+        fault: NoDaemon | None = None
         for path, fits in _candidates(root):
             try:
                 paths.require_private(os.path.dirname(path))
@@ -73,11 +77,11 @@ class Connection:
             except (FileNotFoundError, ConnectionRefusedError):
                 continue
             except paths.UnsafeSocketFolder as error:
-                fault = fault or str(error)
+                fault = fault or NoDaemon(str(error))
             except OSError as error:
-                fault = fault or f"Cannot connect to {path}: {error.strerror or error}."
+                fault = fault or _failure(path, error)
         start = daemon_command("start", root)
-        raise NoDaemon(fault or f"No daemon is running for {root}. Start one with: {start}")
+        raise fault or NoDaemon(f"No daemon is running for {root}. Start one with: {start}")
 
     def __enter__(self) -> Connection:
         return self
@@ -191,6 +195,17 @@ def daemon_command(action: str, root: str) -> str:
     import shlex
 
     return f"eb-daemon {action} --cwd {shlex.quote(root)}"
+
+
+def _failure(path: str, error: OSError) -> NoDaemon:
+    import errno
+
+    from eb_daemon.client.sandbox import cannot_connect
+
+    # With a file's name, EACCES is about a folder on the way, such as another user's.
+    if error.errno == errno.EPERM or (error.errno == errno.EACCES and not error.filename):
+        return Blocked(cannot_connect(path, error))
+    return NoDaemon(f"Cannot connect to {path}: {error.strerror or error}.")
 
 
 def _candidates(root: str) -> Iterator[tuple[str, bool]]:

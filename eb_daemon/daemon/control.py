@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from eb_daemon import paths
-from eb_daemon.client.connection import Connection, NoAnswer, NoDaemon, Refused
+from eb_daemon.client.connection import Blocked, Connection, NoAnswer, NoDaemon, Refused
 from eb_daemon.daemon.lock import is_locked
 from eb_daemon.execution.guest.ending import KILL_AFTER_SECONDS
 from eb_daemon.execution.guest.process_table import descendants
@@ -74,10 +74,13 @@ def _reach(root: str) -> Connection | None:
     """Waits for a daemon that is on its way up or down, or is restoring its socket."""
     deadline = time.monotonic() + _CLEAN_STOP_SECONDS
     while True:
-        with suppress(NoDaemon):
+        try:
             return Connection.open(root, timeout=3)
-        if not is_locked(root):
-            return None
+        except NoDaemon as error:
+            if not is_locked(root):
+                return None
+            if isinstance(error, Blocked):
+                raise ControlError(str(error)) from None
         _require_patience(root, deadline)
         time.sleep(0.005)
 
@@ -89,7 +92,8 @@ def _require_patience(root: str, deadline: float) -> None:
     if time.monotonic() > deadline:
         raise ControlError(
             f"Another process holds the lock on {root}, but no daemon answers. It may be "
-            "another user's daemon, or one with another EB_DAEMON_SOCKET_DIR."
+            "another user's daemon, one with another EB_DAEMON_SOCKET_DIR, or one whose socket a "
+            "sandbox hides from this command."
         )
 
 
@@ -99,7 +103,10 @@ def _greet(root: str) -> int | None:
             return int(connection.call("hello")["pid"])
     except (NoAnswer, Refused) as error:
         raise ControlError(str(error)) from None
-    except NoDaemon:
+    except NoDaemon as error:
+        # With no daemon to reach, the one that we start says what keeps it from listening.
+        if isinstance(error, Blocked) and is_locked(root):
+            raise ControlError(str(error)) from None
         return None
 
 

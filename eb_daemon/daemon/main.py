@@ -16,7 +16,7 @@ from eb_daemon.daemon.handlers import CheckService
 from eb_daemon.daemon.logs import mask_logs
 from eb_daemon.daemon.pidfile import PidFile
 from eb_daemon.daemon.scratch import open_scratch
-from eb_daemon.daemon.server import Server, prepare_socket_folder
+from eb_daemon.daemon.server import Server, prepare_socket_folder, require_permission_to_bind
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine.execution import ExecutionContext
 from eb_daemon.engine.loop import Engine
@@ -36,6 +36,7 @@ async def run_daemon(
 ) -> None:
     """Serve `root`, whose lock the caller holds, until told to stop or the project is gone."""
     prepare_socket_folder(socket)
+    require_permission_to_bind(socket)
     signals = [signal.SIGTERM, signal.SIGINT]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
         signals.append(signal.SIGHUP)

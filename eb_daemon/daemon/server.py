@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import socket
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ import structlog
 from anyio.abc import SocketListener, SocketStream, TaskGroup
 
 from eb_daemon import paths
+from eb_daemon.client import sandbox
 from eb_daemon.daemon.connection import ClientConnection
 from eb_daemon.engine.loop import Engine
 from eb_daemon.model.errors import RequestError
@@ -31,8 +33,22 @@ def prepare_socket_folder(path: str) -> None:
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
     except OSError as error:
+        if error.errno in (errno.EPERM, errno.EROFS):
+            remedy = sandbox.start_outside() or remedy
         raise OSError(f"Cannot make a socket in {folder}: {error.strerror}. {remedy}") from None
     paths.require_private(folder)
+
+
+def require_permission_to_bind(path: str) -> None:
+    """Before anything else starts: a sandbox that refuses sockets can also hang the event loop."""
+    try:
+        with socket.socket(socket.AF_UNIX) as trial:
+            trial.bind(path)
+        os.unlink(path)
+    except PermissionError as error:
+        raise OSError(sandbox.cannot_listen(path, error)) from None
+    except OSError:
+        pass  # Such as a dead daemon's socket, which `listen` replaces.
 
 
 def _client_limit() -> int:

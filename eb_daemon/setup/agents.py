@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from importlib.resources import files
 
 from eb_daemon.setup.json_document import JsonDocument, Unusable
+from eb_daemon.setup.sandbox import claude_exclusions, codex_rules
 
 _SERVER = "eb-daemon"
 _WAIT_SECONDS = 120
@@ -19,6 +20,7 @@ _DESCRIPTION = (
     "How to read this project's eval check verdicts and how to write a good check. Use when a "
     "check fails, or before adding or changing a file in eval_checks/."
 )
+_LET_OUT = "The `eb-client` commands that ask for verdicts run outside its sandbox."
 
 Edit = Callable[[str, str], str]
 """Takes a file's text, empty if there is none, and the `eb-client` program. Raises `Unusable`."""
@@ -114,20 +116,22 @@ AGENTS = {
     "claude": CodingAgent(
         "Claude Code",
         {
-            ".claude/settings.json": [_hooks("UserPromptSubmit", "Stop")],
+            ".claude/settings.json": [_hooks("UserPromptSubmit", "Stop"), claude_exclusions],
             ".mcp.json": [_server()],
             ".claude/skills/eval-checks/SKILL.md": [_SKILL],
         },
-        "Claude Code asks you to approve the MCP server when it next starts here.",
+        f"Claude Code asks you to approve the MCP server when it next starts here. {_LET_OUT}",
     ),
     "codex": CodingAgent(
         "Codex",
         {
             ".codex/hooks.json": [_hooks("UserPromptSubmit", "Stop")],
             ".codex/config.toml": [_server_in_toml],
+            ".codex/rules/eb-daemon.rules": [codex_rules],
             ".agents/skills/eval-checks/SKILL.md": [_SKILL],
         },
-        "Codex runs the hooks once you have trusted this project, and approved them with /hooks.",
+        "Codex runs the hooks once you have trusted this project, and approved them with /hooks. "
+        + _LET_OUT,
     ),
     "gemini": CodingAgent(
         "Gemini CLI",

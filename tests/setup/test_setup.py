@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import tomllib
 
@@ -164,3 +165,42 @@ def test_a_client_that_is_not_on_the_path_is_named_in_full(project):
     assert "eb-client is not on PATH" in project.cli("eb", "setup", "claude").stderr
     assert hooks_for(project, "claude", "Stop")[0]["command"].startswith(f"{BIN}/eb-client hook")
     assert "Added" not in project.cli("eb", "setup", "claude").stdout
+
+
+def let_out_by_claude(project):
+    sandbox = json.loads((project.root / ".claude/settings.json").read_text())["sandbox"]
+    assert sandbox.keys() == {"excludedCommands"}
+    return [shlex.split(entry.removesuffix(" *")) for entry in sandbox["excludedCommands"]]
+
+
+def let_out_by_codex(project):
+    """Its rules are Starlark, and these are Python too."""
+    rules, programs = [], []
+    functions = {
+        "prefix_rule": lambda **rule: rules.append(rule),
+        "host_executable": lambda **program: programs.append(program),
+    }
+    exec((project.root / ".codex/rules/eb-daemon.rules").read_text(), functions)
+    [rule] = rules
+    assert (rule["decision"], programs) == ("allow", [{"name": "eb-client", "paths": []}])
+    program, commands = rule["pattern"]
+    return [[program, command] for command in commands]
+
+
+@pytest.mark.parametrize(
+    ("agent", "let_out"), [("claude", let_out_by_claude), ("codex", let_out_by_codex)]
+)
+def test_only_commands_that_ask_are_let_out_of_the_sandbox(project, agent, let_out):
+    assert "outside its sandbox" in project.cli("eb", "setup", agent).stdout
+    commands = let_out(project)
+    assert ["eb-client", "status"] in commands and ["eb-client", "run"] not in commands
+    for program, command in commands:
+        assert project.cli(program, command, "--help").returncode == 0
+
+
+@pytest.mark.parametrize(("theirs", "is_enough"), [("docker *", False), ("eb-client *", True)])
+def test_claudes_own_exclusions_are_kept(project, theirs, is_enough):
+    project.write(".claude/settings.json", json.dumps({"sandbox": {"excludedCommands": [theirs]}}))
+    project.cli("eb", "setup", "claude")
+    first, *added = let_out_by_claude(project)
+    assert (first, not added) == (theirs.split()[:1], is_enough)
