@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 EXTENSION := config/editors/vscode
 NODE_READY := $(EXTENSION)/node_modules/.installed
 
-.PHONY: run test test-fast test-version lint lint-js vscode format bench parity soak clean
+.PHONY: run test test-fast test-version lint lint-js wheels vscode format bench parity soak clean
 
 run: $(READY) ## Watch a scratch copy of the example project, or PROJECT=path
 	@"$(BIN)/python" -m scripts.demo $(if $(PROJECT),"$(PROJECT)")
@@ -28,6 +28,12 @@ lint: $(READY) ## Check style, types and the direction of imports
 
 lint-js: $(NODE_READY) ## Run tsc on the extension, and ESLint on it and the dashboard's scripts
 	cd $(EXTENSION) && npm run --silent lint
+
+# In an environment of its own, because the pip that comes with Python takes twice as long.
+wheels: ## Check that installing compiles nothing on macOS 13, and nothing new on musl
+	$(PYTHON) -m venv build/wheels
+	build/wheels/bin/pip install --quiet --disable-pip-version-check --upgrade packaging pip uv
+	build/wheels/bin/python -m scripts.check_wheels $(ARGS)
 
 vscode: $(NODE_READY) ## Build the extension for VS Code and Cursor, dist/eb-daemon.vsix
 	@mkdir -p dist
