@@ -57,6 +57,7 @@ def _source(origin: dict[str, Any], extra: str) -> list[str] | None:
     # A token can be the user name or a part of the query. SSH needs its user, which is no secret.
     user = f"{url.username}@" if url.scheme == "ssh" and url.username else ""
     address = f"{url.scheme}://{user}{url.netloc.rpartition('@')[2]}{url.path}"
+    address = address.replace(" ", "%20")  # pip records a local repository's path unquoted.
     if repository := origin.get("vcs_info"):
         address = f"{repository['vcs']}+{address}@{repository['commit_id']}"
     return [f"{_NAME}[{extra}] @ {address}{f'#subdirectory={inside}' if inside else ''}"]

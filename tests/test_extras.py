@@ -78,8 +78,8 @@ GIT = {"vcs_info": {"vcs": "git", "commit_id": "abc123", "requested_revision": "
             ["eb-daemon[web] @ git+https://git.invalid/eb.git@abc123#subdirectory=py"],
         ),
         (
-            {"url": "ssh://git:secret@git.invalid:22/eb.git", **GIT},
-            ["eb-daemon[web] @ git+ssh://git@git.invalid:22/eb.git@abc123"],
+            {"url": "ssh://git:secret@git.invalid:22/my eb.git", **GIT},
+            ["eb-daemon[web] @ git+ssh://git@git.invalid:22/my%20eb.git@abc123"],
         ),
         (
             {"url": "https://me:secret@files.invalid/eb.whl?key=secret", "archive_info": {}},
