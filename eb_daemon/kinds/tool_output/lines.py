@@ -13,9 +13,10 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1
 
 
 def plain_lines(output: str) -> list[str]:
-    """Several blank lines in a row become one."""
-    lines = [line[:_MAX_LINE].rstrip() for line in _ESCAPE.sub("", output).splitlines()]
-    return [line for before, line in pairwise(["", *lines]) if line or before]
+    """Several blank lines in a row become one, except a diff's, which are one space and count."""
+    printed = _ESCAPE.sub("", output).splitlines()
+    lines = [line if line == " " else line[:_MAX_LINE].rstrip() for line in printed]
+    return [line.rstrip() for before, line in pairwise(["", *lines]) if line or before]
 
 
 def shortened(text: str, limit: int = MAX_REASON) -> str:

@@ -1,16 +1,34 @@
 """The formats that we read. A new one is a module with a `FORMAT`, and its name here."""
 
 from eb_daemon.kinds.tool_output.formats import (
+    biome,
+    black,
+    codespell,
+    coverage,
+    diff,
     eslint,
     go,
+    isort,
     jest,
     mypy,
+    node,
+    oxlint,
+    prettier,
+    pyright,
     pytest,
     ruff,
     rust,
+    shellcheck,
     tsc,
     vitest,
 )
 
-# Test runners come first, since their reports quote whatever the tests printed.
-TOOLS = tuple(module.FORMAT for module in (pytest, vitest, jest, go, rust, ruff, mypy, tsc, eslint))
+TEST_RUNNERS = (pytest.FORMAT, vitest.FORMAT, jest.FORMAT)
+# What quotes other text comes early: a test's report what the test printed, and a diff the code.
+# Coverage comes before that, since pytest-cov writes into pytest's report.
+TOOLS = (
+    coverage.FORMAT,
+    *TEST_RUNNERS,
+    *(module.FORMAT for module in (diff, go, rust, biome, oxlint, shellcheck, prettier, node)),
+    *(module.FORMAT for module in (ruff, mypy, pyright, tsc, eslint, black, isort, codespell)),
+)

@@ -12,12 +12,17 @@ class Place(NamedTuple):
     """The path as the tool printed it."""
     line: int | None = None
     column: int | None = None
+    cell: int | None = None
+    """Of a notebook, from 1. The line then counts from the start of that cell."""
+    package: str = ""
+    """The name or folder of the package whose script printed the path, if the output shows it."""
 
     @classmethod
     def of(cls, match: re.Match[str]) -> "Place":
-        """From the groups `name`, `line` and, if the pattern has it, `column`."""
-        column = match.groupdict().get("column")
-        return cls(match["name"], max(int(match["line"]), 1), int(column or 0) or None)
+        """From the groups `name`, `line` and, if the pattern has them, `column` and `cell`."""
+        groups = match.groupdict()
+        column, cell = (int(groups.get(key) or 0) or None for key in ("column", "cell"))
+        return cls(match["name"], max(int(match["line"]), 1), column, cell)
 
 
 class ToolFinding(NamedTuple):
@@ -26,6 +31,10 @@ class ToolFinding(NamedTuple):
     """The first that is in the project is its location. A stack has the innermost first."""
     minor: bool = False
     """Such as a warning: it counts only if nothing else was found."""
+
+    def named(self, name: str | None) -> "ToolFinding":
+        """With the name of what failed, which tells apart two tests that fail in the same way."""
+        return self._replace(message=f"{name}: {self.message}") if name else self
 
 
 class Passage(NamedTuple):

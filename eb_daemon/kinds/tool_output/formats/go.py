@@ -26,11 +26,16 @@ _DEEPEST_PACKAGE = 8
 def _read(lines: Sequence[str]) -> Iterator[Passage]:
     # With -v, a test's lines come before the word on whether it failed.
     failed = {test[2] for test in map(_TEST.match, lines) if test and test[1] == "FAIL"}
+    explained: set[str] = set()
+    endings: dict[str, int] = {}
     current, index, package_at = None, 0, 0
     while index < len(lines):
         line, end = lines[index], index + 1
         if test := _TEST.match(line):
             current = test[2]
+            if test[1] == "FAIL":
+                endings[current] = index
+                explained.add(current.rpartition("/")[0])
             yield Passage(index, end)
         elif current and (logged := _LOGGED.match(line)):
             end = _end_of_indent(lines, end, logged["indent"] + "    ")
@@ -38,15 +43,21 @@ def _read(lines: Sequence[str]) -> Iterator[Passage]:
             # The file has no folder, but its package is named further down.
             package_at = end_of(lines, max(package_at, end), lambda text: text[:5] != "FAIL\t")
             finding = ToolFinding(message, _in_package(Place.of(logged), lines, package_at))
-            yield Passage(index, end, finding if current in failed else None)
+            yield Passage(index, end, finding.named(current) if current in failed else None)
+            explained.add(current)
         elif error := _COMPILER.match(line):
             end = _end_of_indent(lines, end, "\t")
             yield Passage(index, end, ToolFinding(error["message"], [Place.of(error)]))
         elif line.startswith("panic: "):
             end = end_of(lines, end, _GOROUTINE.match)
             if stack := [Place.of(frame) for frame in map(_FRAME.match, lines[index:end]) if frame]:
-                yield Passage(index, end, ToolFinding(line.partition(" [recovered")[0], stack))
+                finding = ToolFinding(line.partition(" [recovered")[0], stack)
+                yield Passage(index, end, finding.named(current if current in failed else None))
+                explained.add(current or "")
         index = end
+    for name, index in endings.items():
+        if name not in explained:
+            yield Passage(index, index, ToolFinding("failed").named(name))
 
 
 def _in_package(place: Place, lines: Sequence[str], package_at: int) -> list[Place]:

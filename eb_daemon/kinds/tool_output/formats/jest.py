@@ -36,7 +36,9 @@ def _read(lines: Sequence[str]) -> Iterator[Passage]:
 def _finding(title: str, body: Sequence[str]) -> ToolFinding:
     end = end_of(body, 0, lambda line: not (_EXCERPT.match(line) or _FRAME.match(line)))
     places = [Place.of(frame) for frame in map(_FRAME.match, body) if frame]
-    return ToolFinding(joined(body[:end]) or title, places)
+    message = joined(body[:end])
+    is_test = message and title != "Test suite failed to run"
+    return ToolFinding(message or title, places).named(title if is_test else None)
 
 
 FORMAT = OutputFormat(_read, _SUMMARY, ("jest",))

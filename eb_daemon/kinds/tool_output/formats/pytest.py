@@ -16,14 +16,16 @@ from eb_daemon.kinds.tool_output.formats.base import (
 
 _BANNER = re.compile(
     r"=+ (test session starts|FAILURES|ERRORS|PASSES|XFAILURES|XPASSES|warnings summary"
-    r"|short test summary info)\b.* =+$"
+    r"|tests coverage|short test summary info)\b.* =+$"
 )
 _TOTALS = re.compile(r"(=+ )?(\d+ [a-z]+(, \d+ [a-z ]+)*|no tests ran) in \d[\d.]*s\b")
 _TEST = re.compile(r"_+ (?!_ ).+ _+$")
 _CAPTURED = re.compile(r"-+ Captured .+ -+$")
 _FRAME = re.compile(rf"(?P<name>[^\s>][^:]*):(?P<line>{NUMBER}):(?: (?P<rest>.*))?$")
 _MISSING_FIXTURE = re.compile(rf"file (?P<name>.+), line (?P<line>{NUMBER})$")
-_SHORT = re.compile(r"(?:FAILED|ERROR) (?P<name>[^:]+?\.py)(?:::.+?)?(?: - (?P<message>.+))?$")
+_SHORT = re.compile(
+    r"(?:FAILED|ERROR) (?P<name>[^:]+?\.py)(?:::(?P<test>.+?))?(?: - (?P<message>.+))?$"
+)
 
 
 def _read(lines: Sequence[str]) -> Iterator[Passage]:
@@ -35,12 +37,13 @@ def _read(lines: Sequence[str]) -> Iterator[Passage]:
             end = max(tests, default=end)
         yield Passage(start, end)
         sections = _sections(lines[start:end])
+        listed = [*filter(None, map(_SHORT.match, sections.get("short test summary info", [])))]
         failures = [
             finding
             for name in ("ERRORS", "FAILURES")
-            for finding in _failures(sections.get(name, []))
+            for finding in _failures(sections.get(name, []), listed)
         ]
-        for finding in failures or _short_summary(sections.get("short test summary info", [])):
+        for finding in failures or map(_from_summary, listed):
             yield Passage(start, start, finding)
         start = end
 
@@ -55,13 +58,22 @@ def _sections(report: Sequence[str]) -> dict[str, list[str]]:
     return sections
 
 
-def _failures(section: list[str]) -> Iterator[ToolFinding]:
+def _failures(section: list[str], listed: list[re.Match[str]]) -> Iterator[ToolFinding]:
     starts = [index for index, line in enumerate(section) if _TEST.match(line)]
     if not starts:
-        yield from _one_line_each(section)
+        # Only the summary names these tests, in the same order.
+        findings = list(_one_line_each(section))
+        names = [_name(test) for test in listed if test[0].startswith("FAILED")]
+        yield from (
+            map(ToolFinding.named, findings, names) if len(names) == len(findings) else findings
+        )
     for start, end in zip(starts, [*starts[1:], len(section)], strict=False):
         test = section[start:end]
-        yield _failure(test[: end_of(test, 0, lambda line: not _CAPTURED.match(line))])
+        title = test[0].strip("_").strip()
+        finding = _failure(test[: end_of(test, 0, lambda line: not _CAPTURED.match(line))])
+        yield finding.named(
+            None if title.startswith("ERROR collecting ") and finding.places else title
+        )
 
 
 def _failure(test: list[str]) -> ToolFinding:
@@ -77,7 +89,8 @@ def _failure(test: list[str]) -> ToolFinding:
         native = [passage.finding for passage in traceback.FORMAT.read(test) if passage.finding]
         if native:
             return ToolFinding(_plain(native[-1].message), native[-1].places)
-        message = [test[0].strip("_ ") + ":", *test[1:4]]  # As from `pytest.fail(pytrace=False)`.
+        # As from `pytest.fail(pytrace=False)`.
+        return ToolFinding(joined(test[1:4]) or "failed", places[::-1])
     explained = not message[0].strip().endswith(":")  # What follows is then pytest's own diff.
     return ToolFinding(_plain(joined(message[:1] if explained else message)), places[::-1])
 
@@ -89,10 +102,15 @@ def _one_line_each(section: list[str]) -> Iterator[ToolFinding]:
             yield ToolFinding(_plain(frame["rest"]), [Place.of(frame)])
 
 
-def _short_summary(section: list[str]) -> Iterator[ToolFinding]:
-    for line in section:
-        if test := _SHORT.match(line):
-            yield ToolFinding(_plain(test["message"] or line), [Place(test["name"])])
+def _from_summary(test: re.Match[str]) -> ToolFinding:
+    finding = ToolFinding(_plain(test["message"] or test[0]), [Place(test["name"])])
+    return finding.named(_name(test) if test["message"] else None)
+
+
+def _name(test: re.Match[str]) -> str:
+    """As the heading of a failure has it."""
+    path, bracket, parameters = (test["test"] or "").partition("[")
+    return path.replace("::", ".") + bracket + parameters
 
 
 def _plain(message: str) -> str:

@@ -21,6 +21,7 @@ _RULER = re.compile(r"={70}$|-{70}$")
 _UNITTEST = re.compile(
     rf"{_RULER.pattern}|Ran \d+ tests? in |FAILED \([a-z ]+=\d|(FAIL|ERROR): \w+ \(\w[\w.]*\)"
 )
+_TEST = re.compile(r"(?:FAIL|ERROR): (\w+) \((\w[\w.]*)\)(.*)")
 _GROUP_LINE = re.compile(r" +[|+]")
 _GROUP_MEMBER = re.compile(r" +\| (\w.*)")
 _PYDANTIC = re.compile(r"[\w.]*ValidationError: (\d+ validation errors? for .*)")
@@ -32,7 +33,9 @@ _OPEN_MESSAGE = re.compile(r"""\s*(assert|raise)\b(.*\\n|.*[^"')]\)?$|.*\(\)+$)"
 
 
 def _read(lines: Sequence[str]) -> Iterator[Passage]:
+    test, end = None, 0
     for start, head in _stacks(lines):
+        test = _test_named(lines[end:start]) or test
         frames = [Place.of(frame) for frame in map(_FRAME.match, lines[start:head]) if frame]
         end = head
         if _GROUP_LINE.match(lines[head - 1]):
@@ -47,7 +50,18 @@ def _read(lines: Sequence[str]) -> Iterator[Passage]:
         following = end_of(lines, end, lambda line: not line)
         is_cause = following < len(lines) and bool(_CHAINED.match(lines[following]))
         minor = is_cause or bool(_RELAY.match(message))
-        yield Passage(start, end, ToolFinding(message, frames[::-1], minor))
+        # A failed test is a finding even if all it says is that something else failed.
+        finding = ToolFinding(message, frames[::-1], is_cause if test else minor)
+        yield Passage(start, end, finding.named(test))
+        test = test if is_cause else None
+
+
+def _test_named(before: Sequence[str]) -> str | None:
+    """From unittest's heading, which a docstring's first line and a ruler may follow."""
+    for heading in filter(None, map(_TEST.match, before[-4:])):
+        method, path, parameters = heading.groups()
+        return f"{path.removesuffix('.' + method).rpartition('.')[2]}.{method}{parameters}"
+    return None
 
 
 def last_message(lines: Sequence[str]) -> Passage | None:

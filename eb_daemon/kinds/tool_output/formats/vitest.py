@@ -14,11 +14,12 @@ from eb_daemon.kinds.tool_output.formats.base import (
 
 _SECTION = re.compile(r"⎯+ (Failed (Tests|Suites) \d+|Unhandled Errors) ⎯+$")
 _DIVIDER = re.compile(r"⎯{3}")
-_TEST = re.compile(r" FAIL  ")
+_TEST = re.compile(r" FAIL  (?:\|[^|]*\| | \S+  )?(?P<file>.+?)(?: > (?P<test>.+)| \[ .+ \])?$")
 _FRAME = re.compile(
     rf" ❯ (?:\S+ )??(?P<name>\S+):(?P<line>{NUMBER}):(?P<column>{NUMBER})$",
 )
 _SUMMARY = re.compile(r" +(Test Files|Tests|Errors|Start at|Duration)  \d")
+_DEEPEST_STACK = 50
 
 
 def _read(lines: Sequence[str]) -> Iterator[Passage]:
@@ -26,17 +27,27 @@ def _read(lines: Sequence[str]) -> Iterator[Passage]:
     while (start := end_of(lines, start, lambda line: not _SECTION.match(line))) < len(lines):
         # Each failure ends with a divider. What follows the last of them is not Vitest's.
         while (end := end_of(lines, start + 1, lambda line: not _DIVIDER.match(line))) < len(lines):
-            yield Passage(start, end + 1, _finding(lines[start + 1 : end]))
+            yield Passage(start, end + 1)
+            for finding in _findings(lines[start + 1 : end]):
+                yield Passage(start, start, finding)
             start = end
         start = end
 
 
-def _finding(body: Sequence[str]) -> ToolFinding | None:
+def _findings(body: Sequence[str]) -> Iterator[ToolFinding]:
+    """Tests that failed in the same way are listed above one error."""
     message = next((line for line in body if line and not _TEST.match(line)), None)
     places = [Place.of(frame) for frame in map(_FRAME.match, body) if frame]
-    if message is None or not (places or any(map(_TEST.match, body))):
-        return None
-    return ToolFinding(message.removeprefix("AssertionError: "), places)
+    if message is None:
+        return
+    message = message.removeprefix("AssertionError: ")
+    tests = [test for test in map(_TEST.match, body) if test]
+    for test in tests:
+        yield ToolFinding(message, [*places[:_DEEPEST_STACK], Place(test["file"])]).named(
+            test["test"]
+        )
+    if places and not tests:
+        yield ToolFinding(message, places)
 
 
 FORMAT = OutputFormat(_read, _SUMMARY, ("vitest",))
