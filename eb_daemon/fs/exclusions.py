@@ -12,6 +12,9 @@ SKIPPED_FOLDERS = frozenset(
 )
 """Not the project's own files, so neither `**` nor the fallback enters them."""
 
+OF_COVERAGE_PY = ("**/.coverage", "**/.coverage.*", "**/htmlcov")
+"""Its data and its report, which pytest-cov reads back as it writes them."""
+
 NOISE_NAMES = frozenset(
     {
         *("__pycache__", ".pytest_cache", ".ruff_cache", ".mypy_cache", ".dmypy.json"),
@@ -22,11 +25,16 @@ _NOISE = re.compile(
     r"^/(?:proc|sys|dev(?!/shm/))(?:/|$)"
     rf"|/(?:{'|'.join(map(re.escape, sorted(NOISE_NAMES)))}|pytest-cache-files-[^/]*)(?:/|$)"
     r"|/pytest-of-[^/]+(?:/[^/]+(?:/\.lock)?|/garbage-.*)?$"
-    r"|/node_modules/\.cache(?:/|$)"
+    r"|/node_modules/\.(?:cache|tmp|vite|vite-temp|vitest)(?:/|$)"
+    r"|\.config\.[cm]?[jt]s\.timestamp-\d+[-\w]*\.mjs$"  # Vite's bundle of its config.
+    r"|\.tsbuildinfo$"
+    r"|/black/\d\d\.\d[^/]*/(?:cache\.[^/]*\.pickle|tmp\w{8})$"
     r"|/\.eval-banana/state(?:/|$)"
     r"|/\.git/.*\.lock$"
     r"|\.(?:db|sqlite3?)-shm$"
 )
+_NOISE_STARTS = (".", "_", "pytest-", "state")
+_NOISE_ENDS = (".lock", "-shm", ".mjs", ".tsbuildinfo")
 _EDITOR_FILE = re.compile(
     r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|\._.*|4913|.*___jb_(?:tmp|old|bak)___|\.DS_Store", re.DOTALL
 )
@@ -40,7 +48,7 @@ def is_noise(path: str) -> bool:
 def is_noisy_entry(entry: os.DirEntry[str]) -> bool:
     """For an entry of a folder that is no noise. Its name spares most of them `_NOISE`."""
     name = entry.name
-    suspect = name.startswith((".", "_", "pytest-", "state")) or name.endswith((".lock", "-shm"))
+    suspect = name.startswith(_NOISE_STARTS) or name.endswith(_NOISE_ENDS)
     return suspect and is_noise(entry.path)
 
 

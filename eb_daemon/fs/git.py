@@ -5,9 +5,11 @@ import os
 import subprocess
 from collections.abc import Collection, Iterator
 from functools import lru_cache
+from pathlib import Path
 
 from eb_daemon.fs import globs
 from eb_daemon.fs.read import digest, read_bytes
+from eb_daemon.fs.stat import Signature, signature_at
 from eb_daemon.fs.worktrees import git_folder, git_folders
 from eb_daemon.model.record import Input
 
@@ -79,6 +81,20 @@ def _tracked_names(index: bytes) -> frozenset[bytes] | None:
 
 def ignored_among(paths: Collection[str], folder: str) -> set[str]:
     return {path for path in paths if _git(folder, "check-ignore", "--", path)}
+
+
+def is_coverage_folder(path: str) -> bool:
+    """Where JavaScript's test runners put their report. It need not exist."""
+    package, name = os.path.split(path)
+    if name != "coverage" or not os.path.exists(f"{package}/package.json"):
+        return False
+    rules = tuple(signature_at(f"{at}/.gitignore") for at in (package, *Path(package).parents))
+    return _is_ignored_folder(path, rules)
+
+
+@lru_cache(maxsize=256)
+def _is_ignored_folder(path: str, rules: tuple[Signature, ...]) -> bool:
+    return bool(ignored_among([f"{path}/"], os.path.dirname(path)))
 
 
 def head_commit(folder: str) -> str | None:

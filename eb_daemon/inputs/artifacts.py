@@ -12,7 +12,7 @@ from eb_daemon.fs import git
 _REPORT = re.compile(
     r"(?:.*junit.*|TEST-.*|(?:test[-_]?)?(?:report|results))\.xml|lcov\.info|\.coverage"
     r"|(?:cover|coverage|cobertura|clover)(?:[-.].*)?\.(?:xml|json|out)"
-    r"|.*\.(?:tsbuildinfo|lcov|trx|sarif|profraw|gcda)"
+    r"|.*\.(?:lcov|trx|sarif|profraw|gcda)"
 )
 _BUILD_FOLDER = re.compile(
     r"_?build|dist|out|target|bin|obj|coverage|htmlcov|test-results|playwright-report|.*\.egg-info"

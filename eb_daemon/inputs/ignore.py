@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from eb_daemon.fs.exclusions import SKIPPED_FOLDERS, is_editor_file, is_noise
+from eb_daemon.fs.git import is_coverage_folder
+from eb_daemon.fs.worktrees import is_worktree_pointer
 from eb_daemon.model.project import Project
 from eb_daemon.text import encodable
 
 if TYPE_CHECKING:
     from eb_daemon.calls.patterns import IgnoreRules
 
-_NAMES = SKIPPED_FOLDERS | {".coverage", ".idea"}
+_NAMES = SKIPPED_FOLDERS | {".coverage", "htmlcov", ".idea"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,11 @@ class Ignore:
         if name in _NAMES:
             return True
         if is_folder:
-            return os.path.exists(f"{path}/pyvenv.cfg")
+            return (
+                os.path.exists(f"{path}/pyvenv.cfg")
+                or is_worktree_pointer(f"{path}/.git")
+                or is_coverage_folder(path)
+            )
         return name.endswith(".log") or name.startswith(".coverage.") or is_editor_file(name)
 
     def covers(self, path: str) -> bool:

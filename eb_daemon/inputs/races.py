@@ -69,6 +69,7 @@ class _RaceFinder:
         self._index, self._baseline, self._resolution = index, baseline, resolution
         self.writes, self.written_folders = resolution.writes, resolution.written_folders
         self.moment, self._exact = baseline.moment, exact
+        self.only_lints = resolution.only_lints
         self._carried: set[str] | None = None
 
     def knew(self, input_: Input) -> bool:
@@ -93,7 +94,7 @@ class _RaceFinder:
         return [path for path in paths if written_since(path, self.moment)]
 
     def may_be_harmless(self, state: PathState) -> bool:
-        """A formatter that we cannot see rewrites a file; `git clone` makes a hard link to one."""
+        """A formatter that we cannot see rewrites a file; a hard link to one comes and goes."""
         return not self._exact or (state.info is not None and state.info.st_mtime_ns <= self.moment)
 
     def differs(self, input_: Input) -> bool:

@@ -40,6 +40,7 @@ class Resolution:
     """Declared files that the run saw only through its calls, so that no save can race with it."""
     listed: frozenset[Input]
     """Globs of which only the matches' names count."""
+    only_lints: bool
 
 
 def resolve(
@@ -78,7 +79,7 @@ class _Resolver:
         no_links = {state.path for state in states if not stat.S_ISLNK(state.mode)}
         self._paths = PathResolver(time.time_ns(), lambda path: path not in no_links)
         self._private = (scratch + "/", index.ignore.results + "/")
-        self._is_ignored = globs.matcher(self._root, self._declared.ignore)
+        self._is_ignored = globs.matcher(self._root, (*self._declared.ignore, *trace.ignored))
         self._sources: dict[Input, Source | None] = {}
         self._written = {
             self._paths.resolve(path, follow).path
@@ -142,6 +143,7 @@ class _Resolver:
             named,
             unread,
             frozenset(self._listed),
+            trace.only_lints,
         )
 
     def _track(self, owner: str) -> None:
@@ -156,7 +158,9 @@ class _Resolver:
         return self._can_be_input(path) and not self._is_ignored(path)
 
     def _add(self, input_: Input, source: Source | None = None) -> None:
-        if KINDS[input_.kind].takes_ignore:
+        if input_.kind == "listing":
+            input_ = input_._replace(ignore=(*self._declared.ignore, *self._trace.ignored))
+        elif KINDS[input_.kind].takes_ignore:
             input_ = input_._replace(ignore=self._declared.ignore)
         elif self._declared.uses_tools and git.is_index(input_.path):
             input_ = Input("stat", input_.path)

@@ -175,6 +175,10 @@ class Tree:
 
     def _relist(self, path: str, folder: _Folder, moment: int) -> set[str]:
         entries = list_folder(path)
+        has_sign = path != self.ignore.root and (".git" in entries or "pyvenv.cfg" in entries)
+        if has_sign and self.ignore.entry(path, os.path.basename(path), True):
+            # It has only now become what is ignored, which its parent's listing does not show.
+            entries, self.folders[os.path.dirname(path)].signature = {}, None
         (self.work_trees.add if ".git" in entries else self.work_trees.discard)(path)
         is_package = any(name in entries for name in PACKAGE_SIGNS)
         (self.packages.add if is_package else self.packages.discard)(path)
@@ -228,8 +232,10 @@ class Tree:
                 # Python goes on using the `.pyc` until we remove it, so for a run that began
                 # before we noticed, the module changes now.
                 changed_at = max(changed_at, now)
-        elif seen == known.signature:
-            changed_at = known.changed_at
+        elif seen == known.signature or (
+            info.st_nlink > 1 and info.st_mtime_ns <= known.changed_at
+        ):
+            changed_at = known.changed_at  # A new hard link moves the ctime too.
         return _File(seen, racy, share, changed_at, pyc_stamp)
 
     def _drop_file(self, path: str, folder: _Folder, name: str, moment: int) -> None:

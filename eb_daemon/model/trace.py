@@ -88,6 +88,10 @@ class Trace(msgspec.Struct):
     """It is inexact for no other reason than that a server may have read the project's files."""
     may_read_git: bool = True
     """Whether git's index or refs may be among what an inexact run read unseen."""
+    ignored: tuple[str, ...] = ()
+    """Globs from the root that are no inputs of this run: reports that its tools come across."""
+    only_lints: bool = False
+    """It ran only known tools, to which a listed name means nothing unless they open the file."""
     remedy: str | None = None
     """What would make an inexact run exact."""
     programs: list[Program] = []

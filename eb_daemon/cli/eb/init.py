@@ -2,6 +2,7 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
@@ -22,17 +23,28 @@ def init(options: Namespace) -> int:
         message = f"{folder / CONFIG} already exists. Pass --force to replace it."
         console.problems([Problem("error", message)])
         return 1
-    (folder / HOME).mkdir(exist_ok=True)
-    # The schema comes from the installed structs, so it suits this version and needs no network.
-    (folder / SCHEMA).write_text(schema_text(DEFINITIONS), encoding="utf-8")
-    (folder / CONFIG).write_bytes((files("eb_daemon.project") / "config.toml").read_bytes())
-    console.result(printable(f"Created {folder / CONFIG}"))
-    console.result(printable(f"Created {folder / SCHEMA}"))
+    for path in write_config(folder, force=True):
+        console.result(printable(f"Created {path}"))
     console.result()
+    console.result("`eb add` writes checks for the tools that this project already has.")
     console.result("Put checks in eval_checks/*.yaml, then try `eb run` or `eb-daemon start`.")
     console.result("For completion in your editor, begin each of them with:")
     console.result(f"  # yaml-language-server: $schema=../{SCHEMA}")
     return 0
+
+
+def write_config(root: Path, *, force: bool = False) -> Iterator[Path]:
+    """Yields each file that it has written."""
+    (root / HOME).mkdir(exist_ok=True)
+    contents = {
+        CONFIG: (files("eb_daemon.project") / "config.toml").read_bytes(),
+        # The schema comes from the installed structs, so it suits this version without a network.
+        SCHEMA: schema_text(DEFINITIONS).encode(),
+    }
+    for name, content in contents.items():
+        if force or not os.path.lexists(root / name):
+            (root / name).write_bytes(content)
+            yield root / name
 
 
 def schema(options: Namespace) -> int:

@@ -14,6 +14,7 @@ _EXIT_STATUSES = (
 )
 # Imported on use, so that `eb list` does not pay for what runs checks.
 _HANDLERS = {
+    "add": ("add", "add"),
     "init": ("init", "init"),
     "schema": ("init", "schema"),
     "setup": ("setup", "setup"),
@@ -55,6 +56,12 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
             name, help=summary, description=summary, allow_abbrev=False, usage="%(prog)s [options]"
         )
 
+    add = command("add", "Write checks for the tools that the project has, or for one command.")
+    add.usage = '%(prog)s [ID "COMMAND"] [--dry-run] [--cwd DIR]'
+    add.add_argument("id", nargs="?", metavar="ID", help="the check's name")
+    add.add_argument("line", nargs="?", metavar="COMMAND", help="what it runs, in quotes")
+    add.add_argument("--dry-run", action="store_true", help="show the checks, and write nothing")
+    add.add_argument("--cwd", default=".", metavar="DIR", help="as if started in this folder")
     init = command("init", "Write a commented .eval-banana/config.toml in this folder.")
     init.add_argument("--force", action="store_true", help="replace an existing config")
     setup = command("setup", "Add the hooks, the MCP server and a skill for a coding agent.")
@@ -78,6 +85,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     command("schema", "Print the JSON Schema of check files.")
 
     options, strangers = parser.parse_known_args(_attach_dashed_values(argv))
+    if options.command == "add" and options.id is not None and (strangers or options.line is None):
+        add.error('give an id and then the command in quotes, as in: eb add lint "ruff check ."')
     if strangers:
         commands.choices[options.command].error(f"unrecognized arguments: {' '.join(strangers)}")
     for name in ("cwd", "check_dir"):  # As an unset variable leaves them.

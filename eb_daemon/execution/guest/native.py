@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from os import O_CREAT, O_RDONLY, O_RDWR, O_TRUNC
+from os import O_CREAT, O_RDONLY, O_RDWR, O_TRUNC, close, read
+from os import open as open_descriptor
 
 from . import probe
 from .journal import Journal, is_standard, to_bytes, to_text
@@ -31,6 +32,7 @@ HARMLESS = {
 
 `tests/execution/tracing/test_harmless.py` shows that for each of them, under strace.
 """
+_LARGEST_STUB = 1 << 18
 _DBM_SUFFIXES = (".db", ".dir", ".pag")
 
 
@@ -48,10 +50,22 @@ class NativeCode:
     def _import(self, module: str, extension: str | None, *rest: object) -> None:
         if extension is not None and not is_standard(extension):
             self._journal.read("stat", self._journal.absolute(extension))
-            # mypyc compiles a package's Python to one shared library of such a name.
             package = module.partition(".")[0]
-            if package not in HARMLESS and not module.endswith("__mypyc"):
+            if package not in HARMLESS and not self._is_from_mypyc(module, extension):
                 self._journal.blind(f"it loaded the extension module {module}", package)
+
+    def _is_from_mypyc(self, module: str, extension: str) -> bool:
+        """It compiles a package to one library, and each module to a stub that loads that."""
+        if module.endswith("__mypyc"):
+            return True
+        info = self._journal.stat(extension)
+        if info is None or info.st_size > _LARGEST_STUB:
+            return False
+        descriptor = open_descriptor(self._journal.marked(extension), O_RDONLY)
+        try:
+            return b"__mypyc.init_" in read(descriptor, _LARGEST_STUB)
+        finally:
+            close(descriptor)
 
     def _load_library(self, name: Any) -> None:
         if name is not None:  # Importing ctypes opens the interpreter itself.
@@ -66,7 +80,7 @@ class NativeCode:
         journal, name, options = self._journal, to_text(database), ""
         if "/.mypy_cache/" in f"/{name}":  # A cache is never an input.
             return
-        journal.blind("it used sqlite")
+        journal.blind("it used sqlite", "sqlite3")
         if name.startswith("file:"):
             name, options = _parts_of_uri(name)
         if journal.tracer != "strace" and name not in ("", ":memory:") and "=memory" not in options:

@@ -35,6 +35,7 @@ class Finder(Protocol):
     written_folders: frozenset[str]
     own: set[str]
     rewritten: set[str]
+    only_lints: bool
 
     def knew(self, input_: Input) -> bool: ...
     def differs(self, input_: Input) -> bool: ...

@@ -45,7 +45,12 @@ class Listing(Presence):
         if finder.differs(input_):
             finder.note(entries or [folder])
         elif finder.knew(input_):
-            if not wrote_there:  # An entry came and went.
+            # An entry came and went. A linter that did not open it can only have missed one.
+            names = finder.index.names(input_) if finder.only_lints else ()
+            may_matter = not finder.only_lints or finder.written_meanwhile(
+                f"{folder}/{name}" for name in names if name != ".git"
+            )
+            if may_matter and not wrote_there:
                 finder.rewritten.add(folder)
         elif wrote_there:
             made, access = entries & finder.writes, finder.access(input_)

@@ -69,6 +69,8 @@ class Content(Presence):
             super()._was_touched(input_, state, finder)
         elif finder.knew(input_) and git.is_index(input_.path):
             pass  # Git replaces it whole, so no reader sees a part.
+        elif _was_only_linked(input_, state, finder):
+            pass
         elif not (finder.knew(input_) and finder.may_be_harmless(state)):
             finder.note_path(input_)
         elif input_.path not in finder.writes:
@@ -85,6 +87,17 @@ class Stat(Content):
 
     def _fingerprint(self, state: PathState) -> str:
         return state.size_and_time()
+
+
+def _was_only_linked(input_: Input, state: PathState, finder: Finder) -> bool:
+    """uv, pnpm and `git clone` make hard links to files, which moves nothing but their ctime."""
+    assert state.info is not None
+    modified_at, access = state.info.st_mtime_ns, finder.access(input_)
+    is_as_seen = finder.knew(input_) or (access is not None and access.modified_at == modified_at)
+    try:
+        return is_as_seen and modified_at <= finder.moment and os.lstat(input_.path).st_nlink > 1
+    except OSError:
+        return False
 
 
 def portable_content(fingerprint: str) -> str:

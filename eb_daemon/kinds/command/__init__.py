@@ -16,6 +16,9 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Trace
 
+# A check that asks a server for the newest version would count as one that may cost money.
+_NO_UPDATE_CHECKS = {"npm_config_update_notifier": "false", "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+
 
 class CommandCheck(ForEach, frozen=True, kw_only=True, tag="command"):
     """A command: exit status 0 passes, any other fails."""
@@ -89,7 +92,7 @@ def surroundings(
     """The Python that goes with a command in `cwd`, and the command's environment."""
     interpreter = choose_interpreter(project.root, project.config.daemon.python, given, cwd)
     own = interpreter if interpreter.is_projects else None
-    return interpreter, with_tools(given, own, project.root, cwd)
+    return interpreter, with_tools({**_NO_UPDATE_CHECKS, **given}, own, project.root, cwd)
 
 
 KIND = CommandKind()

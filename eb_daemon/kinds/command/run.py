@@ -1,9 +1,7 @@
 """One run of a command: finds its program, starts it as a script is, and reads its outcome."""
 
-import errno
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,13 +16,13 @@ from eb_daemon.execution.tracing.commands.lookup import Lookup, look_up
 from eb_daemon.fs.read import read_bytes
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.command import command_of, surroundings
+from eb_daemon.kinds.command.faults import not_found, not_started
 from eb_daemon.kinds.command.words import arguments
 from eb_daemon.kinds.cwd import no_such_folder
 from eb_daemon.kinds.script.outcome import outcome_of
 from eb_daemon.kinds.script.start import ScriptSource, start_script
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.trace import Access, Trace
-from eb_daemon.paths import display_path
 
 _NOT_FOUND = re.compile(r"(?m)^\S*sh: (?:(?:line )?\d+: )?(?:exec: )?(.+): (?:command )?not found$")
 _NOT_FOUND_STATUS = 127
@@ -48,7 +46,7 @@ async def run_command(job: Job) -> tuple[Outcome, Trace]:
         return error_outcome(reason), Trace([*known, *looked_at.accesses()], variables={"PATH"})
 
     if found.program is None:
-        return cannot_run(_not_found(argv[0], found.command, root))
+        return cannot_run(not_found(argv[0], found.command, root))
     timeout = definition.timeout_seconds or job.default_timeout
     try:
         launch, opening = await _launch(job, found, interpreter)
@@ -56,12 +54,12 @@ async def run_command(job: Job) -> tuple[Outcome, Trace]:
         source = ScriptSource(opening, None, "", timeout, found, identity)
         run = await start_script(job, launch, source)
     except OSError as error:
-        return cannot_run(_not_started(found.program, error, root))
+        return cannot_run(not_started(found.program, error, root))
     run.trace.accesses += known
     run.trace.variables.add("PATH")
     outcome = await outcome_of(job, run, timeout)
     if outcome.exit_code == _NOT_FOUND_STATUS and (missing := _NOT_FOUND.search(outcome.stderr)):
-        reason = _not_found(missing[1], found.command, root)
+        reason = not_found(missing[1], found.command, root)
         outcome = replace(outcome, status="error", reason=reason, error_detail=reason)
     return outcome, run.trace
 
@@ -82,31 +80,3 @@ async def _launch(job: Job, found: Lookup, interpreter: Interpreter) -> tuple[La
     startup = await job.executor.startups.of(probe, job.scratch, settings)
     root, environment = job.project.root, command.variables
     return Launch(executable, startup, root, None, "", "none", environment, line=line), source
-
-
-def _not_found(name: str, command: Invocation, root: Path) -> str:
-    shown = display_path(name, "\0")
-    if "/" in name:
-        where = display_path(command.path(name), str(root))
-        if os.path.isfile(command.path(name)):
-            return f"{where} is not executable. Run `chmod +x` on it, or name its interpreter."
-        return f"The program {shown} was not found: there is no file {where}."
-    folders = dict.fromkeys(command.variables["PATH"].split(os.pathsep))
-    places = ", ".join(display_path(folder or ".", str(root)) for folder in folders)
-    advice = "Install it" if " " not in name else "In a list, each argument is an item of its own"
-    return f"The program {shown} was not found. {advice}. We looked in {places}."
-
-
-def _not_started(program: str, error: OSError, root: Path) -> str:
-    reason = f"Could not run {display_path(program, str(root))}: {error.strerror or error}."
-    with suppress(OSError):
-        first = os.fsdecode(read_bytes(program, 256).partition(b"\n")[0])
-        if error.errno == errno.ENOEXEC:
-            return f"{reason} A script needs a first line such as #!/bin/sh."
-        if first.startswith("#!") and first.endswith("\r"):
-            return f"{reason} Its first line ends in CRLF. Save it with LF line endings."
-        if first.startswith("#!") and not os.path.exists(named := first[2:].strip().split(" ")[0]):
-            return f"{reason} Its interpreter {display_path(named, str(root))} is not there."
-    if error.filename and os.path.basename(error.filename) != os.path.basename(program):
-        return f"Could not run {display_path(error.filename, str(root))}: {error.strerror}."
-    return reason

@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from eb_daemon.execution.interpreter import activated, choose_interpreter
+from eb_daemon.fs.exclusions import OF_COVERAGE_PY
 from eb_daemon.kinds.base import Job, Kind, Report, Traits
 from eb_daemon.kinds.cwd import Cwd, review_cwd
 from eb_daemon.model.case import MAX_CASES
@@ -16,8 +17,6 @@ from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Trace
 
 _COLLECTING = Traits("scripts", may_write=True)
-_OF_COVERAGE = ("**/.coverage", "**/.coverage.*", "**/htmlcov")
-"""pytest-cov reads these back as it writes them."""
 
 
 class Pytest(Definition, frozen=True, tag="pytest"):
@@ -43,7 +42,7 @@ class PytestKind(Kind):
         return _COLLECTING
 
     def ignored(self, check: Check) -> tuple[str, ...]:
-        return (*check.definition.ignore, *_OF_COVERAGE)
+        return (*check.definition.ignore, *OF_COVERAGE_PY)
 
     def key_material(self, check: Check) -> object:
         """A description, a tag or a comment reruns no test."""

@@ -43,7 +43,7 @@ async def outcome_of(
     elif code < 0:
         reason = f"Ended by signal {-code} ({signal.strsignal(-code)})"
     elif code and reason is None:
-        reason = f"Exited with status {code} and printed nothing"
+        reason = f"Exited with status {code} and gave no reason"
     return Outcome(
         status="error" if code is None else "failed" if code else "passed",
         reason=reason,

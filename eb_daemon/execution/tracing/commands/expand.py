@@ -35,7 +35,7 @@ _TAKE_VALUES = (
 _CHANGE_FOLDER = ("-C", "--directory", "--prefix", "--cwd", "--dir")
 _MAKE_RULE = re.compile(r"^([^\s:=#][^:=#\n]*)::?(?!=)([^\n#]*).*\n((?:(?:\t.*|#.*|)\n)*)", re.M)
 _MAKE_VARIABLE = re.compile(r"^(\w+)\s*[:?]?=\s*(.*)$", re.M)
-_HOOK_COMMANDS = {
+HOOK_COMMANDS = {
     **dict.fromkeys(("ruff", "ruff-check"), "ruff check"),
     "ruff-format": "ruff format",
     "black-jupyter": "black",
@@ -249,7 +249,7 @@ def _hooks(command: Invocation) -> Iterator[Invocation]:
         ]
         chosen = [hook for hook in hooks if hook["id"] in command.argv[2:]] or hooks
         lines = [
-            f"{hook.get('entry') or _HOOK_COMMANDS.get(hook['id'], hook['id'])} "
+            f"{hook.get('entry') or HOOK_COMMANDS.get(hook['id'], hook['id'])} "
             + shlex.join(map(str, hook.get("args", ())))
             for hook in chosen
         ]

@@ -40,6 +40,7 @@ _TOOLS = {
     **_each("end-of-file-fixer,trailing-whitespace-fixer,mixed-line-ending", _Tool()),
     **_each("codespell,typos", _Tool(only_with=("-w", "--write-changes"))),
     "prettier": _Tool(only_with=("-w", "--write"), unless=()),
+    "oxfmt": _Tool(unless=("--check", "--list-different")),
     "biome": _Tool(only_with=("--write", "--fix", "--apply", "--apply-unsafe")),
     **_each("eslint,oxlint,standard,xo,next lint,deno lint", _Tool(_SCRIPTS, ("--fix",))),
     **_each("stylelint,markdownlint,markdownlint-cli2,swiftlint", _Tool(only_with=("--fix",))),

@@ -15,11 +15,11 @@ from eb_daemon.execution.tracing.commands.expand import Invocation, expand
 from eb_daemon.execution.tracing.commands.shell import ASSIGNMENT, SHELLS
 
 TOOLS = frozenset(
-    """ruff mypy pyright black isort flake8 tsc eslint prettier biome oxlint
+    """ruff mypy pyright ty black isort flake8 tsc tsgo eslint prettier biome oxlint oxfmt
     shellcheck""".split()  # noqa: SIM905
 )
-_NATIVE_MODULES = frozenset({"ast_serialize"})
-"""Python packages of those tools."""
+_NATIVE_MODULES = frozenset({"ast_serialize", "sqlite3"})
+"""mypy's parser opens only sources, and SQLite only databases."""
 _PRELOAD = Path(__file__).parents[2] / "guest" / "node_preload.cjs"
 _REQUIRE = f"--require {json.dumps(str(_PRELOAD), ensure_ascii=False)}"
 _RUN_ANY_JAVASCRIPT = frozenset({"node", "vitest", "jest", "mocha"})
@@ -40,7 +40,7 @@ class GitUse:
         self, given: Mapping[str, str], commands: Sequence[Invocation], report: str
     ) -> Mapping[str, str]:
         """With the preload, but only where nothing else stands between the run and that answer."""
-        if not _may_read_git(commands, False) or _may_read_git(commands, True):
+        if are_known_tools(commands) or _may_read_git(commands, True):
             return given
         options = f"{_REQUIRE} {given.get('NODE_OPTIONS', '')}".rstrip()
         return {**given, "NODE_OPTIONS": options, "EB_DAEMON_REPORT": report}
@@ -60,6 +60,10 @@ class GitUse:
             if _may_read_git(commands, _REQUIRE in child["options"]):
                 return True
         return False
+
+
+def are_known_tools(commands: Sequence[Invocation]) -> bool:
+    return not _may_read_git(commands, False)
 
 
 def _may_read_git(commands: Sequence[Invocation], has_preload: bool) -> bool:

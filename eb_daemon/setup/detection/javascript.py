@@ -1,0 +1,71 @@
+"""The tools that the scripts of a `package.json` start, and those that only have a config file."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from eb_daemon.fs.read import read_text
+from eb_daemon.fs.toml import table_in
+from eb_daemon.setup.detection.commands import candidate_for, candidates_in, checking_form
+from eb_daemon.setup.detection.found import Candidate, Found, PassedOver
+from eb_daemon.setup.detection.package import Package
+from eb_daemon.text import first_few
+
+_MANIFEST = "package.json"
+_CONFIG_FILES = {
+    "eslint": ("eslint.config.*", ".eslintrc*"),
+    "oxlint": (".oxlintrc.json",),
+    "prettier": ("prettier.config.*", ".prettierrc*"),
+    "oxfmt": (".oxfmtrc.json*",),
+    "biome check": ("biome.{json,jsonc}",),
+    "vitest": ("vitest.{config,workspace}.*",),
+    "jest": ("jest.config.*",),
+    "tsc": ("tsconfig.json",),
+}
+_OTHER_JOBS = re.compile(r"watch|dev|build|fix|update|ui|cov|e2e|bench|browser|release|^(pre|post)")
+_LISTS_PROJECTS = re.compile(r"\b(?:projects|workspace)\s*:")
+
+
+def tools_in(package: Package, packages: Sequence[Package]) -> Iterator[Found]:
+    if not package.first(_MANIFEST):
+        return
+    scripts, unused = table_in(package.settings(_MANIFEST), "scripts"), []
+    # For each tool the plainest script counts: `test` before `test:coverage`.
+    for name in sorted(scripts, key=lambda name: (bool(_OTHER_JOBS.search(name)), name.count(":"))):
+        found = list(candidates_in(str(scripts[name]), package, _MANIFEST))
+        yield from (_with_reach(each, package) for each in found)
+        unused += [] if found else [name]
+    if unused:
+        what = f"script{'s' * (len(unused) > 1)} {first_few(unused, 8)}"
+        why = "no test runner, linter, formatter or type checker that we know is started there"
+        yield PassedOver(what, package.shown(_MANIFEST), why)
+
+    for tool, patterns in _CONFIG_FILES.items():
+        source = package.first(*patterns)
+        if not source and tool in ("prettier", "jest") and tool in package.settings(_MANIFEST):
+            source = _MANIFEST
+        words = _compiler(package, packages) if source and tool == "tsc" else tool.split()
+        if source and (form := checking_form(words)):
+            yield _with_reach(candidate_for(form, package, source), package)
+
+
+def _compiler(package: Package, packages: Sequence[Package]) -> list[str]:
+    """Empty where `tsconfig.json` is only what the packages below extend."""
+    text = read_text(package.path("tsconfig.json"))  # It may have comments, so it is not parsed.
+    if '"references"' in text and re.search(r'"(?:files|include)"\s*:\s*\[\s*\]', text):
+        return ["tsc", "--build"]
+    below = (each for each in packages if each.path().startswith(package.path() + "/"))
+    is_base = not re.search(r'"(?:files|include)"', text) and any(
+        each.first("tsconfig.json") for each in below
+    )
+    return [] if is_base else ["tsc"]
+
+
+def _with_reach(candidate: Candidate, package: Package) -> Candidate:
+    if candidate.tool not in ("vitest", "jest"):
+        return candidate
+    configs = package.files(f"{candidate.tool}.config.*", "vite.config.*")
+    has_projects = any(_LISTS_PROJECTS.search(read_text(package.path(each))) for each in configs)
+    return replace(
+        candidate, runs_packages=has_projects or bool(package.first("vitest.workspace.*"))
+    )
