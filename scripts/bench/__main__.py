@@ -9,6 +9,7 @@ TOPICS = (
     "daemon",
     "hooks",
     "everyday",
+    "commands",
     "judges",
     "commits",
     "stores",

@@ -7,7 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from eb_daemon.cli.eb.console import Console
-from eb_daemon.cli.eb.init import write_config
+from eb_daemon.cli.eb.init import initial_files
 from eb_daemon.execution.tracing.commands.expand import Invocation, expand
 from eb_daemon.execution.tracing.commands.fixers import fix_by
 from eb_daemon.execution.tracing.commands.lookup import look_up
@@ -19,7 +19,7 @@ from eb_daemon.kinds.pytest import Pytest
 from eb_daemon.model.check import Check
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
-from eb_daemon.paths import CONFIG, display_path, find_root
+from eb_daemon.paths import CONFIG, HOME, display_path, find_root
 from eb_daemon.project.check_file import read_check
 from eb_daemon.project.discovery import CHECKS_FOLDER
 from eb_daemon.project.loader import Loader
@@ -36,6 +36,8 @@ from eb_daemon.setup.detection.found import Candidate, PassedOver
 from eb_daemon.setup.detection.package import Package
 from eb_daemon.text import encodable, printable, shorten
 
+# It has no flag to leave a folder out, and would find fault with the layout of our JSON.
+_NOT_FOR_BIOME = b'{ "root": false, "files": { "includes": ["!**"] } }\n'
 _ID = re.compile(r"[a-zA-Z0-9_-]{1,200}")
 
 
@@ -72,17 +74,25 @@ class _Writer:
         return f"{_file_of(check_id)} exists already" if is_taken else None
 
     def write(self, check_id: str, text: str, summary: str) -> None:
-        root, name = self.project.root, _file_of(check_id)
-        verb = "Would write" if self._is_dry else "Wrote"
-        if not (self.added or os.path.lexists(root / CONFIG)):
-            for path in [root / CONFIG] if self._is_dry else write_config(root):
-                self.console.result(f"{verb} {path.relative_to(root)}")
-        if not self._is_dry:
-            (root / CHECKS_FOLDER).mkdir(exist_ok=True)
-            with open(root / name, "x", encoding="utf-8") as file:
-                file.write(text)
+        root = self.project.root
+        if not self.added:
+            first = {} if os.path.lexists(root / CONFIG) else initial_files()
+            if any((root / name).exists() for name in ("biome.json", "biome.jsonc")):
+                first[f"{HOME}/biome.json"] = _NOT_FOR_BIOME
+            for name, content in first.items():
+                if not os.path.lexists(root / name):
+                    self._create(name, content)
+        self._create(_file_of(check_id), text.encode(), f": {summary}")
         self.added.append(check_id)
-        self.console.result(printable(f"{verb} {name}: {summary}"))
+
+    def _create(self, name: str, content: bytes, remark: str = "") -> None:
+        if not self._is_dry:
+            (path := self.project.root / name).parent.mkdir(exist_ok=True)
+            with open(path, "xb") as file:
+                file.write(content)
+        self.console.result(
+            printable(f"{'Would write' if self._is_dry else 'Wrote'} {name}{remark}")
+        )
 
 
 def _file_of(check_id: str) -> str:

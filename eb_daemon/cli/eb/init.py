@@ -2,7 +2,6 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,8 +22,10 @@ def init(options: Namespace) -> int:
         message = f"{folder / CONFIG} already exists. Pass --force to replace it."
         console.problems([Problem("error", message)])
         return 1
-    for path in write_config(folder, force=True):
-        console.result(printable(f"Created {path}"))
+    (folder / HOME).mkdir(exist_ok=True)
+    for name, content in initial_files().items():
+        (folder / name).write_bytes(content)
+        console.result(printable(f"Created {folder / name}"))
     console.result()
     console.result("`eb add` writes checks for the tools that this project already has.")
     console.result("Put checks in eval_checks/*.yaml, then try `eb run` or `eb-daemon start`.")
@@ -33,18 +34,13 @@ def init(options: Namespace) -> int:
     return 0
 
 
-def write_config(root: Path, *, force: bool = False) -> Iterator[Path]:
-    """Yields each file that it has written."""
-    (root / HOME).mkdir(exist_ok=True)
-    contents = {
+def initial_files() -> dict[str, bytes]:
+    """By their paths from the root."""
+    return {
         CONFIG: (files("eb_daemon.project") / "config.toml").read_bytes(),
         # The schema comes from the installed structs, so it suits this version without a network.
         SCHEMA: schema_text(DEFINITIONS).encode(),
     }
-    for name, content in contents.items():
-        if force or not os.path.lexists(root / name):
-            (root / name).write_bytes(content)
-            yield root / name
 
 
 def schema(options: Namespace) -> int:

@@ -4,7 +4,7 @@ import shutil
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -40,6 +40,7 @@ class PytestLaunch:
     arguments: tuple[str, ...]
     tracer: Tracer
     environment: Mapping[str, str] = field(hash=False, repr=False)
+    is_python: bool = True
 
 
 class PytestProcess:
@@ -73,8 +74,7 @@ class PytestProcess:
         self._command = Command(
             [*argv, *launch.arguments], launch.cwd, launch.environment, notice=folder / NOTICE
         )
-        at_root = replace(self._command, cwd=launch.root)
-        self.tracer = ScopedTracer(strace, startups, folder, at_root, launch.tracer, launch.startup)
+        self.tracer = ScopedTracer(strace, startups, folder, self._command, launch)
 
     async def live(self, launcher: Launcher) -> None:
         """Until `discard`, also after the process has ended: its report may still be read."""

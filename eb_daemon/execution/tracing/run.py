@@ -83,8 +83,8 @@ class RunTracer:
         launch: Traceable,
     ) -> None:
         """`folder` is the run's own."""
-        self.folder, self._root, tracer = folder, str(launch.root), launch.tracer
-        self.commands = CommandReview(self._root)
+        self.folder, self._project, tracer = folder, str(launch.root), launch.tracer
+        self.commands = CommandReview(self._project)
         self.when_cancelled: Trace | None = None
         """What a cancelled run did, up to the end of its cleaning up."""
         self._paused = anyio.Event()
@@ -242,7 +242,7 @@ class RunTracer:
     async def mentions(self, script: bytes, path: Path) -> Mentions:
         """Call after `findings`, with the script's text and its file."""
         commands, files = list(self.commands.seen), self._code - {str(path)}
-        find = partial(mentions_in, script, files, commands, self._root)
+        find = partial(mentions_in, script, files, commands, self._project)
         return await anyio.to_thread.run_sync(find) if files or names_files(commands) else find()
 
     def _watched_from_outside(self, command: Command, tasks: Background) -> Command:
@@ -270,7 +270,7 @@ class RunTracer:
         return seen
 
     def _new_accesses(self) -> AccessSet:
-        return AccessSet(self._root, str(self.folder), self._started_ns)
+        return AccessSet(self._project, str(self.folder), self._started_ns)
 
     async def _answer(self, bell: NamedPipe, tasks: Background) -> None:
         while await read_some(bell.reader):
@@ -354,7 +354,7 @@ class RunTracer:
 
     def _take_backup(self, event: TraceEvent) -> None:
         path = os.path.realpath(event.path)
-        if self.commands.is_unasked and path.startswith(f"{self._root}/"):
+        if self.commands.is_unasked and path.startswith(f"{self._project}/"):
             with suppress(OSError):  # The script has removed it.
                 self._backups.append((path, Path(event.other).read_bytes()))
 

@@ -58,7 +58,7 @@ class ScopedTracer(RunTracer):
         self.restamps: Restamps = {}
         self._read: set[str] = set()
         self._is_made = cache(self._accesses.has_made)
-        self._root = str(self._command.cwd).rstrip("/") + "/"
+        self._root = self._project.rstrip("/") + "/"
         self._news = anyio.Event()
         self._tasks: Background | None = None
         self._queue: deque[TraceEvent] = deque()

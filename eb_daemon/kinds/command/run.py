@@ -54,10 +54,11 @@ async def run_command(job: Job) -> tuple[Outcome, Trace]:
         source = ScriptSource(opening, None, "", timeout, found, identity)
         run = await start_script(job, launch, source)
     except OSError as error:
+        known.append(Access("content", found.program))
         return cannot_run(not_started(found.program, error, root))
     run.trace.accesses += known
     run.trace.variables.add("PATH")
-    outcome = await outcome_of(job, run, timeout)
+    outcome = await outcome_of(job, run, timeout, is_script=False)
     if outcome.exit_code == _NOT_FOUND_STATUS and (missing := _NOT_FOUND.search(outcome.stderr)):
         reason = not_found(missing[1], found.command, root)
         outcome = replace(outcome, status="error", reason=reason, error_detail=reason)

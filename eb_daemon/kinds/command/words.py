@@ -3,7 +3,6 @@
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import pairwise
 
 from eb_daemon.execution.tracing.commands.shell import BUILT_INS, KEYWORDS, SHELLS
 
@@ -14,6 +13,9 @@ _PLAIN = r"[\w%+,./:=@-]"
 _PLAIN_WORDS = re.compile(rf"""(?:{_PLAIN}|[ \t]|\{{file\}}|'[^']*+'|"[^"$`\\]*+")*+""")
 _AROUND_FILE = re.compile(rf"(?:{_PLAIN}|\$\w+|\$\{{\w+\}}|\{{file\}})*+")
 _QUOTING = re.compile(r"""\\.|\$\(|['"`()]|(?<!\$)\{file\}""", re.DOTALL)
+_PARSED_AGAIN = re.compile(
+    rf"(?:(?:^|[\s;&|(])eval\s[^\n;&|]*|\b(?:{'|'.join(SHELLS)}) +-\w*c +[\"']?){FILE.pattern}"
+)
 _VARIABLE = {"": '"${eb_file}"', '"': "${eb_file}", "'": """'"${eb_file}"'"""}
 
 Command = str | tuple[str, ...]
@@ -45,10 +47,8 @@ def hides_file_in_code(command: Command) -> bool:
     if (words := _words(command)) is None:
         assert isinstance(command, str)
         words = tuple(quoted for _, _, quoted in _placeholders(command))
-        if re.search(r"\beval\b", command):
-            return bool(words)
-    elif any(before == "-c" and FILE.search(word) for before, word in pairwise(words)):
-        return words[0].rpartition("/")[2] in SHELLS
+    if _PARSED_AGAIN.search(command if isinstance(command, str) else " ".join(command)):
+        return True
     return any(FILE.search(word) and not _AROUND_FILE.fullmatch(word) for word in words)
 
 

@@ -19,7 +19,12 @@ _SPOILED = (
 
 
 async def outcome_of(
-    job: Job, run: ScriptRun, timeout: float | None, edit: Callable[[str], str] = str
+    job: Job,
+    run: ScriptRun,
+    timeout: float | None,
+    edit: Callable[[str], str] = str,
+    *,
+    is_script: bool = True,
 ) -> Outcome:
     """Also completes the run's trace. `edit` is applied to each of the two streams."""
     ended, trace = run.ended, run.trace
@@ -36,8 +41,8 @@ async def outcome_of(
     code, reason = ended.exit_code, last_line(stderr, stdout)
     locations: tuple[Location, ...] = ()
     if code:
-        root = job.project.root
-        reason, locations = await run_sync(read_failure, stdout, stderr, root, run.programs)
+        place = job.project.root, run.programs
+        reason, locations = await run_sync(read_failure, stdout, stderr, *place, is_script)
     if code is None:
         reason = f"Timed out after {timeout:g} s"
     elif code < 0:

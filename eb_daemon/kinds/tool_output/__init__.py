@@ -25,14 +25,20 @@ class FailureReport(NamedTuple):
 
 
 def read_failure(
-    stdout: str, stderr: str, root: Path, programs: Sequence[Program] = ()
+    stdout: str, stderr: str, root: Path, programs: Sequence[Program] = (), is_script: bool = True
 ) -> FailureReport:
-    """`programs` are those that the script started, whose folders their paths start from."""
+    """`programs` are those that the script started, whose folders their paths start from.
+
+    A script's own last words come before a tool's findings. A command has none.
+    """
     streams = OutputStream(stderr, is_stderr=True), OutputStream(stdout, is_stderr=False)
     found = list(chain.from_iterable(stream.findings for stream in streams))
     found = _with_diffs([each for each in found if not each[1].minor] or found)
     # A tool may warn of its settings on one stream, and report on the other.
-    said = [None if found and each.ends_with_warning else each.own_message for each in streams]
+    said = [
+        None if found and (each.ends_with_warning or not is_script) else each.own_message
+        for each in streams
+    ]
     # Nothing shows which stream was written last, and standard error is where scripts complain.
     reason = said[0] or (None if streams[0].complains else said[1])
     if found and not reason:

@@ -58,7 +58,7 @@ def _found_in(packages: list[Package]) -> Iterator[Found]:
 def _covers(known: Candidate, other: Candidate) -> bool:
     if known.tool != other.tool:
         return False
-    if known.cwd == other.cwd or other.is_hook:
+    if other.cwd in (known.cwd, *known.references) or other.is_hook:
         return True
     is_above = known.cwd == "." or other.cwd.startswith(known.cwd + os.sep)
     is_whole = known.tool in _COVER_ALL_BELOW and "." in known.argv

@@ -17,7 +17,10 @@ _DESCRIPTIONS = {
 
 
 def id_of(found: Candidate) -> str:
-    name = found.tool if found.cwd == "." else f"{found.cwd.removeprefix('packages/')}-{found.tool}"
+    # A check's report is named after it, and Biome would take `biome.json` for its config.
+    name = "biome-check" if found.tool == "biome" else found.tool
+    if found.cwd != ".":
+        name = f"{found.cwd.removeprefix('packages/')}-{found.tool}"
     return re.sub(r"[^a-zA-Z0-9_]+", "-", name).strip("-")[-100:]
 
 

@@ -76,7 +76,7 @@ _RUNNER = re.compile(r"cross-env|env|npx|bunx|uvx|uv|poetry|pdm|npm|pnpm|yarn|bu
 _OF_A_RUNNER = re.compile(r"run|exec|x|-m|-y|--(?:|yes|no-install|no-sync|frozen|locked|bun)")
 # They would read our own state and reports, whose `.gitignore` they do not look for.
 _LEAVE_OURS_OUT = {
-    "prettier": (f"!{HOME}",),
+    **dict.fromkeys(("prettier", "oxfmt"), (f"!{HOME}",)),
     "eslint": ("--ignore-pattern", f"{HOME}/"),
 }
 
@@ -101,6 +101,8 @@ def checking_form(words: Sequence[str]) -> Form | None:
 def candidate_for(form: Form, package: Package, source: str, cwd: str | None = None) -> Candidate:
     cwd = cwd or package.folder
     ours = _LEAVE_OURS_OUT.get(form.tool, ()) if cwd == "." else ()
+    if not any(word == "." or word.startswith(("*", "./*")) for word in form.argv):
+        ours = ()
     return Candidate(form.tool, cwd, package.shown(source), (*form.argv, *ours), form.variables)
 
 

@@ -20,6 +20,8 @@ class Candidate:
     ignore: tuple[str, ...] = ()
     runs_packages: bool = False
     """It does the work of the same tool in the packages below."""
+    references: tuple[str, ...] = ()
+    """Or in these packages, each from the root."""
     is_hook: bool = False
     """It comes from pre-commit, and so gives way to a check of that tool in any package."""
 

@@ -23,6 +23,7 @@ _CONFIG_FILES = {
     "tsc": ("tsconfig.json",),
 }
 _OTHER_JOBS = re.compile(r"watch|dev|build|fix|update|ui|cov|e2e|bench|browser|release|^(pre|post)")
+_REFERENCE = re.compile(r'"path"\s*:\s*"([^"]+)"')
 _LISTS_PROJECTS = re.compile(r"\b(?:projects|workspace)\s*:")
 
 
@@ -37,8 +38,7 @@ def tools_in(package: Package, packages: Sequence[Package]) -> Iterator[Found]:
         unused += [] if found else [name]
     if unused:
         what = f"script{'s' * (len(unused) > 1)} {first_few(unused, 8)}"
-        why = "no test runner, linter, formatter or type checker that we know is started there"
-        yield PassedOver(what, package.shown(_MANIFEST), why)
+        yield PassedOver(what, package.shown(_MANIFEST), "no tool that we know to only check")
 
     for tool, patterns in _CONFIG_FILES.items():
         source = package.first(*patterns)
@@ -62,6 +62,10 @@ def _compiler(package: Package, packages: Sequence[Package]) -> list[str]:
 
 
 def _with_reach(candidate: Candidate, package: Package) -> Candidate:
+    if candidate.tool == "tsc" and {"-b", "--build"}.intersection(candidate.argv):
+        paths = _REFERENCE.findall(read_text(package.path("tsconfig.json")))
+        folders = (package.shown(path.removesuffix("/tsconfig.json")) for path in paths)
+        return replace(candidate, references=tuple(folders))
     if candidate.tool not in ("vitest", "jest"):
         return candidate
     configs = package.files(f"{candidate.tool}.config.*", "vite.config.*")

@@ -12,6 +12,7 @@ from eb_daemon.kinds.tool_output.formats import (
     jest,
     mypy,
     node,
+    oxfmt,
     oxlint,
     prettier,
     pyright,
@@ -31,4 +32,5 @@ TOOLS = (
     *TEST_RUNNERS,
     *(module.FORMAT for module in (diff, go, rust, biome, oxlint, shellcheck, prettier, node)),
     *(module.FORMAT for module in (ruff, mypy, pyright, tsc, eslint, black, isort, codespell)),
+    oxfmt.FORMAT,
 )

@@ -12,6 +12,7 @@ _OTHER = re.compile(
     r"|.*━{10}"  # rich and pip
     r"|\(node:\d+\) .*Warning: |\(Use `node --trace-"
     r"|(Resolved|Prepared|Installed|Uninstalled|Audited) \d+ packages? in \d"  # uv
+    r"|Check the log at .*pre-commit\.log$"
     r"|g?make(\[\d+\])?: (\*\*\* \[|Leaving directory)"
 )
 

@@ -1,0 +1,78 @@
+"""Real tools run once for a save, whatever caches and reports they keep."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.support.watching import outcome
+
+PYTHON, SCRIPT = "src/shop.py", "web/cart.ts"
+
+
+def runs(project):
+    lines = (project.root / ".eval-banana/state/daemon.log").read_text().splitlines()
+    return Counter(each["check"] for each in map(json.loads, lines) if each["event"] == "ran")
+
+
+@pytest.mark.parametrize(
+    ("text", "saved"),
+    [
+        ("black --check src", PYTHON),
+        ("pytest --cov=src --cov-report=html", PYTHON),
+        ("pytest --cov=src -n 2", PYTHON),
+        ("tsc --noEmit", SCRIPT),
+        ("vitest run --coverage", SCRIPT),
+    ],
+)
+def test_a_save_runs_a_tool_once_and_the_linter_beside_it(
+    project, tools, either_tracer, text, saved
+):
+    project.check("c", type="command", command=text)
+    project.check("ruff", type="command", command="ruff check .")
+    daemon = project.start()
+    assert daemon.status()["counts"]["passed"] == 2
+    before, file = runs(project), project.root / saved
+    file.write_text(file.read_text().replace("1", "2 - 1"))
+    assert daemon.status()["counts"]["passed"] == 2
+    news = runs(project) - before
+    assert news["c"] == 1 and news["ruff"] <= 1
+
+
+def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, tools):
+    project.config("[daemon]\nstrace = false\n")
+    project.check("c", type="command", command="black --check --diff src")
+    daemon = project.start()
+    assert outcome(daemon) == "passed" and daemon.call("explain", check="c")["exact"]
+    project.write(PYTHON, "a = 1\nb  = 2\n")
+    assert [(at["path"], at["line"]) for at in daemon.verdict("c")["locations"]] == [(PYTHON, 2)]
+
+
+def test_what_eb_add_writes_passes_and_then_finds_each_fault(project, tools, either_tracer):
+    with (project.root / "pyproject.toml").open("a") as file:
+        file.write("[tool.ruff.format]\n[tool.mypy]\n")
+    project.write(".prettierrc", "{}\n")
+    project.write(
+        "biome.json",
+        '{\n  "vcs": { "enabled": true, "clientKind": "git", "useIgnoreFile": true },\n'
+        '  "formatter": { "indentStyle": "space" }\n}\n',
+    )
+    added = project.cli("eb", "add")
+    assert added.returncode == 0, added.stderr
+    daemon = project.start()
+    verdicts = daemon.status()["checks"]
+    assert [(v["check_id"], v["locations"]) for v in verdicts if v["status"] != "passed"] == []
+    tools = "biome-check eslint mypy prettier pytest ruff ruff-format tsc vitest"
+    assert {each["check_id"] for each in verdicts} == set(tools.split())
+    project.write(PYTHON, 'def price() -> int:\n    return  "a" + nothing\n')
+    project.write(SCRIPT, "\nexport const size = (): number => nothing;\n")
+    project.write("web/page.js", "\ndebugger ;\n")
+    places = {
+        each["check_id"]: {(at["path"], at["line"]) for at in each["locations"]}
+        for each in daemon.status()["checks"]
+    }
+    assert all((PYTHON, 2) in places[name] for name in ("mypy", "ruff", "ruff-format", "pytest"))
+    assert all((SCRIPT, 2) in places[name] for name in ("tsc", "vitest"))
+    assert all(("web/page.js", 2) in places[name] for name in ("eslint", "biome-check"))
+    assert ("web/page.js", None) in places["prettier"]
+    assert (project.root / "web/page.js").read_text() == "\ndebugger ;\n"
