@@ -28,6 +28,8 @@ _NOISE = re.compile(
     r"|/node_modules/\.(?:cache|tmp|vite|vite-temp|vitest)(?:/|$)"
     r"|\.config\.[cm]?[jt]s\.timestamp-\d+[-\w]*\.mjs$"  # Vite's bundle of its config.
     r"|\.tsbuildinfo$"
+    r"|/go-build/(?:[0-9a-f]{2}(?:/[0-9a-f]{64}-[ad].*)?|trim\.txt|testexpire\.txt)$"
+    r"|/go/telemetry/(?:local|upload)(?:/|$)"
     r"|/black/\d\d\.\d[^/]*/(?:cache\.[^/]*\.pickle|tmp\w{8})$"
     r"|/\.eval-banana/state(?:/|$)"
     r"|/\.git/.*\.lock$"

@@ -53,6 +53,7 @@ def test_a_command_is_kept_as_typed_and_runs_where_it_was_added(project, command
     ("arguments", "status", "message"),
     [
         (("lint", "ls"), 1, "a check 'lint' already, in api/eval_checks/lint.yml"),
+        (("LINT", "ls"), 1, "a check 'lint' already"),
         (("broken", "ls"), 1, "eval_checks/broken.yaml exists already"),
         (("../up", "ls"), 1, "An id is made of"),
         (("new", "nowhere ."), 1, "The program nowhere was not found"),

@@ -128,6 +128,32 @@ def test_each_package_of_a_workspace_gets_what_the_root_does_not_cover(project):
     assert [each.why for each in result.passed_over] == ["the check in the root covers it"]
 
 
+@pytest.mark.parametrize(
+    ("base", "expected"),
+    [
+        ('{"compilerOptions": {"outDir": "${configDir}/dist"}}', {"tsc": "tsc -b"}),
+        ('{"compilerOptions": {/* "outDir": "dist" */}}', {}),
+    ],
+)
+def test_projects_that_refer_to_each_other_are_built_if_that_spares_the_sources(
+    project, base, expected
+):
+    files = {
+        "package.json": {"scripts": {"types": "tsc -b"}},
+        "tsconfig.json": '{"files": [], "references": [{"path": "b"}]}',
+        "base.json": base,
+        "a/tsconfig.json": '{"extends": "../base"}',
+        "b/package.json": {},
+        "b/tsconfig.json": '{"extends": "../base.json", "references": [{"path": "../a"},]}',
+    }
+    assert found_in(project, files)[0] == expected
+
+
+def test_prek_runs_a_hook_where_pre_commit_is_missing(project):
+    found, result = found_in(project, hooks({"id": "check-toml"}), "python prek")
+    assert (found, result.passed_over) == ({"check-toml": "prek run check-toml --all-files"}, [])
+
+
 def test_a_tool_that_is_not_installed_is_passed_over(project):
     found, result = found_in(project, {"pyproject.toml": "[tool.ruff]\n[tool.pytest]"}, "python")
     assert not found

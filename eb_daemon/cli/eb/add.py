@@ -11,6 +11,7 @@ from eb_daemon.cli.eb.init import initial_files
 from eb_daemon.execution.tracing.commands.expand import Invocation, expand
 from eb_daemon.execution.tracing.commands.fixers import fix_by
 from eb_daemon.execution.tracing.commands.lookup import look_up
+from eb_daemon.fs.git import work_trees_around
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.kinds.command import CommandCheck, surroundings
 from eb_daemon.kinds.command.faults import not_found
@@ -36,8 +37,11 @@ from eb_daemon.setup.detection.found import Candidate, PassedOver
 from eb_daemon.setup.detection.package import Package
 from eb_daemon.text import encodable, printable, shorten
 
-# It has no flag to leave a folder out, and would find fault with the layout of our JSON.
-_NOT_FOR_BIOME = b'{ "root": false, "files": { "includes": ["!**"] } }\n'
+# These would find fault with the layout of our schema and reports, in the project's own runs too.
+_KEEP_OUT = {
+    "biome": ("biome.json", b'{ "root": false, "files": { "includes": ["!**"] } }\n'),
+    "prettier": (".prettierrc", b'{ "parser": "yaml", "requirePragma": true }\n'),
+}
 _ID = re.compile(r"[a-zA-Z0-9_-]{1,200}")
 
 
@@ -57,6 +61,13 @@ def add(options: Namespace) -> int:
     else:
         cwd = os.path.relpath(os.path.realpath(options.cwd), root)
         status = _add_command(writer, options.id, options.line, cwd)
+    top = next(iter(work_trees_around(str(root))), str(root))
+    if writer.added and top != str(root):
+        message = (
+            f"Without strace, as on macOS, most tools rerun only for changes in {root}. If they "
+            f"read other folders of {top}, run `eb add` there instead."
+        )
+        console.problems([Problem("warning", message)])
     if writer.added and not options.dry_run:
         console.result("\nNext: `eb-daemon start`, then `eb-client status --wait`.")
     return status
@@ -68,8 +79,10 @@ class _Writer:
         self.added: list[str] = []
 
     def conflict(self, check_id: str) -> str | None:
-        if other := next((each for each in self.project.checks if each.id == check_id), None):
-            return f"there is a check '{check_id}' already, in {other.source_path}"
+        # On a teammate's Mac, two files that differ only in case would be one.
+        same = (each for each in self.project.checks if each.id.lower() == check_id.lower())
+        if other := next(same, None):
+            return f"there is a check '{other.id}' already, in {other.source_path}"
         is_taken = os.path.lexists(self.project.root / _file_of(check_id))
         return f"{_file_of(check_id)} exists already" if is_taken else None
 
@@ -77,8 +90,9 @@ class _Writer:
         root = self.project.root
         if not self.added:
             first = {} if os.path.lexists(root / CONFIG) else initial_files()
-            if any((root / name).exists() for name in ("biome.json", "biome.jsonc")):
-                first[f"{HOME}/biome.json"] = _NOT_FOR_BIOME
+            for program, (name, content) in _KEEP_OUT.items():
+                if (root / "node_modules/.bin" / program).exists():
+                    first[f"{HOME}/{name}"] = content
             for name, content in first.items():
                 if not os.path.lexists(root / name):
                     self._create(name, content)

@@ -37,14 +37,16 @@ def detect(project: Project, environment: Mapping[str, str]) -> Detection:
         elif cover := next((each for each in result.candidates if _covers(each, found)), None):
             if cover.cwd != found.cwd and not found.is_hook:
                 why = f"the check in {'the root' if cover.cwd == '.' else cover.cwd} covers it"
-                result.passed_over.append(PassedOver(found.tool, found.source, why))
+                result.passed_over.append(PassedOver(found.tool, found.cwd, why))
         elif why_not_run := why_not(found, project, environment):
             result.passed_over.append(PassedOver(found.tool, found.source, why_not_run))
         else:
             result.candidates.append(found)
     taken = {(each.tool, each.source) for each in result.candidates}
-    untaken = (each for each in result.passed_over if (each.what, each.source) not in taken)
-    return replace(result, passed_over=list({(e.what, e.source): e for e in untaken}.values()))
+    firsts: dict[tuple[str, str], PassedOver] = {}
+    for each in result.passed_over:
+        firsts.setdefault((each.what, each.source), each)
+    return replace(result, passed_over=[each for key, each in firsts.items() if key not in taken])
 
 
 def _found_in(packages: list[Package]) -> Iterator[Found]:

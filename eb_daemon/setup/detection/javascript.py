@@ -9,6 +9,7 @@ from eb_daemon.fs.toml import table_in
 from eb_daemon.setup.detection.commands import candidate_for, candidates_in, checking_form
 from eb_daemon.setup.detection.found import Candidate, Found, PassedOver
 from eb_daemon.setup.detection.package import Package
+from eb_daemon.setup.detection.typescript import compiler_words, with_references
 from eb_daemon.text import first_few
 
 _MANIFEST = "package.json"
@@ -23,7 +24,6 @@ _CONFIG_FILES = {
     "tsc": ("tsconfig.json",),
 }
 _OTHER_JOBS = re.compile(r"watch|dev|build|fix|update|ui|cov|e2e|bench|browser|release|^(pre|post)")
-_REFERENCE = re.compile(r'"path"\s*:\s*"([^"]+)"')
 _LISTS_PROJECTS = re.compile(r"\b(?:projects|workspace)\s*:")
 
 
@@ -44,28 +44,14 @@ def tools_in(package: Package, packages: Sequence[Package]) -> Iterator[Found]:
         source = package.first(*patterns)
         if not source and tool in ("prettier", "jest") and tool in package.settings(_MANIFEST):
             source = _MANIFEST
-        words = _compiler(package, packages) if source and tool == "tsc" else tool.split()
+        words = compiler_words(package, packages) if source and tool == "tsc" else tool.split()
         if source and (form := checking_form(words)):
             yield _with_reach(candidate_for(form, package, source), package)
 
 
-def _compiler(package: Package, packages: Sequence[Package]) -> list[str]:
-    """Empty where `tsconfig.json` is only what the packages below extend."""
-    text = read_text(package.path("tsconfig.json"))  # It may have comments, so it is not parsed.
-    if '"references"' in text and re.search(r'"(?:files|include)"\s*:\s*\[\s*\]', text):
-        return ["tsc", "--build"]
-    below = (each for each in packages if each.path().startswith(package.path() + "/"))
-    is_base = not re.search(r'"(?:files|include)"', text) and any(
-        each.first("tsconfig.json") for each in below
-    )
-    return [] if is_base else ["tsc"]
-
-
-def _with_reach(candidate: Candidate, package: Package) -> Candidate:
-    if candidate.tool == "tsc" and {"-b", "--build"}.intersection(candidate.argv):
-        paths = _REFERENCE.findall(read_text(package.path("tsconfig.json")))
-        folders = (package.shown(path.removesuffix("/tsconfig.json")) for path in paths)
-        return replace(candidate, references=tuple(folders))
+def _with_reach(candidate: Candidate, package: Package) -> Found:
+    if candidate.tool == "tsc":
+        return with_references(candidate, package.root)
     if candidate.tool not in ("vitest", "jest"):
         return candidate
     configs = package.files(f"{candidate.tool}.config.*", "vite.config.*")

@@ -17,6 +17,7 @@ from eb_daemon.setup.detection.commands import candidates_in
 from eb_daemon.setup.detection.found import Found, PassedOver
 from eb_daemon.setup.detection.package import Package, listed
 from eb_daemon.setup.detection.python import sources_of
+from eb_daemon.setup.detection.typescript import with_references
 
 _CONFIG = ".pre-commit-config.yaml"
 _ONLY_READ = re.compile(
@@ -57,9 +58,13 @@ def _of_hook(name: str, hook: dict[str, Any], root: Package) -> Iterator[Found]:
     )
     if only_reads:
         tool = direct[0].tool if direct else name
-        argv = "pre-commit", "run", name, "--all-files"
-        yield replace(root.candidate(tool, _CONFIG, *argv), is_hook=True)
+        for runner in ("pre-commit", "prek"):
+            found = root.candidate(tool, _CONFIG, runner, "run", name, "--all-files")
+            yield replace(found, is_hook=True)
     for each in direct:
+        if each.tool == "tsc":
+            yield with_references(replace(each, is_hook=True), root.root)
+            continue
         # pre-commit would have given them the files.
         has_path = any(os.path.exists(root.path(word)) for word in each.argv[1:])
         paths = sources_of(root) if each.tool in ("mypy", "flake8") and not has_path else ()

@@ -85,5 +85,7 @@ def _commands(tool: str, settings: dict[str, Any], package: Package) -> Iterator
         tests = [name for name in ("test", "tests") if os.path.isdir(package.path(name))]
         sources = sources_of(package)
         yield ["flake8", *(package.files("*.py") if sources == ["."] else sources), *tests]
+    elif tool == "ty":
+        yield ["ty", "check", *([] if "src" in settings else sources_of(package))]
     else:
-        yield {"pyright": ["pyright"], "ty": ["ty", "check"]}.get(tool, [tool, "."])
+        yield [tool] if tool == "pyright" else [tool, "."]

@@ -64,6 +64,9 @@ def test_what_eb_add_writes_passes_and_then_finds_each_fault(project, tools, eit
     assert [(v["check_id"], v["locations"]) for v in verdicts if v["status"] != "passed"] == []
     tools = "biome-check eslint mypy prettier pytest ruff ruff-format tsc vitest"
     assert {each["check_id"] for each in verdicts} == set(tools.split())
+    project.env["PATH"] = f"{project.root}/node_modules/.bin:{project.env['PATH']}"
+    own_run = project.cli(project.root / "node_modules/.bin/prettier", "--check", ".")
+    assert own_run.returncode == 0, own_run.stderr
     project.write(PYTHON, 'def price() -> int:\n    return  "a" + nothing\n')
     project.write(SCRIPT, "\nexport const size = (): number => nothing;\n")
     project.write("web/page.js", "\ndebugger ;\n")

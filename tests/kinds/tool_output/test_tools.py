@@ -180,6 +180,7 @@ TOOLS = {
         "types/shop.py:1:8 types/shop.py:5:12",
     ),
     "prettier": ("Code style issues found in a.js (and 1 more)", "bio/a.js bio/b.css"),
+    "vitest-none": ("No test files found", ""),
     "oxfmt": ("Format issues found in a.js", "bio/a.js"),
     "prettier-syntax": ("SyntaxError: Unexpected token", "broken/bad.js:2:7"),
     "prettier-mixed": ("Code style issues found in a.js (and 1 more)", "bio4/a.js bio4/bad.js:1:7"),

@@ -19,10 +19,15 @@ _FRAME = re.compile(
     rf" ❯ (?:\S+ )??(?P<name>\S+):(?P<line>{NUMBER}):(?P<column>{NUMBER})$",
 )
 _SUMMARY = re.compile(r" +(Test Files|Tests|Errors|Start at|Duration)  \d")
+_LOOKED_IN = re.compile(r"$|(?:filter|projects|include|exclude): ")
 _DEEPEST_STACK = 50
 
 
 def _read(lines: Sequence[str]) -> Iterator[Passage]:
+    for index, line in enumerate(lines):
+        if line.startswith("No test files found"):
+            end = end_of(lines, index + 1, _LOOKED_IN.match)
+            yield Passage(index, end, ToolFinding(line.partition(",")[0]))
     start = 0
     while (start := end_of(lines, start, lambda line: not _SECTION.match(line))) < len(lines):
         # Each failure ends with a divider. What follows the last of them is not Vitest's.
