@@ -120,7 +120,10 @@ def test_javascript_that_gets_at_git_is_rerun(project, tools):
         project.write(f"{name}.mjs", source)
         project.check(name, type="command", command=f"node {name}.mjs")
     project.write("web/git.test.ts", f'{sources["waits"]} test("a", () => {{}});')
-    project.check("vitest", type="command", command="vitest run --globals")
+    pools = ("forks", "threads", "vmThreads")
+    for pool in pools:
+        project.check(f"in-{pool}", type="command", command=f"vitest run --globals --pool={pool}")
     daemon = project.start()
-    assert daemon.status()["counts"]["passed"] == 6
-    assert rerun_by(daemon, lambda: commit(project)) == {*sources, "vitest"} - {"forks"}
+    assert daemon.status()["counts"]["passed"] == 8
+    expected = {*sources, *(f"in-{pool}" for pool in pools)} - {"forks"}
+    assert rerun_by(daemon, lambda: commit(project)) == expected
