@@ -24,7 +24,11 @@ from scripts.bench.harness import (
 )
 from scripts.bench.package import PACKAGE, VERSION, commit_all, download
 
-TARGETS = {"ruff check --no-fix --select F .": 1.1, "git diff --check": 1.1, "black --check .": 0.6}
+TARGETS = {
+    "ruff check --no-fix --select F src": 1.1,
+    "git diff --check": 1.1,
+    "black --check .": 0.6,
+}
 ROUNDS, SAVES = 3, 7
 _serial = count(time.time_ns() // 1000)
 
