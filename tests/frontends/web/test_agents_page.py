@@ -220,3 +220,29 @@ def test_filter_page_scroll_and_focus_outlast_reloads_visits_and_new_runs(daemon
     daemon.call("submit", run=run(80, 7))
     expect(region(page, "Runs")).to_contain_text("26–50 of 77")
     expect(row).to_be_focused()
+
+
+# The address changes at once and `hashchange` comes later, so a frame can fall between the two.
+FOLLOW_AND_DRAW = """async (link) => {
+  const { drawNow } = await import("/static/js/redraw.js");
+  link.click();
+  drawNow();
+}"""
+
+
+def test_a_position_outlasts_a_draw_between_a_click_and_its_event(daemon, dashboard, page):
+    daemon.call("submit", runs=[run(number, 7) for number in range(5, 30)])
+    page.goto(f"{dashboard.url}#agents")
+    page.locator(".incident summary").click()
+    row = page.locator(".run", has_text="run-10")
+    row.focus()
+    scrolled = page.evaluate("scrollY")
+    assert scrolled > 0
+
+    row.evaluate(FOLLOW_AND_DRAW)
+    expect(page.locator(".run-page h2")).to_have_text("run-10")
+    page.locator("a.return").evaluate(FOLLOW_AND_DRAW)
+
+    expect(row).to_be_focused()
+    expect(page.locator(".incident[open]")).to_have_count(1)
+    page.wait_for_function("y => scrollY === y", arg=scrolled)

@@ -4,7 +4,7 @@ import { allAnswered, forgetUnwanted } from "./answers.js";
 import { patch } from "./dom.js";
 import { onKey } from "./keys.js";
 import { follow, live } from "./live.js";
-import { keepPositions, restorePosition } from "./position.js";
+import { keepPositions, notePositionLeft, restorePosition } from "./position.js";
 import { drawNow, drawWith } from "./redraw.js";
 import { noteAddress, route } from "./route.js";
 import { restoreTheme } from "./theme.js";
@@ -23,6 +23,7 @@ const PAGES = new Map([
 ]);
 
 drawWith(() => {
+  notePositionLeft();
   const here = route();
   const page = PAGES.get(here.page) ?? checksPage;
   patch(document.getElementById("app"), frame(here, page(here)));
@@ -35,6 +36,7 @@ drawWith(() => {
 });
 
 restoreTheme();
-keepPositions(drawNow);
+keepPositions();
+addEventListener("hashchange", drawNow);
 addEventListener("keydown", onKey);
 follow();

@@ -3,7 +3,7 @@
 // A page fills as the daemon answers, so its position is put back after each draw, until nothing
 // is awaited or the user moves.
 
-import { lastLink, route } from "./route.js";
+import { lastLink, route, takeAddressLeft } from "./route.js";
 import { recall, remember } from "./session.js";
 
 const MOST_POSITIONS = 30;
@@ -12,24 +12,26 @@ const FOCUSABLE = "main :is(a, button, input, select, textarea, summary, [tabind
 /** `{ position }` while a page is filling. The position is missing on a first visit. */
 let arriving = null;
 
-export function keepPositions(draw) {
+export function keepPositions() {
   history.scrollRestoration = "manual";
   arrive(true);
   addEventListener("pagehide", () => note(location.hash));
-  addEventListener("hashchange", ({ oldURL }) => {
-    const left = new URL(oldURL).hash;
-    note(left);
-    const [from, to] = [route(left), route()];
-    const stays = from.page === to.page && from.agent === to.agent && to.page !== "run";
-    const returns = history.state?.visited || (!stays && location.hash === lastLink(to.page));
-    // In the list of checks only the selection moves.
-    arrive(returns && !(stays && to.page === "checks"));
-    if (!stays) scrollTo(0, 0);
-    draw();
-  });
   for (const type of ["wheel", "keydown", "pointerdown"]) {
     addEventListener(type, () => (arriving = null), { capture: true, passive: true });
   }
+}
+
+/** Call before each draw. `hashchange` is too late: a frame may have replaced the page by then. */
+export function notePositionLeft() {
+  const left = takeAddressLeft();
+  if (left === null) return;
+  note(left);
+  const [from, to] = [route(left), route()];
+  const stays = from.page === to.page && from.agent === to.agent && to.page !== "run";
+  const returns = history.state?.visited || (!stays && location.hash === lastLink(to.page));
+  // In the list of checks only the selection moves.
+  arrive(returns && !(stays && to.page === "checks"));
+  if (!stays) scrollTo(0, 0);
 }
 
 /** Call after each draw. */

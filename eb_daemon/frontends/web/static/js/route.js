@@ -5,6 +5,9 @@
 import { redraw } from "./redraw.js";
 import { recall, remember } from "./session.js";
 
+/** The address that the page on screen was drawn for. */
+let drawnFor = location.hash;
+
 export function route(hash = location.hash) {
   const [page, ...query] = hash.slice(1).split("?");
   return { ...Object.fromEntries(new URLSearchParams(query.join("?"))), page: page || "checks" };
@@ -23,8 +26,17 @@ export function linkWith(changes) {
 
 /** Change the address in place, so that the back button does not retrace each keystroke. */
 export function amend(changes) {
+  const isDrawn = drawnFor === location.hash;
   history.replaceState(history.state, "", linkWith(changes));
+  if (isDrawn) drawnFor = location.hash;
   redraw();
+}
+
+/** The address that the user has left since the last call, or `null`. Amending is not leaving. */
+export function takeAddressLeft() {
+  const left = drawnFor;
+  drawnFor = location.hash;
+  return left === drawnFor ? null : left;
 }
 
 export function go(page, values) {
