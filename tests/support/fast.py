@@ -1,7 +1,7 @@
 """The pytest plugin of `make test-fast`, which keeps to the tests that run in one process.
 
 A test is skipped if it is marked `slow`, or at the moment that it would start a daemon, another of
-our commands, a check or a browser. Property tests try only a few examples.
+our commands, a check, a real linter or a browser. Property tests try only a few examples.
 """
 
 import os
@@ -36,7 +36,7 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item):
-    if "browser" in item.fixturenames:
+    if {"browser", "real_tools"}.intersection(item.fixturenames):
         _skip()
     if item.get_closest_marker("slow"):
         pytest.skip("takes seconds")

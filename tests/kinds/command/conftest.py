@@ -3,9 +3,9 @@
 import pytest
 
 from tests.daemon.conftest import either_tracer  # noqa: F401
-from tests.support import real_tools
+from tests.support.real_tools import lay_out
 
 
 @pytest.fixture
-def tools(project):
-    real_tools.lay_out(project)
+def real_tools(project):
+    lay_out(project)

@@ -52,6 +52,7 @@ def test_a_suite_runs_in_the_environment_of_its_package(project):
 
 
 @pytest.mark.parametrize("setting", ["", '[virtualenvs]\npath = "{cache-dir}/other"\n'])
+@pytest.mark.slow
 def test_the_environment_that_poetry_makes_is_found(project, tmp_path, setting):
     poetry = tools_folder() / ".venv/bin/poetry"
     project.env["XDG_CONFIG_HOME"] = str(tmp_path / "config")

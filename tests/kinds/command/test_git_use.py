@@ -46,12 +46,12 @@ def test_each_known_tool_is_tried():
 
 @needs_strace
 @pytest.mark.parametrize("tool", COMMANDS)
-def test_a_known_tool_opens_neither_the_index_nor_a_ref(project, tools, tmp_path, tool):
+def test_a_known_tool_opens_neither_the_index_nor_a_ref(project, real_tools, tmp_path, tool):
     assert state_opened_by(project, COMMANDS[tool], tmp_path / "log") == set()
 
 
 @needs_strace
-def test_the_trace_would_show_a_tool_that_does(project, tools, tmp_path):
+def test_the_trace_would_show_a_tool_that_does(project, real_tools, tmp_path):
     staged = "biome lint --staged --no-errors-on-unmatched"
     assert "index" in state_opened_by(project, staged, tmp_path / "log")
 
@@ -87,7 +87,7 @@ def commit(project):
     project.git("commit", "--allow-empty", "-m", "Another")
 
 
-def test_a_commit_reruns_only_what_reads_git(project, tools, either_tracer):
+def test_a_commit_reruns_only_what_reads_git(project, real_tools, either_tracer):
     for name, text in {"ruff": "ruff check .", "tests": "npm test", "log": "git log -1"}.items():
         project.check(name, type="command", command=text)
     ruff = "import subprocess\nsubprocess.run(['.venv/bin/ruff', 'check'], check=True)"
@@ -97,7 +97,7 @@ def test_a_commit_reruns_only_what_reads_git(project, tools, either_tracer):
     assert rerun_by(daemon, lambda: commit(project)) == {"log"}
 
 
-def test_a_file_that_git_is_told_to_exclude_is_still_followed(project, tools, either_tracer):
+def test_a_file_that_git_is_told_to_exclude_is_still_followed(project, real_tools, either_tracer):
     project.write("bad.py", "import os\n")
     project.check("c", type="command", command="ruff check .")
     daemon = project.start()
@@ -106,7 +106,7 @@ def test_a_file_that_git_is_told_to_exclude_is_still_followed(project, tools, ei
     assert daemon.verdict("c")["status"] == "passed"
 
 
-def test_javascript_that_gets_at_git_is_rerun(project, tools):
+def test_javascript_that_gets_at_git_is_rerun(project, real_tools):
     project.config("[daemon]\nstrace = false\n")
     child = 'import * as c from "node:child_process";'
     sources = {

@@ -26,7 +26,7 @@ def runs(project):
     ],
 )
 def test_a_save_runs_a_tool_once_and_the_linter_beside_it(
-    project, tools, either_tracer, text, saved
+    project, real_tools, either_tracer, text, saved
 ):
     project.check("c", type="command", command=text)
     project.check("ruff", type="command", command="ruff check .")
@@ -39,7 +39,7 @@ def test_a_save_runs_a_tool_once_and_the_linter_beside_it(
     assert news["c"] == 1 and news["ruff"] <= 1
 
 
-def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, tools):
+def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, real_tools):
     project.config("[daemon]\nstrace = false\n")
     project.check("c", type="command", command="black --check --diff src")
     daemon = project.start()
@@ -48,7 +48,7 @@ def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, tools):
     assert [(at["path"], at["line"]) for at in daemon.verdict("c")["locations"]] == [(PYTHON, 2)]
 
 
-def test_what_eb_add_writes_passes_and_then_finds_each_fault(project, tools, either_tracer):
+def test_what_eb_add_writes_passes_and_then_finds_each_fault(project, real_tools, either_tracer):
     with (project.root / "pyproject.toml").open("a") as file:
         file.write("[tool.ruff.format]\n[tool.mypy]\n")
     project.write(".prettierrc", "{}\n")
