@@ -10,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 from eb_daemon.fs.exclusions import SKIPPED_FOLDERS, is_editor_file
 from eb_daemon.fs.listing import FILE, FOLDER, LINK, list_folder
@@ -22,6 +22,8 @@ _MAGIC = re.compile(r"[*?\[]")
 Lister = Callable[[str], Mapping[str, str]]
 _Place = tuple[str, list[str]]
 """A folder, and what is left of the pattern there."""
+_Patterns = frozenset[tuple[str, ...]]
+"""Each as its names."""
 
 
 def expand(root: str, pattern: str, lister: Lister = list_folder) -> list[str]:
@@ -154,12 +156,11 @@ def matcher(root: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:
         parts = tuple(filter(None, os.path.normpath(os.path.join(root, text)).split("/")))
         start.add(parts if _MAGIC.search(os.path.basename(text)) else (*parts, "**"))
 
+    at_the_top = _skipping_stars(start)
+
     @lru_cache(maxsize=1024)
-    def left_in(folder: str) -> set[tuple[str, ...]]:
-        left = _skipping_stars(start)
-        for name in filter(None, folder.split("/")):
-            left = _consume(left, name)
-        return left
+    def left_in(folder: str) -> _Patterns:
+        return reduce(_consume, filter(None, folder.split("/")), at_the_top)
 
     def covers(path: str) -> bool:
         folder, _, name = path.rpartition("/")
@@ -168,7 +169,8 @@ def matcher(root: str, patterns: tuple[str, ...]) -> Callable[[str], bool]:
     return covers
 
 
-def _consume(patterns: set[tuple[str, ...]], name: str) -> set[tuple[str, ...]]:
+@lru_cache(maxsize=4096)  # Tools look for the same few names in every folder.
+def _consume(patterns: _Patterns, name: str) -> _Patterns:
     """What is left of each pattern that `name` fits."""
     return _skipping_stars(
         {
@@ -179,13 +181,13 @@ def _consume(patterns: set[tuple[str, ...]], name: str) -> set[tuple[str, ...]]:
     )
 
 
-def _skipping_stars(patterns: set[tuple[str, ...]]) -> set[tuple[str, ...]]:
+def _skipping_stars(patterns: set[tuple[str, ...]]) -> _Patterns:
     """`**` may also stand for no name at all."""
     found = set(patterns)
     for parts in patterns:
         while parts[:1] == ("**",):
             found.add(parts := parts[1:])
-    return found
+    return frozenset(found)
 
 
 def _is_file(path: str, kind: str) -> bool:

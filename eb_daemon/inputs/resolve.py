@@ -79,7 +79,8 @@ class _Resolver:
         no_links = {state.path for state in states if not stat.S_ISLNK(state.mode)}
         self._paths = PathResolver(time.time_ns(), lambda path: path not in no_links)
         self._private = (scratch + "/", index.ignore.results + "/")
-        self._is_ignored = globs.matcher(self._root, (*self._declared.ignore, *trace.ignored))
+        self._ignore = (*self._declared.ignore, *trace.ignored)
+        self._is_ignored = globs.matcher(self._root, self._ignore)
         self._sources: dict[Input, Source | None] = {}
         self._written = {
             self._paths.resolve(path, follow).path
@@ -159,7 +160,7 @@ class _Resolver:
 
     def _add(self, input_: Input, source: Source | None = None) -> None:
         if input_.kind == "listing":
-            input_ = input_._replace(ignore=(*self._declared.ignore, *self._trace.ignored))
+            input_ = input_._replace(ignore=self._ignore)
         elif KINDS[input_.kind].takes_ignore:
             input_ = input_._replace(ignore=self._declared.ignore)
         elif self._declared.uses_tools and git.is_index(input_.path):
@@ -209,7 +210,7 @@ class _Resolver:
                 self._add(input_, (Access("content", path), resolved))
 
     def _entries(self, folder: str) -> Mapping[str, str]:
-        listing = Input("listing", folder)
+        listing = Input("listing", folder, self._ignore)
         is_known = listing in self._baseline.fingerprints
         return self._index.names(listing) if is_known else list_folder(folder)
 

@@ -29,14 +29,21 @@ _key, _value = itemgetter(0), itemgetter(1)
 class Part(Generic[K]):
     """Compared and hashed by identity."""
 
-    __slots__ = ("__weakref__", "_finder", "items")
+    __slots__ = ("__weakref__", "_checksum", "_finder", "items")
 
     def __init__(self, items: tuple[tuple[K, str], ...]) -> None:
         self.items = items
         self._finder: bytes | dict[K, str] | None = None
+        self._checksum: int | None = None
 
     def __iter__(self) -> Iterator[K]:
         return map(_key, self.items)
+
+    def checksum(self) -> int:
+        """The sum of these is the same for equal maps, however they are split and ordered."""
+        if self._checksum is None:
+            self._checksum = sum(map(hash, self.items))
+        return self._checksum
 
     def get(self, key: K) -> str | None:
         """A dict takes 47 bytes an item, so a short part keeps one byte of each key's hash."""
@@ -81,6 +88,15 @@ class InternedMap(Mapping[K, str]):
 
     def __iter__(self) -> Iterator[K]:
         return map(_key, self.in_order())
+
+    def __eq__(self, other: object) -> bool:
+        """Each new record is compared with many earlier ones, and hardly ever equals one."""
+        if isinstance(other, InternedMap) and self._checksum() != other._checksum():
+            return False
+        return super().__eq__(other)
+
+    def _checksum(self) -> int:
+        return sum(map(Part.checksum, self.parts))
 
     def __repr__(self) -> str:
         return f"InternedMap({dict(self.in_order())})"

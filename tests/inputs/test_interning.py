@@ -164,3 +164,13 @@ def test_a_cache_that_has_lost_rows_is_made_anew(tmp_path, table):
     with closing(sqlite3.connect(tmp_path / "cache.sqlite")) as db, db:
         db.execute(f"DELETE FROM {table}")
     assert cache.load() == {}
+
+
+def test_maps_are_equal_however_they_are_split_and_ordered():
+    table, plain = Table(), {f"key {number}": "same" for number in range(40)}
+    whole = table.split(plain)
+    table.split(dict(list(plain.items())[:20]))
+    backwards = table.split(dict(reversed(plain.items())))
+    assert (len(whole.parts), len(backwards.parts)) == (1, 2)
+    assert whole == backwards == plain
+    assert whole != table.split(plain | {"key 7": "other"})
