@@ -35,7 +35,7 @@ def _place(input_: ExplainedInput) -> tuple[InputArea, str | None, str]:
     path, kind = input_.path, input_.kind
     if kind == "environment":
         return "environment", None, path
-    if kind == "project":
+    if kind in ("project", "tracked"):
         return "project", None, ""
     if installed := _INSTALLED.search(path):
         name = installed[1] or ""

@@ -25,7 +25,7 @@ def too_large(check: Check, named: Collection[str], root: str) -> Iterator[str]:
     if named:
         names = first_few(sorted(display_path(path, root) for path in named))
         yield (
-            f"'{check.id}' is never current: a command of it names {names}, where there are too "
+            f"'{check.id}' is never current: its commands may read {names}, where there are too "
             "many files to follow. List the files that it reads under `inputs`."
         )
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -79,6 +79,13 @@ def _tracked_names(index: bytes) -> frozenset[bytes] | None:
     return None if entries is None else frozenset(name for name, _, _ in entries)
 
 
+def tracked_matching(folder: str, patterns: Iterable[str]) -> list[str]:
+    """The paths from `folder` of the tracked files that these lines of a .gitignore would cover."""
+    excludes = (f"--exclude={pattern}" for pattern in patterns)
+    arguments = ("ls-files", "-z", "--cached", "--ignored", *excludes)
+    return (_git(folder, *arguments, errors="surrogateescape") or "").split("\0")[:-1]
+
+
 def ignored_among(paths: Collection[str], folder: str) -> set[str]:
     return {path for path in paths if _git(folder, "check-ignore", "--", path)}
 
@@ -110,7 +117,7 @@ def dirty_tree_digest(folder: str) -> str | None:
     return "sha256:" + hashlib.sha256("\0".join(parts).encode()).hexdigest()
 
 
-def _git(folder: str, *arguments: str) -> str | None:
+def _git(folder: str, *arguments: str, errors: str = "replace") -> str | None:
     # Not through the launcher, whose bounded capture would cut a long diff out of the digest.
     try:
         return subprocess.check_output(
@@ -119,7 +126,7 @@ def _git(folder: str, *arguments: str) -> str | None:
             stdin=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             encoding="utf-8",
-            errors="replace",
+            errors=errors,
         )
     except (OSError, subprocess.CalledProcessError):
         return None

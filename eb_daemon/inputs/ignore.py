@@ -9,12 +9,15 @@ from eb_daemon.fs.exclusions import SKIPPED_FOLDERS, is_editor_file, is_noise
 from eb_daemon.fs.git import is_coverage_folder
 from eb_daemon.fs.worktrees import is_worktree_pointer
 from eb_daemon.model.project import Project
+from eb_daemon.paths import HOME
 from eb_daemon.text import encodable
 
 if TYPE_CHECKING:
     from eb_daemon.calls.patterns import IgnoreRules
 
 _NAMES = SKIPPED_FOLDERS | {".coverage", "htmlcov", ".idea"}
+UNLESS_TRACKED = (*sorted(_NAMES - {HOME}), "coverage", ".coverage.*", "*.log")
+"""A file that git tracks is the project's own, whatever it is named: a test's fixture, say."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,11 @@ class Ignore:
             if self.entry(so_far, folder, True):
                 return True
         return self.entry(path, name, os.path.isdir(path))
+
+    def covers_by_default(self, path: str) -> bool:
+        """As `covers`, but not for what the user's patterns leave out."""
+        is_chosen = self.patterns and self._choice(path[len(self.root) + 1 :], False)
+        return not is_chosen and self.covers(path)
 
     def _choice(self, relative: str, is_folder: bool) -> bool | None:
         """What the patterns say of it, or else of the nearest folder: `!logs/` keeps all in it."""

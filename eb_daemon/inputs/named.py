@@ -71,13 +71,17 @@ class NamedInputs:
         """Other tools pick their sources there, as the fallback does, or `inputs` in its place."""
         return access.kind == "searched" and self._baseline.declared.fallback
 
-    def _add_glob(self, pattern: str, named: str) -> None:
-        declared = self._baseline.declared
-        input_ = Input("glob", pattern, declared.ignore)
-        if self._is_small(input_):
-            self.globs.add(input_)
-        elif declared.fallback:  # Or `inputs` says which of its files count.
+    def can_follow(self, glob: Input, named: str) -> bool:
+        """If not, `named` is noted in `too_large`."""
+        is_small = self._is_small(glob)
+        if not is_small and self._baseline.declared.fallback:  # Or `inputs` says which files count.
             self.too_large.add(named)
+        return is_small
+
+    def _add_glob(self, pattern: str, named: str) -> None:
+        input_ = Input("glob", pattern, self._baseline.declared.ignore)
+        if self.can_follow(input_, named):
+            self.globs.add(input_)
 
     def _is_small(self, input_: Input) -> bool:
         if input_ in self._baseline.fingerprints:

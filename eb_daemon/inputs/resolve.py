@@ -12,6 +12,7 @@ from eb_daemon.fs.exclusions import is_noise
 from eb_daemon.fs.listing import LINK, list_folder
 from eb_daemon.fs.symlinks import PathResolver, ResolvedPath
 from eb_daemon.inputs.baseline import InputBaseline
+from eb_daemon.inputs.beyond_the_tree import coverage_reports, linked_sources, settings_above
 from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.kinds import KINDS
@@ -112,7 +113,7 @@ class _Resolver:
         files = set(self._add_files(self._declared.files))
         traced = set(self._sources)
         if trace.inexact_because and self._declared.fallback:
-            self._add_fallback()
+            self._add_fallback(named)
         elif trace.inexact_because and named.has_any:
             folders = {self._root, *(os.path.realpath(each.cwd) for each in trace.programs)}
             self._add_unless_ignored(installation_inputs(packages_around(*folders)))
@@ -123,11 +124,13 @@ class _Resolver:
         patterns = (i for i in self._sources if i.kind == "glob" and i not in only_named)
         matches = [path for pattern in patterns for path in index.names(pattern)]
         matches += (path for path in named.matches() if path not in self._written)
+        kept = {path for i in fallback if i.kind == "tracked" for path in index.names(i)}
+        matches += filter(index.ignore.covers_by_default, kept)
         if matches:
             known = set(self._sources)
             self._add_accesses(Access("content", path) for path in matches)
-            refs = {path for i in fallback if i.kind == "glob" for path in index.names(i)}
-            fallback |= {input_ for input_ in self._sources.keys() - known if input_.path in refs}
+            kept |= {path for i in fallback if i.kind == "glob" for path in index.names(i)}
+            fallback |= {input_ for input_ in self._sources.keys() - known if input_.path in kept}
             self._track(owner)
         # An answer that has changed since it was given makes the record out of date at once.
         known_as = {input_: input_ for input_ in self._known}  # No second copies.
@@ -158,11 +161,13 @@ class _Resolver:
     def _counts(self, path: str) -> bool:
         return self._can_be_input(path) and not self._is_ignored(path)
 
+    def _with_ignore(self, input_: Input) -> Input:
+        ignore = self._ignore if input_.kind == "listing" else self._declared.ignore
+        return input_._replace(ignore=input_.ignore + ignore)
+
     def _add(self, input_: Input, source: Source | None = None) -> None:
-        if input_.kind == "listing":
-            input_ = input_._replace(ignore=self._ignore)
-        elif KINDS[input_.kind].takes_ignore:
-            input_ = input_._replace(ignore=self._declared.ignore)
+        if KINDS[input_.kind].takes_ignore:
+            input_ = self._with_ignore(input_)
         elif self._declared.uses_tools and git.is_index(input_.path):
             input_ = Input("stat", input_.path)
         if self._sources.get(input_) is None:
@@ -223,7 +228,7 @@ class _Resolver:
             and not os.path.lexists(path)
         )
 
-    def _add_fallback(self) -> None:
+    def _add_fallback(self, named: NamedInputs) -> None:
         root = self._root
         if self._trace.only_native:
             self._sources[Input("project", root, (*self._declared.ignore, "**/*.py"))] = None
@@ -245,9 +250,14 @@ class _Resolver:
             self._add_unless_ignored(
                 git.repository_inputs(work_tree, whole=self._trace.may_read_git)
             )
-        self._add_unless_ignored(
-            installation_inputs({root, *packages_around(root), *tree.packages})
-        )
+        in_git = {root, *tree.work_trees} if git.work_trees_around(root) else tree.work_trees
+        self._add_unless_ignored(Input("tracked", folder) for folder in in_git)
+        packages = {root, *packages_around(root), *tree.packages}
+        self._add_unless_ignored([*installation_inputs(packages), *settings_above(root)])
+        reports = coverage_reports({root, *tree.packages}) if self._trace.reads_reports else ()
+        for folder, glob in (*linked_sources(root, packages), *reports):
+            if not self._is_ignored(folder) and named.can_follow(self._with_ignore(glob), folder):
+                self._add(glob)
 
     def _add_unless_ignored(self, inputs: Iterable[Input]) -> None:
         for input_ in inputs:

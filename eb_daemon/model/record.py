@@ -24,6 +24,7 @@ InputKind = Literal[
     "module",
     "glob",
     "project",
+    "tracked",
     "environment",
     "call",
 ]

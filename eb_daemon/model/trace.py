@@ -90,6 +90,8 @@ class Trace(msgspec.Struct):
     """Whether git's index or refs may be among what an inexact run read unseen."""
     ignored: tuple[str, ...] = ()
     """Globs from the root that are no inputs of this run: reports that its tools come across."""
+    reads_reports: bool = False
+    """Its tools take the HTML and JavaScript of coverage reports for sources."""
     only_lints: bool = False
     """It ran only known tools, to which a listed name means nothing unless they open the file."""
     remedy: str | None = None

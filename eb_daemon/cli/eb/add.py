@@ -64,8 +64,8 @@ def add(options: Namespace) -> int:
     top = next(iter(work_trees_around(str(root))), str(root))
     if writer.added and top != str(root):
         message = (
-            f"Without strace, as on macOS, most tools rerun only for changes in {root}. If they "
-            f"read other folders of {top}, run `eb add` there instead."
+            f"Without strace, as on macOS, most tools rerun only for changes in {root}, config "
+            f"files above it and linked Node packages. If they read more of {top}, run `eb add` there instead."
         )
         console.problems([Problem("warning", message)])
     if writer.added and not options.dry_run:

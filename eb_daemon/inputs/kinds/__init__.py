@@ -5,6 +5,7 @@ from eb_daemon.inputs.kinds.code import Code
 from eb_daemon.inputs.kinds.names import Glob, Listing, Module
 from eb_daemon.inputs.kinds.paths import Content, Presence, Stat
 from eb_daemon.inputs.kinds.surroundings import Call, Project, Variable
+from eb_daemon.inputs.kinds.tracked import Tracked
 from eb_daemon.model.record import InputKind
 
 KINDS: dict[InputKind, KindOfInput] = {
@@ -16,6 +17,7 @@ KINDS: dict[InputKind, KindOfInput] = {
     "module": Module(),
     "glob": Glob(),
     "project": Project(),
+    "tracked": Tracked(),
     "environment": Variable(),
     "call": Call(),
 }

@@ -16,7 +16,7 @@ from eb_daemon.execution.server import ServerLost
 from eb_daemon.execution.tracing.bytecode import APPLES_PREFIX, remove_bytecode_of
 from eb_daemon.execution.tracing.commands.git_use import are_known_tools
 from eb_daemon.execution.tracing.commands.lookup import Lookup
-from eb_daemon.execution.tracing.commands.reports import reports_to_ignore
+from eb_daemon.execution.tracing.commands.reports import reads_reports, reports_to_ignore
 from eb_daemon.execution.tracing.run import Findings, RunTracer
 from eb_daemon.execution.tracing.select import choose_tracer, notes_after
 from eb_daemon.fs.read import digest
@@ -118,6 +118,7 @@ class _Starter:
             trace.clock, trace.mentioned = await attempt.tracer.mentions(own_code, path)
             seen = list(attempt.tracer.commands.seen)
             trace.only_lints = bool(launch.line) and are_known_tools(seen)
+            trace.reads_reports = reads_reports(seen)
             trace.ignored = reports_to_ignore(seen, str(launch.root), only_lints=trace.only_lints)
         is_blind = bool(trace.inexact_because)
         account_for_servers(trace, found.unserved, job.check.definition, job.known_servers)

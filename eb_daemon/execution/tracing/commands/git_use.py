@@ -27,6 +27,10 @@ _RUN_ANY_JAVASCRIPT = frozenset({"node", "vitest", "jest", "mocha"})
 _HELPERS = frozenset(": true false cd echo printf exit set export esbuild ldd".split())  # noqa: SIM905
 _PASS_ON = re.compile(rf"{'|'.join(SHELLS)}|env|exec|npm|npx|pnpm|yarn|python[\d.]*t?")
 _NAMES_GIT = re.compile(r"\bgit\b|^--(?:staged|changed|since)")
+_COUNTS_CORES = re.compile(
+    r'sh -c (?:cat /proc/cpuinfo \| grep "\w+ id"(?: *\| *(?:sort|uniq|wc -l))+|sysctl -n hw\.\w+)'
+)
+"""As Vitest's pool does before version 4."""
 
 
 class GitUse:
@@ -56,6 +60,8 @@ class GitUse:
         if self._is_unknown or _may_read_git(unfollowed, self._has_heard_node):
             return True
         for child in filter(None, map(json.loads, self._started_by_node)):
+            if _COUNTS_CORES.fullmatch(" ".join(child["argv"])):
+                continue
             commands = expand(Invocation(tuple(child["argv"]), child["cwd"]))
             if _may_read_git(commands, _REQUIRE in child["options"]):
                 return True

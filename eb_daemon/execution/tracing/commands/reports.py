@@ -10,7 +10,13 @@ from eb_daemon.fs import git, globs
 from eb_daemon.fs.exclusions import OF_COVERAGE_PY
 
 _TEST_RUNNERS = frozenset({"pytest", "py.test", "vitest", "jest", "c8", "nyc"})
-_READ_JAVASCRIPT_THAT_GIT_IGNORES = frozenset({"eslint", "tsc"})
+_READ_WEB_FILES = frozenset({"eslint", "tsc", "tsgo", "biome", "prettier", "oxlint", "oxfmt"})
+
+
+def reads_reports(commands: Collection[Invocation]) -> bool:
+    """Whether such a tool skips a report is up to its config, whatever git ignores."""
+    names = {command.name for command in commands}
+    return names.isdisjoint(_TEST_RUNNERS) and not names.isdisjoint(_READ_WEB_FILES)
 
 
 def reports_to_ignore(
@@ -21,7 +27,7 @@ def reports_to_ignore(
     if names.isdisjoint(_TEST_RUNNERS):
         if not only_lints:
             return ()
-        if not names.isdisjoint(_READ_JAVASCRIPT_THAT_GIT_IGNORES):
+        if reads_reports(commands):
             return OF_COVERAGE_PY[:2]
     folders = sorted({f"{at}/coverage" for at in (root, *(each.cwd for each in commands))})
     return (*OF_COVERAGE_PY, *(globs.escape(at) for at in folders if git.is_coverage_folder(at)))

@@ -1,0 +1,35 @@
+"""The parts of the fallback that the walk through the project does not reach. Blocks."""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from eb_daemon.fs import git, globs
+from eb_daemon.inputs.node_modules import linked_packages
+from eb_daemon.model.record import Input
+
+_SETTINGS = "{*.{json,jsonc,toml,yaml,yml,cfg,ini,js,cjs,mjs,ts,mts},.*rc,.*ignore,.editorconfig}"
+
+
+def settings_above(root: str) -> Iterator[Input]:
+    """Tools look for their config further up. A repository of dotfiles is no part of a project."""
+    top = next(iter(git.work_trees_around(root)), root)
+    if top != root and top != os.path.realpath(os.path.expanduser("~")):
+        for folder in Path(root).parents:
+            if folder.is_relative_to(top):
+                yield Input("glob", f"{globs.escape(str(folder))}/{_SETTINGS}")
+
+
+def linked_sources(root: str, packages: Collection[str]) -> Iterator[tuple[str, Input]]:
+    """Each package outside the project that one in it is linked to, with the glob of its files."""
+    for folder in linked_packages(root, packages):
+        but = (globs.escape(root),) if root.startswith(folder + "/") else ()
+        yield folder, Input("glob", f"{globs.escape(folder)}/**", but)
+
+
+def coverage_reports(packages: Collection[str]) -> Iterator[tuple[str, Input]]:
+    """Each folder that may hold one, with the glob of its files."""
+    for package in packages:
+        for folder in (f"{package}/htmlcov", f"{package}/coverage"):
+            if folder.endswith("htmlcov") or git.is_coverage_folder(folder):
+                yield folder, Input("glob", f"{globs.escape(folder)}/**")
