@@ -24,7 +24,8 @@ bio/b.css bio2/a.js bio2/b.js bio2/c.js bio3/a.js bio4/a.js bio4/bad.js broken/b
 node/main.cjs node/main.mjs node/check.mjs node/missing.cjs node/missing.mjs node/syntax.mjs
 node/text.cjs node/caught.cjs cov2/test_calc.py jscov/calc.js vcov/calc.mjs vsame/same.test.mjs
 vlog/log.test.mjs same/test_same.py gom/same/same_test.go gom/calc/calc.go rs/src/lib.rs hooks/a.py
-hooks/b.txt hooks/c.md mono/src/index.ts mono/packages/web/src/index.ts
+hooks/b.txt hooks/c.md hooks/b.json hooks/b.toml hooks/c.yaml hooks/d.yaml
+mono/src/index.ts mono/packages/web/src/index.ts
 mono/packages/web/src/index.mjs mono/packages/api/src/index.ts mono/packages/api/src/index.mjs
 mono/worktrees/copy/packages/web/src/index.ts"""
 PACKAGES = {
@@ -47,7 +48,7 @@ FOLDERS = {
     "prettier-mixed": "bio4",
     "(biome|oxlint|prettier)-syntax": "broken",
     "biome|oxlint|oxfmt|prettier": "bio",
-    "pre-commit": "hooks",
+    "pre-commit|prek": "hooks",
     ".*-run-": "mono/packages/web",
     "turbo|p?npm|concurrently": "mono",
 }
@@ -225,6 +226,14 @@ TOOLS = {
     "pre-commit": ("F401 `os` imported but unused (and 1 more)", "hooks/a.py:1:8 hooks/b.txt"),
     "pre-commit-modified": ("trailing-whitespace: files were modified by this hook", "hooks/b.txt"),
     "pre-commit-diff": ("tidy: files were modified by this hook (and 1 more)", "hooks/b.txt:1"),
+    "pre-commit-yaml": (
+        'found duplicate key "a" with value "2" (original value: "1") (and 1 more)',
+        "hooks/c.yaml:2:1 hooks/d.yaml:2:5",
+    ),
+    "prek": (
+        "Expecting value (and 3 more)",
+        "hooks/b.json:2:7 hooks/b.toml:2:5 hooks/d.yaml:2:5 hooks/c.yaml:2:1",
+    ),
     "pre-commit-own": ("gate: the gate is shut (and 2 more)", "hooks/c.md:2"),
 }
 WEB, API = "mono/packages/web/src/index", "mono/packages/api/src/index"

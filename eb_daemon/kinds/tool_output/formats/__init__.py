@@ -20,6 +20,7 @@ from eb_daemon.kinds.tool_output.formats import (
     ruff,
     rust,
     shellcheck,
+    syntax_hooks,
     tsc,
     vitest,
 )
@@ -33,4 +34,5 @@ TOOLS = (
     *(module.FORMAT for module in (diff, go, rust, biome, oxlint, shellcheck, prettier, node)),
     *(module.FORMAT for module in (ruff, mypy, pyright, tsc, eslint, black, isort, codespell)),
     oxfmt.FORMAT,
+    syntax_hooks.FORMAT,
 )

@@ -1,15 +1,18 @@
-"""The hooks of `pre-commit run`."""
+"""The hooks of `pre-commit run` and `prek run`."""
 
 import re
 from collections.abc import Iterator, Sequence
+from textwrap import dedent
 
-from eb_daemon.kinds.tool_output.formats.base import Place, ToolFinding, end_of
+from eb_daemon.kinds.tool_output.formats.base import Place, ToolFinding, end_of, is_indented
 from eb_daemon.kinds.tool_output.tasks.base import Task
 from eb_daemon.kinds.tool_output.tasks.prefixes import PREFIX
 
 _BANNER = re.compile(r"(?P<name>.*[^.])\.++(?:\([a-z ]+\))?(?P<result>Passed|Failed|Skipped)$")
 _NARROWEST_BANNER = 79
-_DETAIL = re.compile(r"- (hook id: |exit code: |duration: |files were modified by this hook$)")
+_DETAIL = re.compile(
+    r"- ((hook id|description|exit code|duration): |files were modified by this hook$)"
+)
 _HOOK_ID = "- hook id: "
 _MODIFIED = "files were modified by this hook"
 _FIXED = re.compile(r"(?:Fixing|reformatted|Rewriting|Sorting) (.+)")
@@ -29,7 +32,7 @@ def split(lines: Sequence[str]) -> Iterator[Task]:
             details = lines[end : (start := end_of(lines, end, _DETAIL.match))]
             failed = banner["result"] == "Failed"
             end = _end_of_output(lines, start, failed) if details else start
-            output = list(lines[start:end])
+            output = dedent("\n".join(lines[start:end])).split("\n")  # prek indents it.
             name = details[0].removeprefix(_HOOK_ID) if details else banner["name"]
             remarks = _modified(output) if f"- {_MODIFIED}" in details else []
             yield Task(name, range(index, end), output, failed, "", remarks)
@@ -58,7 +61,10 @@ def _end_of_output(lines: Sequence[str], start: int, failed: bool) -> int:
     while end < len(lines) and not (_banner(lines, end) or _ADVICE.match(lines[end])):
         last_blank = last_blank if lines[end] else end
         end += 1
-    return last_blank if end == len(lines) and last_blank else end
+    if end < len(lines) or not last_blank:
+        return end
+    # prek prints no closing one, but indents.
+    return end_of(lines, last_blank, lambda line: not line or (failed and is_indented(line)))
 
 
 def _modified(output: Sequence[str]) -> list[ToolFinding]:
