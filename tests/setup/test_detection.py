@@ -11,6 +11,7 @@ from eb_daemon.setup.detection.check_text import command_of, id_of
 
 PROGRAMS = """ruff black isort flake8 mypy pyright ty pytest python pre-commit tsc eslint prettier
 biome vitest jest cargo cargo-fmt go gofmt"""
+OWN_REPORT = "node_modules/.cache/eb-coverage"
 
 
 def found_in(project, files, programs=PROGRAMS):
@@ -46,6 +47,22 @@ def hooks(*entries):
         (
             {"setup.cfg": "[flake8]\n[mypy]", "shop/__init__.py": "", "tests/test_a.py": ""},
             {"flake8": "flake8 shop tests", "mypy": "mypy shop", "pytest": "pytest"},
+        ),
+        (
+            {"mypy.ini": "", "src/a.py": "", "tox.ini": "[a]\r\nrun =\r\n  mypy . {posargs}\r\n"},
+            {"mypy": "mypy ."},
+        ),
+        (
+            {
+                "mypy.ini": "",
+                "src/a.py": "",
+                "Makefile": "a:\n\tpip install mypy .\n\tmypy gone\n\tuv run mypy --strict src\n",
+            },
+            {"mypy": "mypy --strict src"},
+        ),
+        (
+            {"package.json": {}, "jest.config.js": "export default { collectCoverage: true }"},
+            {"jest": f"jest --ci --coverageDirectory={OWN_REPORT}"},
         ),
         ({"pyrightconfig.json": "{ // a comment\n}"}, {"pyright": "pyright"}),
         (
@@ -91,6 +108,11 @@ def test_each_tool_that_is_set_up_gets_a_command_that_only_checks(project, files
     [
         ("vitest", "CI=true vitest run"),
         ("cross-env TZ='A B' vitest watch -u --dir src", "TZ='A B' CI=true vitest run --dir src"),
+        (
+            "vitest --coverage",
+            f"CI=true vitest run --coverage.enabled --coverage.reportsDirectory={OWN_REPORT}",
+        ),
+        ("jest --coverage --coverageDirectory out", "jest --ci --coverage --coverageDirectory out"),
         ("jest --watchAll --updateSnapshot", "jest --ci"),
         ("eslint --fix src && npm publish", "eslint src"),
         ("npx prettier -w 'src/**/*.ts'", "prettier --check 'src/**/*.ts'"),
@@ -133,11 +155,17 @@ def test_each_package_of_a_workspace_gets_what_the_root_does_not_cover(project):
     [
         ('{"compilerOptions": {"outDir": "${configDir}/dist"}}', {"tsc": "tsc -b"}),
         ('{"compilerOptions": {/* "outDir": "dist" */}}', {}),
+        ('{"compilerOptions": {"outDir": "${configDir}/committed"}}', {}),
+        ('{"compilerOptions": {"outDir": "dist", "declarationDir": "a/committed"}}', {}),
     ],
 )
 def test_projects_that_refer_to_each_other_are_built_if_that_spares_the_sources(
     project, base, expected
 ):
+    project.write("a/committed/index.js", "")
+    project.git("init")
+    project.git("add", ".")
+    project.write("a/dist/index.js", "")
     files = {
         "package.json": {"scripts": {"types": "tsc -b"}},
         "tsconfig.json": '{"files": [], "references": [{"path": "b"}]}',

@@ -1,6 +1,6 @@
 """Finds the tools that a project has set up, and a command for each that only checks.
 
-It reads files, and runs nothing.
+It reads files, and runs none of the tools.
 """
 
 import os

@@ -25,6 +25,10 @@ _CONFIG_FILES = {
 }
 _OTHER_JOBS = re.compile(r"watch|dev|build|fix|update|ui|cov|e2e|bench|browser|release|^(pre|post)")
 _LISTS_PROJECTS = re.compile(r"\b(?:projects|workspace)\s*:")
+_MEASURES_COVERAGE = re.compile(
+    r"--coverage\b|collectCoverage\b(?!\W+false)|\bcoverage\s*:\s*\{[^}]{0,999}\benabled\s*:\s*true"
+)
+_REPORT_FLAGS = {"vitest": "--coverage.reportsDirectory", "jest": "--coverageDirectory"}
 
 
 def tools_in(package: Package, packages: Sequence[Package]) -> Iterator[Found]:
@@ -55,7 +59,17 @@ def _with_reach(candidate: Candidate, package: Package) -> Found:
     if candidate.tool not in ("vitest", "jest"):
         return candidate
     configs = package.files(f"{candidate.tool}.config.*", "vite.config.*")
-    has_projects = any(_LISTS_PROJECTS.search(read_text(package.path(each))) for each in configs)
-    return replace(
-        candidate, runs_packages=has_projects or bool(package.first("vitest.workspace.*"))
-    )
+    text = "\n".join(read_text(package.path(each)) for each in configs)
+    has_projects = _LISTS_PROJECTS.search(text) or package.first("vitest.workspace.*")
+    argv = _with_own_report(candidate.argv, text)
+    return replace(candidate, argv=argv, runs_packages=bool(has_projects))
+
+
+def _with_own_report(argv: tuple[str, ...], config: str) -> tuple[str, ...]:
+    """A report in `coverage/` would replace the user's, and rerun each linter that comes by."""
+    flag, words = _REPORT_FLAGS[argv[0]], " ".join(argv)
+    if flag in words or not _MEASURES_COVERAGE.search(f"{words}\n{config}"):
+        return argv
+    if argv[0] == "vitest":  # Some versions refuse the bare flag beside a dotted one.
+        argv = tuple("--coverage.enabled" if word == "--coverage" else word for word in argv)
+    return (*argv, f"{flag}=node_modules/.cache/eb-coverage")

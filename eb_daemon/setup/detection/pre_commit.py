@@ -26,7 +26,7 @@ _ONLY_READ = re.compile(
     r"|github-\w+|dependabot|readthedocs|renovate)|debug-statements|detect-private-key"
     r"|name-tests-test|python-(?:check|no|use)-[\w-]+|rst-[\w-]+|validate-pyproject|actionlint"
     r"|bandit|codespell|flake8|hadolint|mypy|pydocstyle|pylint|pyright|shellcheck|yamllint|zizmor"
-    r"|ruff|ruff-check|eslint"
+    r"|ruff|ruff-check|eslint|forbid-submodules|check-hooks-apply|check-useless-excludes"
 )
 _MAKES_IT_WRITE = re.compile(r"-w|--write.*|--(?:auto)?fix.*|--add-noqa|--install-types")
 _NEED_A_COMMIT = ("check-added-large-files", "check-merge-conflict", "no-commit-to-branch")

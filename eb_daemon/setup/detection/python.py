@@ -27,6 +27,9 @@ _TASK_FILES = (
     *("scripts/*.sh", ".github/workflows/*"),
 )
 _RUNS_RUFF_FORMAT = re.compile(r"""\bruff["', ]+format\b""")
+_RUNS_MYPY = re.compile(
+    r"(?m)(?:^|[=:@]|\brun|-m)[ \t]*+mypy((?: ++[\w./=-]++)++)(?: ++\{posargs:?\})?[ \r]*+$"
+)
 _NO_SOURCES = ("test", "tests", "testing", "docs", "examples", "scripts", "benchmarks")
 
 
@@ -71,16 +74,25 @@ def _test_file(package: Package) -> str | None:
     return package.first(*tests) if is_python or package.folder == "." else None
 
 
+def _tasks(package: Package) -> Iterator[str]:
+    return (read_text(package.path(name)) for name in package.files(*_TASK_FILES))
+
+
+def _arguments_of_mypy(package: Package) -> list[str]:
+    """Those of the first line of a task file that gives it a path, such as `mypy src tests`."""
+    lines = (match[1].split() for text in _tasks(package) for match in _RUNS_MYPY.finditer(text))
+    return next((words for words in lines if os.path.exists(package.path(words[-1]))), [])
+
+
 def _commands(tool: str, settings: dict[str, Any], package: Package) -> Iterator[list[str]]:
     if tool == "ruff":
         yield ["ruff", "check", *(["--no-fix-only"] if settings.get("fix-only") else []), "."]
         # Many use its linter beside another formatter, or none.
-        tasks = (read_text(package.path(name)) for name in package.files(*_TASK_FILES))
-        if "format" in settings or any(map(_RUNS_RUFF_FORMAT.search, tasks)):
+        if "format" in settings or any(map(_RUNS_RUFF_FORMAT.search, _tasks(package))):
             yield ["ruff", "format", "."]
     elif tool == "mypy":
         has_targets = any(key in settings for key in ("files", "packages", "modules"))
-        yield ["mypy", *([] if has_targets else sources_of(package))]
+        yield ["mypy", *([] if has_targets else _arguments_of_mypy(package) or sources_of(package))]
     elif tool == "flake8":
         tests = [name for name in ("test", "tests") if os.path.isdir(package.path(name))]
         sources = sources_of(package)

@@ -5,19 +5,22 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from eb_daemon.fs.git import tracked_matching
 from eb_daemon.fs.read import read_text
 from eb_daemon.setup.detection.found import Candidate, Found, PassedOver
 from eb_daemon.setup.detection.package import Package
 
 _CONFIG = "tsconfig.json"
+_MOST_BASES = 10
 _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _REFERENCE = re.compile(r'"path"\s*:\s*"([^"]+)"')
 _BASE = re.compile(r'"extends"\s*:\s*\[?\s*"(\.[^"]+)"')
 _NAMES_FILES = re.compile(r'"(?:files|include)"')
-_SPARES_SOURCES = re.compile(r'"noEmit"\s*:\s*true|"outDir"|"(?:files|include)"\s*:\s*\[\s*\]')
+_EMITS_NOTHING = re.compile(r'"noEmit"\s*:\s*true|"(?:files|include)"\s*:\s*\[\s*\]')
+_OUTPUT = re.compile(r'"(outDir|declarationDir)"\s*:\s*"([^"]*)"')
 
 
 def compiler_words(package: Package, packages: Sequence[Package]) -> list[str]:
@@ -47,9 +50,7 @@ def with_references(found: Candidate, root: str) -> Found:
     if len(configs) == 1:
         return found
     if not all(map(_spares_sources, configs)):
-        why = (
-            "its projects refer to each other, and to check them it would write beside the sources"
-        )
+        why = "its projects refer to each other, and to check them it would write among your files"
         return PassedOver(found.tool, found.source, why)
     return replace(
         found,
@@ -62,13 +63,24 @@ def _config_at(folder: str, path: str) -> str:
     return os.path.normpath(os.path.join(folder, path, "" if path.endswith(".json") else _CONFIG))
 
 
-def _spares_sources(config: str, depth: int = 0) -> bool:
-    text = _text_of(config)
-    if _SPARES_SOURCES.search(text):
-        return True
-    base = _BASE.search(text) if depth < 10 else None
-    path = base and os.path.join(os.path.dirname(config), base[1].removesuffix(".json") + ".json")
-    return path is not None and _spares_sources(path, depth + 1)
+def _spares_sources(config: str) -> bool:
+    """Whether all that it emits goes to folders in which git tracks nothing."""
+    outputs: dict[str, str] = {}
+    for each in _with_bases(config):
+        if _EMITS_NOTHING.search(text := _text_of(each)):
+            return True
+        for option, path in _OUTPUT.findall(text):
+            path = path.replace("${configDir}", os.path.dirname(config))
+            outputs.setdefault(option, os.path.join(os.path.dirname(each), path))
+    return "outDir" in outputs and not any(tracked_matching(at, ["*"]) for at in outputs.values())
+
+
+def _with_bases(config: str) -> Iterator[str]:
+    for _ in range(_MOST_BASES):
+        yield config
+        if not (base := _BASE.search(_text_of(config))):
+            return
+        config = os.path.join(os.path.dirname(config), base[1].removesuffix(".json") + ".json")
 
 
 def _text_of(config: str) -> str:

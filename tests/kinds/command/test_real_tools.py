@@ -1,6 +1,7 @@
 """Real tools run once for a save, whatever caches and reports they keep."""
 
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -37,6 +38,30 @@ def test_a_save_runs_a_tool_once_and_the_linter_beside_it(
     assert daemon.status()["counts"]["passed"] == 2
     news = runs(project) - before
     assert news["c"] == 1 and news["ruff"] <= 1
+
+
+def test_a_linter_that_reads_a_coverage_report_follows_it(project, real_tools, either_tracer):
+    project.check("c", type="command", command="eslint . --ignore-pattern .eval-banana/")
+    daemon = project.start()
+    for folder in ("coverage", "htmlcov"):
+        assert outcome(daemon) == "passed"
+        project.write(f"{folder}/sorter.js", "debugger;\n")
+        assert outcome(daemon) == "failed"
+        shutil.rmtree(project.root / folder)
+    assert outcome(daemon) == "passed"
+
+
+def test_the_coverage_that_eb_add_keeps_reruns_no_linter(project, real_tools, either_tracer):
+    project.write("package.json", '{"type": "module", "scripts": {"test": "vitest --coverage"}}')
+    assert project.cli("eb", "add").returncode == 0
+    daemon = project.start()
+    assert daemon.status()["counts"]["passed"] == 4
+    before = runs(project)
+    project.write(SCRIPT, "export const size = (): number => 2 - 1;\n")
+    assert daemon.status()["counts"]["passed"] == 4
+    news = runs(project) - before
+    assert (news["vitest"], news["tsc"]) == (1, 1) and news["eslint"] <= 1
+    assert not (project.root / "coverage").exists()
 
 
 def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, real_tools):
