@@ -11,7 +11,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from eb_daemon.engine.input_warnings import unmatched_globs
+from eb_daemon.engine.input_warnings import too_large, unmatched_globs
 from eb_daemon.engine.runner import Run, Runner, declared_by
 from eb_daemon.engine.state.attribution import attribute
 from eb_daemon.engine.state.events import RunReport
@@ -227,14 +227,17 @@ class SharedRun:
         if trace.programs:
             shown = (display_path(each.path, self._index.ignore.root) for each in trace.programs)
             fields["programs"] = tuple(dict.fromkeys(shown))
-        if self._warnings:
-            warnings = tuple(dict.fromkeys((*record.outcome.warnings, *self._warnings)))
+        reasons = dict.fromkeys(why for each in found for why in each.inexact_because)
+        if unfollowed := self.inputs.too_large if reasons else ():
+            fields["unfollowed"] = tuple(sorted({*record.unfollowed, *unfollowed}))
+        large = too_large(self._job.check, unfollowed, self._index.ignore.root)
+        if more := (*self._warnings, *large):
+            warnings = tuple(dict.fromkeys((*record.outcome.warnings, *more)))
             fields["outcome"] = replace(record.outcome, warnings=warnings)
         if record.side_effects.servers:
             shared = chain.from_iterable(part for role, part in parts if role != "seen")
             fields["passive"] = record.passive.union(i for i in shared if i.kind == "project")
         mentioned = self.inputs.mentioned
-        reasons = dict.fromkeys(why for each in found for why in each.inexact_because)
         return with_parts(
             record,
             parts,

@@ -69,6 +69,8 @@ class ProcessInputs:
         self.writes: set[str] = set()
         """What the process has written in the project."""
         self.mentioned = frozenset[str]()
+        self.too_large: set[str] = set()
+        """Folders that its untraced commands may have read, and that nothing stands in for."""
         self.overtaken: set[str] = set()
         """Python files that were saved too early to tell which text the process has."""
         self._rewritten: set[str] = set()
@@ -195,6 +197,7 @@ class ProcessInputs:
             if len(self.writes) == known:
                 break
         races |= raced
+        self.too_large |= found.named.too_large
         self._remember(found.fingerprints)
         return found.fingerprints
 

@@ -78,3 +78,18 @@ def test_an_edit_of_what_a_child_uses_flips_its_test(together, scenario):
 def test_those_edits_run_no_other_test_and_a_fresh_pytest_agrees(stage, together):
     assert together.unrelated == []
     stage.compare_with_pytest()
+
+
+def test_a_fixture_that_names_too_many_files_keeps_its_tests_stale(project, environment):
+    suite = Suite(project, environment)
+    source = """
+        import os, pytest
+        @pytest.fixture(scope="module")
+        def everything(): os.system("cat / 2>/dev/null")
+        def test_plain(): pass
+        def test_uses(everything): pass
+    """
+    suite.write({"test_a.py": source})
+    suite.start()
+    assert suite.statuses()["test_a.py::test_uses"] == "stale"
+    assert "too many files" in str(suite.daemon.status())
