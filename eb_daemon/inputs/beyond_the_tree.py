@@ -1,11 +1,12 @@
 """The parts of the fallback that the walk through the project does not reach. Blocks."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from eb_daemon.fs import git, globs
 from eb_daemon.inputs.node_modules import linked_packages
+from eb_daemon.inputs.path_dependencies import path_dependencies
 from eb_daemon.model.record import Input
 
 _SETTINGS = "{*.{json,jsonc,toml,yaml,yml,cfg,ini,js,cjs,mjs,ts,mts},.*rc,.*ignore,.editorconfig}"
@@ -20,11 +21,18 @@ def settings_above(root: str) -> Iterator[Input]:
                 yield Input("glob", f"{globs.escape(str(folder))}/{_SETTINGS}")
 
 
-def linked_sources(root: str, packages: Collection[str]) -> Iterator[tuple[str, Input]]:
-    """Each package outside the project that one in it is linked to, with the glob of its files."""
-    for folder in linked_packages(root, packages):
-        but = (globs.escape(root),) if root.startswith(folder + "/") else ()
-        yield folder, Input("glob", f"{globs.escape(folder)}/**", but)
+def linked_sources(
+    root: str, packages: Collection[str], manifests: Iterable[str], editables: Iterable[str]
+) -> Iterator[tuple[str, Input]]:
+    """Each folder outside the project from which it takes a dependency, with its files' glob."""
+    patterns = dict.fromkeys(editables, "**/*.{py,pyi}")
+    for folder, name in map(os.path.split, path_dependencies(root, manifests)):
+        patterns[folder] = "{*,src/**}" if name == "Cargo.toml" else "**"  # Not its `target`.
+    patterns |= dict.fromkeys(linked_packages(root, packages), "**")
+    for folder, pattern in patterns.items():
+        if not (folder + "/").startswith(root + "/"):
+            but = (globs.escape(root),) if root.startswith(folder + "/") else ()
+            yield folder, Input("glob", f"{globs.escape(folder)}/{pattern}", but)
 
 
 def coverage_reports(packages: Collection[str]) -> Iterator[tuple[str, Input]]:

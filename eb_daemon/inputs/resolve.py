@@ -255,7 +255,8 @@ class _Resolver:
         packages = {root, *packages_around(root), *tree.packages}
         self._add_unless_ignored([*installation_inputs(packages), *settings_above(root)])
         reports = coverage_reports({root, *tree.packages}) if self._trace.reads_reports else ()
-        for folder, glob in (*linked_sources(root, packages), *reports):
+        linked = linked_sources(root, packages, tree.manifests, self._trace.editables)
+        for folder, glob in (*linked, *reports):
             if not self._is_ignored(folder) and named.can_follow(self._with_ignore(glob), folder):
                 self._add(glob)
 

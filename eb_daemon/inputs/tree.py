@@ -16,6 +16,7 @@ from eb_daemon.fs.stat import is_racy, latest_change, signature
 from eb_daemon.inputs.content import content_fingerprint
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.inputs.node_modules import PACKAGE_SIGNS
+from eb_daemon.inputs.path_dependencies import MANIFESTS
 
 # An ordinary `open` would send our own watcher an event for each folder.
 _UNANNOUNCED = getattr(os, "O_PATH", os.O_RDONLY)
@@ -50,6 +51,7 @@ class Tree:
         self.work_trees: set[str] = set()
         self.packages: set[str] = set()
         """The folders that have a `package.json` or a `node_modules`."""
+        self._manifests: dict[str, set[str]] = {}
         self._totals: dict[tuple[str, ...], int] = {}
         """For each `ignore` that has been asked for, the XOR of the shares that it leaves in."""
         self._came_or_went: dict[str, int] = {}
@@ -104,6 +106,11 @@ class Tree:
             return dict.fromkeys(touched - explained, True)
         before = {path: share for at, path, share in reversed(self._history) if at > moment}
         return {p: p in before and before[p] != self._share_of(p) for p in touched}
+
+    @property
+    def manifests(self) -> list[str]:
+        """Those of Cargo and Go."""
+        return [f"{path}/{name}" for path, names in self._manifests.items() for name in names]
 
     def holds(self, path: str) -> bool:
         return self._share_of(path) != 0
@@ -182,6 +189,10 @@ class Tree:
         (self.work_trees.add if ".git" in entries else self.work_trees.discard)(path)
         is_package = any(name in entries for name in PACKAGE_SIGNS)
         (self.packages.add if is_package else self.packages.discard)(path)
+        if manifests := MANIFESTS & entries.keys():
+            self._manifests[path] = manifests
+        else:
+            self._manifests.pop(path, None)
         files, folders = set[str](), set[str]()
         links = set()
         for name, kind in entries.items():
@@ -249,6 +260,7 @@ class Tree:
             folder = self.folders.pop(path)
             self.work_trees.discard(path)
             self.packages.discard(path)
+            self._manifests.pop(path, None)
             self._note_folder(path, moment, present=False)
             for name in list(folder.files):
                 self._drop_file(path, folder, name, moment)

@@ -92,6 +92,8 @@ class Trace(msgspec.Struct):
     """Globs from the root that are no inputs of this run: reports that its tools come across."""
     reads_reports: bool = False
     """Its tools take the HTML and JavaScript of coverage reports for sources."""
+    editables: tuple[str, ...] = ()
+    """The folders of editable installs, if it started a type checker that reads them unseen."""
     only_lints: bool = False
     """It ran only known tools, to which a listed name means nothing unless they open the file."""
     remedy: str | None = None

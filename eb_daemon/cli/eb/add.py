@@ -65,7 +65,7 @@ def add(options: Namespace) -> int:
     if writer.added and top != str(root):
         message = (
             f"Without strace, as on macOS, most tools rerun only for changes in {root}, config "
-            f"files above it and linked Node packages. If they read more of {top}, run `eb add` "
+            f"files above it and local dependencies. If they read more of {top}, run `eb add` "
             "there instead."
         )
         console.problems([Problem("warning", message)])

@@ -46,7 +46,7 @@ class OtherCheckouts:
         self._tops = {self._own: True}
 
     def has_editable(self) -> bool:
-        return self._has_others and any(self._editables(_folders_added_at(self._startup)))
+        return self._has_others and any(self._editables(folders_added_at(self._startup)))
 
     def complaint(
         self, trace: Trace, imported: Collection[str], unseen: Iterable[Invocation]
@@ -111,7 +111,7 @@ class OtherCheckouts:
 
 
 @lru_cache(maxsize=8)
-def _folders_added_at(startup: Startup) -> tuple[str, ...]:
+def folders_added_at(startup: Startup) -> tuple[str, ...]:
     """An install changes what Python reads as it starts, and so gives another `Startup`."""
     return tuple(_editable_folders(startup.site_folders))
 

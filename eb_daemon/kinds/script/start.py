@@ -22,7 +22,7 @@ from eb_daemon.execution.tracing.select import choose_tracer, notes_after
 from eb_daemon.fs.read import digest
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.script.imports import may_shadow_standard_library, opening_imports
-from eb_daemon.kinds.script.other_checkouts import OtherCheckouts
+from eb_daemon.kinds.script.other_checkouts import OtherCheckouts, folders_added_at
 from eb_daemon.kinds.script.servers import account_for_servers
 from eb_daemon.model.trace import RESISTS_STRACE, Access, Program, Trace
 
@@ -119,6 +119,8 @@ class _Starter:
             seen = list(attempt.tracer.commands.seen)
             trace.only_lints = bool(launch.line) and are_known_tools(seen)
             trace.reads_reports = reads_reports(seen)
+            if any(each.name in ("pyright", "ty") for each in seen):
+                trace.editables = folders_added_at(launch.startup)
             trace.ignored = reports_to_ignore(seen, str(launch.root), only_lints=trace.only_lints)
         is_blind = bool(trace.inexact_because)
         account_for_servers(trace, found.unserved, job.check.definition, job.known_servers)

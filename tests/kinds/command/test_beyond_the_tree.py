@@ -66,6 +66,32 @@ def test_a_linked_package_is_followed_and_those_that_it_links_to(project, name):
     assert_follows(project, daemon, "../deeper/index.js")
 
 
+@pytest.mark.parametrize(
+    ("manifest", "text"),
+    [
+        ("Cargo.toml", '[dependencies]\nlib = { path = "PATH" }'),
+        ("go.mod", "// A comment\nreplace example.com/lib => PATH\r\n"),
+        ("go.mod", "replace (\n\texample.com/lib v1.0.0 => PATH\n)"),
+    ],
+)
+def test_a_dependency_that_is_named_by_its_path_is_followed(project, manifest, text):
+    project.write(f"app/{manifest}", text.replace("PATH", "../../lib"))
+    project.write(f"../lib/{manifest}", text.replace("PATH", str(project.root.parent / "deeper")))
+    project.write(f"../deeper/{manifest}", "")
+    daemon = start_reading(project, "../deeper/src/a")
+    assert outcome(daemon) == "failed"
+    assert_follows(project, daemon, "../deeper/src/a")
+
+
+@pytest.mark.parametrize("text", ["use ../lib", "use (\n\t.\n\t../lib\n)"])
+def test_a_module_of_a_go_workspace_is_followed(project, text):
+    project.write("go.work", text)
+    project.write("../lib/go.mod", "")
+    daemon = start_reading(project, "../lib/a.go")
+    assert outcome(daemon) == "failed"
+    assert_follows(project, daemon, "../lib/a.go")
+
+
 def test_a_linked_package_with_too_many_files_is_never_current(project):
     link(project, "node_modules/lib", project.write("../lib/0", "").parent)
     for number in range(1, MOST_ENTRIES + 1):

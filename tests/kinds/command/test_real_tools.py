@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import venv
 from collections import Counter
 
 import pytest
 
+from tests.support.real_tools import tools_folder
 from tests.support.watching import outcome
 
 PYTHON, SCRIPT = "src/shop.py", "web/cart.ts"
@@ -62,6 +64,21 @@ def test_the_coverage_that_eb_add_keeps_reruns_no_linter(project, real_tools, ei
     news = runs(project) - before
     assert (news["vitest"], news["tsc"]) == (1, 1) and news["eslint"] <= 1
     assert not (project.root / "coverage").exists()
+
+
+def test_a_type_checker_follows_an_editable_install(project, real_tools, either_tracer):
+    (environment := project.root / ".venv").unlink()
+    venv.create(environment, symlinks=True)
+    (site,) = environment.glob("lib/python*/site-packages")
+    (site / "lib.pth").write_text(str(project.write("../lib/tax.py", "RATE = 1\n").parent))
+    project.write(PYTHON, "from tax import RATE\n")
+    project.check(
+        "c", type="command", command=[str(tools_folder() / ".venv/bin/ty"), "check", "src"]
+    )
+    daemon = project.start()
+    assert outcome(daemon) == "passed"
+    project.write("../lib/tax.py", "")
+    assert outcome(daemon) == "failed"
 
 
 def test_a_tool_that_mypyc_compiled_is_exact_without_strace(project, real_tools):
