@@ -19,11 +19,14 @@ import { failureMessages } from "./messages";
 import type { Tree } from "./tree";
 
 const REPORT_AGAIN_AFTER_RUNS = 64;
+const RUNS_KEPT = 128;
+const CLICK_DELAY_MS = 2000;
 const AGE_CHECK_MS = 2000;
 const MAX_OUTPUTS = 50;
 
 /** Over all projects, since they share VS Code's list of runs. */
 let runsOpened = 0;
+let lastOpenedAt = 0;
 
 export class Run {
   readonly number = ++runsOpened;
@@ -36,7 +39,12 @@ export class Run {
   constructor(
     readonly testRun: vscode.TestRun,
     readonly isRequested: boolean,
-  ) {}
+  ) {
+    // A run gets its place at the click, of which we hear later. So the last may have overtaken it.
+    const isJustAfter = Date.now() - lastOpenedAt < CLICK_DELAY_MS;
+    if (isRequested && isJustAfter && runsOpened > RUNS_KEPT) runsOpened++;
+    lastOpenedAt = Date.now();
+  }
 }
 
 export class Results {
