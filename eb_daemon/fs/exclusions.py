@@ -30,13 +30,14 @@ _NOISE = re.compile(
     r"|\.tsbuildinfo$"
     r"|/go-build/(?:[0-9a-f]{2}(?:/[0-9a-f]{64}-[ad].*)?|trim\.txt|testexpire\.txt)$"
     r"|/go/telemetry/(?:local|upload)(?:/|$)"
+    r"|/_logs/[\dT_-]+Z-debug(?:-\d+)?\.log$"  # Any npm may prune one that a run came across.
     r"|/black/\d\d\.\d[^/]*/(?:cache\.[^/]*\.pickle|tmp\w{8})$"
     r"|/\.eval-banana/state(?:/|$)"
     r"|/\.git/.*\.lock$"
     r"|\.(?:db|sqlite3?)-shm$"
 )
 _NOISE_STARTS = (".", "_", "pytest-", "state")
-_NOISE_ENDS = (".lock", "-shm", ".mjs", ".tsbuildinfo")
+_NOISE_ENDS = (".lock", "-shm", ".mjs", ".tsbuildinfo", ".log")
 _EDITOR_FILE = re.compile(
     r"\.#.*|#.*#|.*~|\..*\.sw[a-p]|\._.*|4913|.*___jb_(?:tmp|old|bak)___|\.DS_Store", re.DOTALL
 )

@@ -222,6 +222,26 @@ def test_two_checks_that_run_npx_run_once_each(project, either_tracer, tmp_path)
     assert [tally.runs for tally in tallies.values()] == [1, 1]
 
 
+def test_two_checks_that_list_and_fill_one_scratch_folder_run_once_each(project, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    fills = f"os.listdir({str(scratch)!r})\nopen(f'{scratch}/{{os.getpid()}}', 'w').close()"
+    tallies = {name: Tally(tmp_path, name) for name in "ab"}
+    for name, tally in tallies.items():
+        project.script(name, f"import os\n{tally.line}\n{fills}")
+    assert project.start().status()["run_passed"]
+    assert [tally.runs for tally in tallies.values()] == [1, 1]
+
+
+def test_an_old_log_that_another_npm_prunes_reruns_nothing(project, tmp_path):
+    old = project.write(tmp_path / "npm/_logs/2020-01-01T00_00_00_000Z-debug-0.log", "")
+    tally = Tally(tmp_path, "c")
+    project.script("c", f"import os\n{tally.line}\nos.lstat({str(old)!r})")
+    daemon = project.start()
+    assert daemon.status()["run_passed"]
+    old.unlink()
+    assert daemon.status()["run_passed"] and tally.runs == 1
+
+
 @pytest.mark.parametrize("tracer", [pytest.param("strace", marks=needs_strace), "fallback"])
 def test_a_growing_log_slows_its_check_and_a_warning_says_what_to_do(project, tracer, tmp_path):
     tally = Tally(tmp_path)

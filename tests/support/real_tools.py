@@ -36,6 +36,7 @@ def tools_folder():
 def lay_out(project):
     """A repository with Python and TypeScript, in which every tool passes."""
     tools = tools_folder()
+    project.env["npm_config_cache"] = str(project.root.with_name("npm"))
     (project.root / ".venv").symlink_to(tools / ".venv")
     # A folder of its own, since the tools keep their caches there.
     (modules := project.root / "node_modules").mkdir()
