@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from eb_daemon.fs import git, globs
-from eb_daemon.inputs.node_modules import linked_packages
 from eb_daemon.inputs.path_dependencies import path_dependencies
 from eb_daemon.model.record import Input
 
@@ -22,13 +21,13 @@ def settings_above(root: str) -> Iterator[Input]:
 
 
 def linked_sources(
-    root: str, packages: Collection[str], manifests: Iterable[str], editables: Iterable[str]
+    root: str, linked: Iterable[str], manifests: Iterable[str], editables: Iterable[str]
 ) -> Iterator[tuple[str, Input]]:
     """Each folder outside the project from which it takes a dependency, with its files' glob."""
     patterns = dict.fromkeys(editables, "**/*.{py,pyi}")
     for folder, name in map(os.path.split, path_dependencies(root, manifests)):
         patterns[folder] = "{*,src/**}" if name == "Cargo.toml" else "**"  # Not its `target`.
-    patterns |= dict.fromkeys(linked_packages(root, packages), "**")
+    patterns |= dict.fromkeys(linked, "**")
     for folder, pattern in patterns.items():
         if not (folder + "/").startswith(root + "/"):
             but = (globs.escape(root),) if root.startswith(folder + "/") else ()

@@ -17,7 +17,7 @@ from eb_daemon.inputs.call_inputs import call_inputs
 from eb_daemon.inputs.index import Changes, InputIndex
 from eb_daemon.inputs.kinds import KINDS
 from eb_daemon.inputs.named import NAMED_KINDS, NamedInputs
-from eb_daemon.inputs.node_modules import installation_inputs, packages_around
+from eb_daemon.inputs.node_modules import installation_inputs, linked_packages, packages_around
 from eb_daemon.model.record import HOLDS, Input, InputKind
 from eb_daemon.model.trace import Access, Trace
 
@@ -253,10 +253,12 @@ class _Resolver:
         in_git = {root, *tree.work_trees} if git.work_trees_around(root) else tree.work_trees
         self._add_unless_ignored(Input("tracked", folder) for folder in in_git)
         packages = {root, *packages_around(root), *tree.packages}
+        linked = linked_packages(root, packages)
+        packages |= packages_around(*linked)
         self._add_unless_ignored([*installation_inputs(packages), *settings_above(root)])
         reports = coverage_reports({root, *tree.packages}) if self._trace.reads_reports else ()
-        linked = linked_sources(root, packages, tree.manifests, self._trace.editables)
-        for folder, glob in (*linked, *reports):
+        sources = linked_sources(root, linked, tree.manifests, self._trace.editables)
+        for folder, glob in (*sources, *reports):
             if not self._is_ignored(folder) and named.can_follow(self._with_ignore(glob), folder):
                 self._add(glob)
 

@@ -46,7 +46,7 @@ BREAKS = [
         "what a check ignores is never its input",
         _PROMISE + "read[fallback]",
         "inputs/resolve.py",
-        "input_ = input_._replace(ignore=self._declared.ignore)",
+        "input_ = self._with_ignore(input_)",
         "pass",
     ),
     Break(

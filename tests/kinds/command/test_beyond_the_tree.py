@@ -92,6 +92,13 @@ def test_a_module_of_a_go_workspace_is_followed(project, text):
     assert_follows(project, daemon, "../lib/a.go")
 
 
+def test_what_is_installed_in_a_linked_package_counts(project):
+    link(project, "node_modules/lib", project.write("../lib/package.json", "{}").parent)
+    daemon = start_reading(project, "../lib/node_modules/a/package.json")
+    assert outcome(daemon) == "failed"
+    assert_follows(project, daemon, "../lib/node_modules/a/package.json")
+
+
 def test_a_linked_package_with_too_many_files_is_never_current(project):
     link(project, "node_modules/lib", project.write("../lib/0", "").parent)
     for number in range(1, MOST_ENTRIES + 1):
