@@ -55,6 +55,7 @@ def test_a_command_is_kept_as_typed_and_runs_where_it_was_added(project, command
         (("lint", "ls"), 1, "a check 'lint' already, in api/eval_checks/lint.yml"),
         (("LINT", "ls"), 1, "a check 'lint' already"),
         (("broken", "ls"), 1, "eval_checks/broken.yaml exists already"),
+        (("biome", "ls"), 1, "Biome would take this check's report"),
         (("../up", "ls"), 1, "An id is made of"),
         (("new", "nowhere ."), 1, "The program nowhere was not found"),
         (("new", " "), 1, "names no program"),
@@ -87,3 +88,9 @@ def test_a_config_file_that_does_not_parse_is_an_error(project, name):
 
 def test_a_command_that_fixes_files_gets_a_warning(project):
     assert "will run only when you ask" in project.cli("eb", "add", "a", "ruff format").stderr
+
+
+def test_a_formatter_of_the_workspace_around_it_is_kept_out_of_our_files(project):
+    project.write("../node_modules/.bin/biome", "")
+    assert project.cli("eb", "add", "a", "true").returncode == 0
+    assert (project.root / ".eval-banana/biome.json").exists()

@@ -62,7 +62,7 @@ def hooks(*entries):
         ),
         (
             {"package.json": {}, "jest.config.js": "export default { collectCoverage: true }"},
-            {"jest": f"jest --ci --coverageDirectory={OWN_REPORT}"},
+            {"jest": f"jest --ci --watchman=false --coverageDirectory={OWN_REPORT}"},
         ),
         ({"pyrightconfig.json": "{ // a comment\n}"}, {"pyright": "pyright"}),
         (
@@ -70,7 +70,7 @@ def hooks(*entries):
             {
                 "prettier": "prettier --check . '!.eval-banana'",
                 "tsc": "tsc --noEmit",
-                "jest": "jest --ci",
+                "jest": "jest --ci --watchman=false",
             },
         ),
         (
@@ -112,8 +112,11 @@ def test_each_tool_that_is_set_up_gets_a_command_that_only_checks(project, files
             "vitest --coverage",
             f"CI=true vitest run --coverage.enabled --coverage.reportsDirectory={OWN_REPORT}",
         ),
-        ("jest --coverage --coverageDirectory out", "jest --ci --coverage --coverageDirectory out"),
-        ("jest --watchAll --updateSnapshot", "jest --ci"),
+        (
+            "jest --coverage --coverageDirectory out",
+            "jest --ci --watchman=false --coverage --coverageDirectory out",
+        ),
+        ("jest --watchAll --updateSnapshot", "jest --ci --watchman=false"),
         ("eslint --fix src && npm publish", "eslint src"),
         ("npx prettier -w 'src/**/*.ts'", "prettier --check 'src/**/*.ts'"),
         ("biome check --write --unsafe", "biome check ."),

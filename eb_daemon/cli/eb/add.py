@@ -80,6 +80,8 @@ class _Writer:
         self.added: list[str] = []
 
     def conflict(self, check_id: str) -> str | None:
+        if check_id == "biome":
+            return "Biome would take this check's report, biome.json, for its own config"
         # On a teammate's Mac, two files that differ only in case would be one.
         same = (each for each in self.project.checks if each.id.lower() == check_id.lower())
         if other := next(same, None):
@@ -92,7 +94,9 @@ class _Writer:
         if not self.added:
             first = {} if os.path.lexists(root / CONFIG) else initial_files()
             for program, (name, content) in _KEEP_OUT.items():
-                if (root / "node_modules/.bin" / program).exists():
+                if any(
+                    (at / "node_modules/.bin" / program).exists() for at in (root, *root.parents)
+                ):
                     first[f"{HOME}/{name}"] = content
             for name, content in first.items():
                 if not os.path.lexists(root / name):

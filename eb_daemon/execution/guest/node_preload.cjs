@@ -5,7 +5,7 @@
 const childProcess = require("node:child_process");
 const fs = require("node:fs");
 
-const GIT_STATE = /(^|\/)\.git\/(?!info\/exclude$|config$)/;
+const GIT_STATE = /(^|\/)\.git\/(?!$|info\/exclude$|config$)/;
 const READERS = "access copyFile cp createReadStream exists lstat open opendir readdir readFile stat";
 const { closeSync, constants, openSync, writeSync } = fs;
 const report = process.env.EB_DAEMON_REPORT;

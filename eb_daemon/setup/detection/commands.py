@@ -69,7 +69,8 @@ _RULES = {
         "bench|related|init|list",
         variables=("CI=true",),
     ),
-    "jest": _Rule("--watch(?:All)?(?:=.*)?|-u|--updateSnapshot|--ci", "--ci"),
+    # Watchman is a server, so no tracer would see which files it has listed for Jest.
+    "jest": _Rule("--watch(?:All|man)?(?:=.*)?|-u|--updateSnapshot|--ci", "--ci --watchman=false"),
     "mocha": _Rule(_WATCH),
 }
 _RUNNER = re.compile(r"cross-env|env|npx|bunx|uvx|uv|poetry|pdm|npm|pnpm|yarn|bun|python3?")

@@ -115,6 +115,7 @@ def test_javascript_that_gets_at_git_is_rerun(project, real_tools):
         "reads": 'import { readFile } from "node:fs/promises"; await readFile(".git/HEAD");',
         "escapes": f'{child} c.spawnSync(process.execPath, ["-e", "1"], {{ env: {{}} }});',
         "counts": f"{child} c.execSync('cat /proc/cpuinfo | grep \"core id\" | sort | wc -l');",
+        "crawls": 'import { readdirSync } from "node:fs"; readdirSync(".git/");',
         "forks": f'{child} c.spawnSync(process.execPath, ["-e", "1"]);',
     }
     for name, source in sources.items():
@@ -125,6 +126,6 @@ def test_javascript_that_gets_at_git_is_rerun(project, real_tools):
     for pool in pools:
         project.check(f"in-{pool}", type="command", command=f"vitest run --globals --pool={pool}")
     daemon = project.start()
-    assert daemon.status()["counts"]["passed"] == 9
-    expected = {*sources, *(f"in-{pool}" for pool in pools)} - {"forks", "counts"}
+    assert daemon.status()["counts"]["passed"] == 10
+    expected = {*sources, *(f"in-{pool}" for pool in pools)} - {"forks", "counts", "crawls"}
     assert rerun_by(daemon, lambda: commit(project)) == expected
