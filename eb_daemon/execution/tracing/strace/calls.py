@@ -18,6 +18,8 @@ _PRESENT = ("EEXIST", "EISDIR", "ENOTEMPTY")
 _NO_FOLLOW = ("lstat", "lstat64", "lchown", "readlink", "readlinkat")
 _OPEN_FLAGS = ("O_WRONLY", "O_RDWR", "O_CREAT", "O_EXCL", "O_TRUNC", "O_DIRECTORY", "O_NOFOLLOW")
 _INTERPRETER_DEPTH = 5
+_KERNEL_VERSION = "/proc/version_signature"
+"""Node's event loop may read it between making its epoll and its ring."""
 _UNREADABLE = "one of its processes keeps tracers out of its memory"
 
 
@@ -103,7 +105,7 @@ class CallDecoder:
                 return
             base = cwd.path
         meaning(self, Use(call, paths, flags, cwd))
-        if self._made_epoll and call.name != "epoll_create1":
+        if self._made_epoll and call.name != "epoll_create1" and paths != [_KERNEL_VERSION]:
             self._made_epoll.discard(call.pid)
 
     def _emit(
@@ -227,7 +229,7 @@ class CallDecoder:
     def _make_ring(self, use: Use) -> None:
         # Node's event loop follows each epoll with a ring of this size that only ever serves it.
         for_epoll = use.call.pid in self._made_epoll and use.flags.startswith("256,")
-        if use.succeeded and not (for_epoll and "SQPOLL" not in use.flags):
+        if use.succeeded and not (for_epoll and "IORING_SETUP_SQPOLL" not in use.flags):
             self.blind_spots["it used io_uring, which can read files unseen"] = None
 
     def _nothing(self, use: Use) -> None:

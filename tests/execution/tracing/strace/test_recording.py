@@ -62,9 +62,15 @@ def test_a_write_counts_from_the_moment_its_call_begins():
 
 def test_only_a_ring_that_serves_epoll_leaves_a_run_exact():
     epoll = b"1 epoll_create1(EPOLL_CLOEXEC) = 3<anon_inode:[eventpoll]>\n"
-    ring = b"1 io_uring_setup(256, {flags=0}) = 4<anon_inode:[io_uring]>\n"
+    ring = b"1 io_uring_setup(256, {flags=0, features=IORING_FEAT_SQPOLL_NONFIXED}) = 4\n"
+    polling = ring.replace(b"flags=0", b"flags=IORING_SETUP_SQPOLL")
+    assert record(START, epoll, polling, END).finish(agent=False).inexact_because
     assert not record(START, epoll, ring, END).finish(agent=False).inexact_because
     assert record(START, ring, END).finish(agent=False).inexact_because
+    for path, is_exact in ((b"/proc/version_signature", True), (b"/no/other", False)):
+        between = b'1 openat(AT_FDCWD</no>, "%b", O_RDONLY) = -1 ENOENT\n' % path
+        trace = record(START, epoll, between, ring, END).finish(agent=False)
+        assert (not trace.inexact_because) == is_exact
 
 
 PIECES = [
