@@ -189,12 +189,14 @@ def test_explain_names_what_differs_from_the_last_pass(project):
 def test_an_inexact_script_is_reused_unless_git_may_have_seen_times(project, command, reused):
     project.config("[daemon]\nstrace = false")
     project.script("c", f"import subprocess; subprocess.run({command.split()})")
-    project.write("a.txt", "one")
     project.git("init")
-    daemon = project.start()
-    daemon.status()
-    saved(project, daemon, "two")
-    assert saved(project, daemon, "one")["cached"] == reused
+    # With no daemon up: a save in the middle of a sweep can start a run before the look-up hits.
+    for text in ("one", "two", "one"):
+        project.write("a.txt", text)
+        daemon = project.start()
+        verdict = daemon.verdict("c")
+        daemon.stop()
+    assert verdict["cached"] == reused
 
 
 def test_each_case_has_its_own_earlier_results_until_the_check_is_forgotten(project):
