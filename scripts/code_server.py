@@ -120,13 +120,18 @@ class Window:
         query = urlencode({"folder" if path.is_dir() else "workspace": path})
         page.goto(f"{address}?{query}", timeout=PATIENCE_MS)
         answer = re.compile("^Yes, I trust" if trust else "^No, I don't trust")
-        self.dialog.get_by_role("button", name=answer).click(timeout=PATIENCE_MS)
-        # VS Code now and then opens a workspace file without its folders. A write reloads it.
+        button = self.dialog.get_by_role("button", name=answer)
+        button.click(timeout=PATIENCE_MS)
+        # VS Code now and then opens a workspace file without its folders.
         for _ in range(PATIENCE_MS // 5000 if path.is_file() else 0):
             with suppress(AssertionError):
                 expect(self.status).to_be_visible(timeout=5000)
                 break
-            path.write_text(path.read_text() + "\n")
+            if page.get_by_text("You have not yet added a folder").is_visible():
+                page.reload(timeout=PATIENCE_MS)
+                with suppress(AssertionError):  # It may ask again, now about the folders.
+                    expect(button).to_be_visible(timeout=20_000)
+                    button.click()
         expect(self.status).to_be_visible(timeout=PATIENCE_MS)
 
     def command(self, title: str) -> None:
