@@ -13,7 +13,7 @@ from eb_daemon.calls.ignore_files import IgnoreFiles
 from eb_daemon.calls.view import View
 from eb_daemon.calls.walk import walk
 from eb_daemon.fs import globs
-from eb_daemon.fs.git import work_trees_around
+from eb_daemon.fs.git import top_of
 from eb_daemon.fs.read import MAX_BYTES
 from eb_daemon.model.calls import FilePart, InstructionFiles, Instructions, RecordedCall
 from eb_daemon.model.patterns import glob_fault
@@ -62,7 +62,7 @@ class InstructionSearch:
 
     def __init__(self, view: View, call: Instructions) -> None:
         self._view, self._call, self._read = view, call, call.read or _OF_ANY_AGENT
-        self._top = next(iter(work_trees_around(view.root)), view.root)
+        self._top = top_of(view.root)
         self._parts: dict[str, str] = {}
         self._sought: set[str] = set()
         self._patterns: list[Callable[[str], bool]] = []

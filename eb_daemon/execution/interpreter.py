@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from eb_daemon.fs.git import work_trees_around
+from eb_daemon.fs.git import top_of
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Access
 
@@ -96,5 +96,5 @@ def _folders_upwards(root: Path, cwd: str) -> Iterator[str]:
         yield str(folder)
         folder = folder.parent
     yield str(folder)
-    top = next(iter(work_trees_around(str(root))), root)
+    top = top_of(str(root))
     yield from (str(above) for above in folder.parents if above.is_relative_to(top))

@@ -43,6 +43,11 @@ def work_trees_around(root: str) -> list[str]:
     return [folder for folder in folders if os.path.exists(f"{folder}/.git")]
 
 
+def top_of(folder: str) -> str:
+    """Of the innermost work tree around it. Outside any, the folder itself."""
+    return next(iter(work_trees_around(folder)), folder)
+
+
 def repository_inputs(work_tree: str, *, whole: bool) -> Iterator[Input]:
     """`HEAD`, the index and the refs. Unless `whole`, only which files are to be ignored."""
     own, common = git_folders(work_tree)

@@ -13,7 +13,7 @@ _SETTINGS = "{*.{json,jsonc,toml,yaml,yml,cfg,ini,js,cjs,mjs,ts,mts},.*rc,.*igno
 
 def settings_above(root: str) -> Iterator[Input]:
     """Tools look for their config further up. A repository of dotfiles is no part of a project."""
-    top = next(iter(git.work_trees_around(root)), root)
+    top = git.top_of(root)
     if top != root and top != os.path.realpath(os.path.expanduser("~")):
         for folder in Path(root).parents:
             if folder.is_relative_to(top):

@@ -244,13 +244,13 @@ class _Resolver:
         if not self._declared.uses_tools:
             return
         self._add(Input("environment", "*"))
-        tree = self._index.tree
+        tree, around = self._index.tree, git.work_trees_around(root)
         self._add_unless_ignored([Input("presence", f"{root}/.git")])
-        for work_tree in {*git.work_trees_around(root), *tree.work_trees}:
+        for work_tree in {*around, *tree.work_trees}:
             self._add_unless_ignored(
                 git.repository_inputs(work_tree, whole=self._trace.may_read_git)
             )
-        in_git = {root, *tree.work_trees} if git.work_trees_around(root) else tree.work_trees
+        in_git = {root, *tree.work_trees} if around else tree.work_trees
         self._add_unless_ignored(Input("tracked", folder) for folder in in_git)
         packages = {root, *packages_around(root), *tree.packages}
         linked = linked_packages(root, packages)

@@ -11,7 +11,7 @@ from eb_daemon.cli.eb.init import initial_files
 from eb_daemon.execution.tracing.commands.expand import Invocation, expand
 from eb_daemon.execution.tracing.commands.fixers import fix_by
 from eb_daemon.execution.tracing.commands.lookup import look_up
-from eb_daemon.fs.git import work_trees_around
+from eb_daemon.fs.git import top_of
 from eb_daemon.kinds import DEFINITIONS
 from eb_daemon.kinds.command import CommandCheck, surroundings
 from eb_daemon.kinds.command.faults import not_found
@@ -61,7 +61,7 @@ def add(options: Namespace) -> int:
     else:
         cwd = os.path.relpath(os.path.realpath(options.cwd), root)
         status = _add_command(writer, options.id, options.line, cwd)
-    top = next(iter(work_trees_around(str(root))), str(root))
+    top = top_of(str(root))
     if writer.added and top != str(root):
         message = (
             f"Without strace, as on macOS, most tools rerun only for changes in {root}, config "

@@ -18,8 +18,7 @@ class Tracked(KindOfInput):
 
     def measure(self, input_: Input, last: Reading, index: Index, see: See) -> Reading:
         folder = input_.path
-        top = next(iter(git.work_trees_around(folder)), folder)
-        signature = see(f"{git_folder(top)}/index").signature
+        signature = see(f"{git_folder(git.top_of(folder))}/index").signature
         if signature == last.memo:  # Git replaces its index whole.
             return last
         names = git.tracked_matching(folder, UNLESS_TRACKED)
