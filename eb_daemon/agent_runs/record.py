@@ -16,6 +16,7 @@ from eb_daemon.model.outcome import timestamp
 
 Name = Annotated[str, Meta(min_length=1)]
 MAX_COST = 1e15
+MAX_AMOUNT = 10**15
 TIMES = ("started_at", "finished_at", "submitted_at")
 _LAST_SECOND = 253_402_214_400
 _KEY_BITS = (1 << 63) - 1
@@ -48,9 +49,17 @@ class AgentRun(msgspec.Struct, gc=False, omit_defaults=True):
     """False when the source leaves tool calls out, so that having none proves nothing."""
     not_understood: str | None = None
     """What may hold the missing calls. It completes "The run has ..."."""
+    tool_calls_ordered: bool = True
+    """False when the source does not say in which order the calls were made."""
     cost_usd: Annotated[float, Meta(ge=-MAX_COST, le=MAX_COST)] | None = None
     session_cost_usd: Any = None
     """The running total that a turn's `cost_usd` was worked out from, where they differ."""
+    tokens: Annotated[int, Meta(ge=0, le=MAX_AMOUNT)] | None = None
+    """All that its models read and wrote, from a cache or not."""
+    seconds: Annotated[float, Meta(ge=0, le=MAX_AMOUNT)] | None = None
+    """How long it took, where the source says so. `duration_of` also goes by the times."""
+    timed: bool = True
+    """False when the times are moments within the run, and not its two ends."""
     started_at: str | None = None
     finished_at: str | None = None
     submitted_at: str | None = None
@@ -119,6 +128,13 @@ def seconds(time: str | None) -> float:
     return since if 0 < since < _LAST_SECOND else 0.0
 
 
+def duration_of(run: AgentRun) -> float | None:
+    if run.seconds is not None or not run.timed:
+        return run.seconds
+    start, end = seconds(run.started_at), seconds(run.finished_at)
+    return round(end - start, 6) if 0 < start <= end else None
+
+
 def is_record(value: dict[str, Any]) -> bool:
     """A run that has not succeeded may have no output to give."""
     unsuccessful = value.get("status") not in (None, "", "success")
@@ -136,6 +152,10 @@ def read_record(record: dict[str, Any]) -> AgentRun:
         status=read_name(record, "status") or "success",
         tool_calls=tuple(map(read_call, calls or ())),
         tool_calls_recorded=record.get("tool_calls_recorded") is not False,
+        tool_calls_ordered=record.get("tool_calls_ordered") is not False,
+        tokens=read_count(record, "tokens"),
+        seconds=read_amount(record, "seconds"),
+        timed=record.get("timed") is not False,
     )
     if isinstance(what := record.get("not_understood"), str) and not run.tool_calls_recorded:
         run.not_understood = what
@@ -182,6 +202,21 @@ def read_cost(fields: dict[str, Any], key: str, run: AgentRun) -> float | None:
         note_unread(run, key)
         return None
     return cost
+
+
+def read_amount(fields: dict[str, Any], key: str) -> float | None:
+    """Anything but a number from zero up is unknown. Tables, and some exports, hold it as text."""
+    value: Any = fields.get(key)
+    try:
+        amount = float(value) if type(value) in (int, float, str) else math.nan
+    except (ValueError, OverflowError):
+        return None
+    return amount if 0 <= amount <= MAX_AMOUNT else None
+
+
+def read_count(fields: dict[str, Any], key: str) -> int | None:
+    amount = read_amount(fields, key)
+    return int(amount) if amount is not None and amount.is_integer() else None
 
 
 def read_time(fields: dict[str, Any], key: str, run: AgentRun) -> str | None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from eb_daemon.agent_runs.jsonpath import JsonPath
 
 Text = Annotated[str, Meta(min_length=1)]
+Takes = Literal["json", "text", "value", "run"]
 
 
 class FileSet(NamedTuple):
@@ -41,8 +42,6 @@ class InvalidRule(Exception):
 
 
 class RuleDefinition(Definition, frozen=True, kw_only=True):
-    takes: ClassVar[Literal["json", "text", "value", "run"]]
-    """What the predicate is given: the output parsed, as text or as it is, or the whole run."""
     needs_output: ClassVar[bool] = False
     """A run whose output is `null` fails, whatever the predicate would make of that."""
     final_violations: ClassVar[tuple[str, ...]] = ()
@@ -79,6 +78,11 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         float, Meta(ge=0, le=1, description="The share of subjects that must pass.")
     ] = 1.0
     allow_empty: Annotated[bool, Meta(description="Pass while there are no subjects.")] = False
+
+    @property
+    def takes(self) -> Takes:
+        """What the predicate is given: the output parsed, as text or as it is, or the whole run."""
+        raise NotImplementedError
 
     @property
     def on_submitted_runs(self) -> bool:
@@ -151,6 +155,16 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
 def definition_of(check: Check) -> RuleDefinition:
     assert isinstance(check.definition, RuleDefinition)
     return check.definition
+
+
+def verify_takes_run(rule: RuleDefinition, what: str) -> None:
+    """For a rule that judges `what` of a run, and not its output."""
+    if rule.files:
+        raise InvalidRule(f"Bare outputs hold no {what}. Use `runs` for `files`.", "files")
+    for field in ("select", "extract"):
+        if getattr(rule, field) is not None:
+            message = f"`{field}` looks into the output, but this rule judges the run's {what}."
+            raise InvalidRule(message, field)
 
 
 def verify_bounds(low: float | None, high: float | None) -> None:
