@@ -65,6 +65,8 @@ class AgentRun(msgspec.Struct, gc=False, omit_defaults=True):
     submitted_at: str | None = None
     unread_fields: tuple[str, ...] = ()
     """Costs and times that the source has, in a form that cannot be read."""
+    input: Any = None
+    """What the agent was asked."""
 
     def miss_calls(self, what: str) -> None:
         """Note that `what` may hold tool calls which are not in `tool_calls`."""
@@ -156,6 +158,7 @@ def read_record(record: dict[str, Any]) -> AgentRun:
         tokens=read_count(record, "tokens"),
         seconds=read_amount(record, "seconds"),
         timed=record.get("timed") is not False,
+        input=record.get("input"),
     )
     if isinstance(what := record.get("not_understood"), str) and not run.tool_calls_recorded:
         run.not_understood = what

@@ -8,6 +8,7 @@ import anyio.to_thread
 import msgspec
 
 from eb_daemon import __version__, paths
+from eb_daemon.agent_runs.answers import answers_text
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.daemon import stored_cases
 from eb_daemon.daemon.watcher import Watcher
@@ -118,7 +119,8 @@ class CheckService:
     async def plan(self, request: RunRequest) -> Plan:
         selection = await self._selection_of(request)
         rerun, state = _rerun_for(request), self._engine.state
-        await self._engine.collect(selection, asks_team=rerun.stale)
+        asks_team = rerun.stale or self._engine.pays_once(selection)
+        await self._engine.collect(selection, asks_team=asks_team)
         asked = Request(selection, rerun=rerun)
         picked = asked.picks(asked.checks(state))
         planned = rerun.batch.plan(state.tasks[name] for name in picked)
@@ -162,8 +164,9 @@ class CheckService:
             return await stored_cases.output_of(self._engine, check, request.case)
         task = _task(check, request.case)
         last, case = task.record and task.record.outcome, task.check.case
-        texts = (last.stdout, last.stderr, last.prompt) if last else ("", "", None)
-        return CheckOutput(request.check, task.state, *texts, case=case.id if case else None)
+        texts = (last.stdout or answers_text(last), last.stderr) if last else ("", "")
+        prompt, case_id = last.prompt if last else None, case.id if case else None
+        return CheckOutput(request.check, task.state, *texts, prompt, case=case_id)
 
     async def history(self, request: CheckRequest) -> History:
         await self._entry(request.check)

@@ -66,6 +66,13 @@ class CacheLookups:
         self._dirty.add(name)
         self._changed.add(name)
 
+    def poll(self) -> None:
+        """Learn what other processes have stored."""
+        self.sync.poll()
+        if self._cache.stores.answers.has_news():
+            lacking = (case for case in self._cases.values() if case.outdated)
+            self._dirty.update(case.name for case in lacking if case.spec.answer_key)
+
     def note_changes(self, changes: Changes) -> None:
         self._dirty.update(filter(None, map(case_behind, changes.by_owner)))
 

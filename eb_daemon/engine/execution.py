@@ -94,7 +94,7 @@ async def execute(
     """Run `job`, but only once no file can be stamped `not_before_ns` or earlier.
 
     That makes a file's ctime tell whether it changed before the run or during it. Unless the run is
-    cancelled, each of its tasks is given to `finish` once. Call `clean_up` afterwards.
+    cancelled, each task that is not withheld is given to `finish` once. Call `clean_up` afterwards.
     """
     # The bound is for a clock that has been set back.
     while 0 <= not_before_ns - file_clock() < LONGEST_FINE_TICK:
@@ -121,7 +121,7 @@ async def execute(
             report(None, *await kind.run(job))
     except OSError as error:
         fault = f"Could not run the check: {error}"
-    for case in list(unreported):
+    for case in [case for case in unreported if case not in job.withheld]:
         report(case, error_outcome(fault), Trace())
 
 

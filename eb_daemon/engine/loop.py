@@ -143,7 +143,7 @@ class Engine:
         timeout: float | None = None,
         rerun: Rerun | None = None,
     ) -> Status:
-        if rerun and rerun.stale:
+        if rerun and (rerun.stale or self.pays_once(selection)):
             await self.collect(selection, timeout, asks_team=True)
         request = Request(selection, wait, rerun, needs_cases=rerun is not None)
         await self._ask(request, timeout)
@@ -162,6 +162,11 @@ class Engine:
         await self._ask(Request(selection, wants_status=False, needs_cases=True), timeout)
         if asks_team:
             await self._lookups.catch_up()
+
+    def pays_once(self, selection: Selection) -> bool:
+        """Whether that is so of any of these checks."""
+        selected = Request(selection).checks(self._state)
+        return any(check.root.spec.kind.traits.pays_once for check in selected)
 
     async def forget(self, check_ids: Collection[str] | None) -> None:
         """Drop this checkout's results of these checks, or with `None` of all."""
@@ -384,7 +389,7 @@ class Engine:
             return self._as_event(changes), self._loader.load(dirty)
 
         if dirty is None:
-            self._lookups.sync.poll()
+            self._lookups.poll()
         changed, project = await run_sync(refresh)
         await self._apply(changed)
         if project is not self.project:
@@ -399,7 +404,7 @@ class Engine:
         same_config = project.config == self.project.config
         for check in project.checks:
             known = self.checks.get(check.id)
-            if known and known.check is check and same_config:
+            if known and known.check.definition is check.definition and same_config:
                 yield known.root.spec
             else:
                 self.calibrator.forget(check.id)
@@ -425,10 +430,11 @@ class Engine:
             self._waiting.append(request)
 
     async def _apply_to_collected(self, request: Request) -> None:
-        checks = request.take_collected(self._state)
-        if checks and request.rerun:
+        while (checks := request.take_collected(self._state)) and request.rerun:
             with request.failing_on_error():
                 await self._apply(events.RunRequested(request.picks(checks), request.rerun.batch))
+            if request.uncollected:  # They may have to wait for what was asked for just now.
+                await self._apply(events.Tick())
 
     async def _cancel(self, request: Request, cancellation: Cancellation) -> None:
         checks, batch_name = list(request.checks(self._state)), cancellation.batch_name

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import anyio
 import anyio.to_thread
@@ -22,8 +22,9 @@ from eb_daemon.engine.execution import (
     execute,
     new_scratch,
 )
+from eb_daemon.engine.gate import Decide
 from eb_daemon.engine.once_order import BatchOrder
-from eb_daemon.engine.state.precautions import MAX_FAILURES
+from eb_daemon.engine.state.precautions import MAX_FAILURES, Admission, brake, is_failure
 from eb_daemon.engine.state.queue import Queue, QueueItem, limits_of, urgency
 from eb_daemon.execution.executor import open_executor
 from eb_daemon.fs import globs
@@ -31,12 +32,13 @@ from eb_daemon.fs.listing import list_folder
 from eb_daemon.inputs.ignore import Ignore
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Traits
-from eb_daemon.model.case import Case, unknown_case
+from eb_daemon.model.answers import Answers
+from eb_daemon.model.case import Case, check_id_of, unknown_case
 from eb_daemon.model.case_query import CaseQuery
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.check import Check
 from eb_daemon.model.errors import RequestError
-from eb_daemon.model.outcome import CaseVerdict, Outcome, error_outcome
+from eb_daemon.model.outcome import CaseVerdict, Outcome, error_outcome, with_example
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.tally import Tally
@@ -75,7 +77,7 @@ async def run_once(
 
     Of the checks in `only`, just those cases are run.
     """
-    shared = {c.id for c in checks if kind_of(c).shared_settings(c, project) is not None}
+    shared = {c.id for c in checks if _is_stored(c, project)}
     checks_dir.mkdir(parents=True, exist_ok=True)
     async with _open_context(traced=cached) as context, anyio.create_task_group() as group:
         cache = None
@@ -92,10 +94,12 @@ async def run_once(
 
 async def collect_once(project: Project, check: Check) -> Sequence[Case]:
     found: list[Case] = []
+
+    def finish(check: Check, outcome: Outcome, cached: bool) -> None:
+        found.extend(outcome.collected or ())
+
     async with _open_context(traced=False) as context:
-        await _Place(project, context).run(
-            [check], None, lambda _, outcome, __: found.extend(outcome.collected or ())
-        )
+        await _Place(project, context).run([check], None, finish, lambda *_: True)
     return found
 
 
@@ -124,10 +128,13 @@ class _Place:
     collected: dict[str, Collection[Case]] = field(default_factory=dict)
     """By check."""
 
-    async def run(self, tasks: Sequence[Check], output_dir: Path | None, finish: Finish) -> None:
+    async def run(
+        self, tasks: Sequence[Check], output_dir: Path | None, finish: Finish, decide: Decide
+    ) -> None:
         first = tasks[0]
         if self.cache and first.id in self.through_cache:
-            return await self.cache.run(tasks, self.collected.get(first.id, ()), output_dir, finish)
+            siblings = self.collected.get(first.id, ())
+            return await self.cache.run(tasks, siblings, output_dir, finish, decide)
         job = self.context.job(first, self.project, output_dir, None)
         job.cases = [task.case for task in tasks if task.case]
         job.siblings = dict.fromkeys(self.collected.get(first.id, ()))
@@ -154,12 +161,15 @@ class _Cases:
     check: Check
     started: float
     tally: Tally = field(default_factory=Tally)
-    paid: list[Outcome] = field(default_factory=list)
+    used: dict[str, Any] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
     last: Outcome | None = None
     has_run: bool = False
     failures: int = 0
-    """Of its agent, in a row."""
+    """In a row."""
+    fault: str | None = None
+    """The reason of the last."""
+    collected: Collection[Case] = ()
 
 
 class _Scheduler:
@@ -183,9 +193,15 @@ class _Scheduler:
         self._is_serial = self._limits["scripts"] == self._limits["judges"] == 1
         self._queue = Queue(takes_turns=not self._is_serial)
         self._cases: dict[str, _Cases] = {}
+        sources = {check.definition.answers_of for check in checks}
+        self._answers: dict[str | None, dict[Case, Outcome | None]] = {i: {} for i in sources if i}
+        """Those of each dataset that another check judges."""
 
     def start_some(self) -> None:
         for check in map(self._tasks.__getitem__, self._order.ready()):
+            if (rows := self._answers.get(check.definition.answers_of)) is not None:
+                known = ((case, outcome) for case, outcome in rows.items() if outcome)
+                check = replace(check, answers=Answers(known))
             self._put(check, kind_of(check).collecting(check) or kind_of(check).traits)
         for names in self._queue.take(self._limits, time.time()):
             self._group.start_soon(self._take_turn, [self._tasks[name] for name in names])
@@ -202,19 +218,40 @@ class _Scheduler:
         for task in tasks:
             if task.id in self._only and kind_of(task).case_store:
                 await self._judge_only(task, self._only[task.id])
-            elif cache and cache.reuses and (stored := await cache.look_up(task)):
+            elif cache and self._may_reuse(task, cache) and (stored := await cache.look_up(task)):
                 self._finish(task, stored, True)
             elif task.case and self._cases[task.id].failures >= MAX_FAILURES:
-                why = f"It was not run: the agent had failed {MAX_FAILURES} times in a row."
-                self._finish(task, replace(error_outcome(why), started=time.time()), False)
+                self._give_up(task)
             else:
                 due.append(task)
         if due:
             self._listener.start(due[0])
-            await self._place.run(due, self._output_dir(due[0]), self._finish)
+            await self._place.run(due, self._output_dir(due[0]), self._finish, self._may_begin)
+        for task in due:
+            cases = self._cases.get(task.id)
+            if task.case and cases and task.case.id in cases.tally.unsettled["queued"]:
+                self._give_up(task)
         for task in tasks:
             self._queue.release(task.name)
         self.start_some()
+
+    def _may_reuse(self, task: Check, cache: "CachedBatch") -> bool:
+        """A case of a dataset or a rubric is paid for again only if it is asked for by name."""
+        if task.case and kind_of(task).traits.pays_once and task.id not in self._only:
+            return True
+        return cache.reuses
+
+    def _may_begin(self, name: str, under_way: int) -> Admission:
+        return brake(self._cases[check_id_of(name)].failures, under_way)
+
+    def _give_up(self, task: Check) -> None:
+        is_judge = kind_of(task).traits.pool == "judges"
+        who = "the agent had failed" if is_judge else "there had been an error"
+        why = f"It was not run: {who} {MAX_FAILURES} times in a row."
+        cases = self._cases[task.id]
+        why += "" if is_judge else f" The last: {cases.fault}"
+        assert task.case is not None
+        self._count(task, task.case, replace(error_outcome(why), started=time.time()), False)
 
     async def _judge_only(self, check: Check, chosen: Collection[str]) -> None:
         """Past the cache, which must not take the verdict on a few cases for the check's."""
@@ -262,7 +299,9 @@ class _Scheduler:
             failure = error_outcome(unknown_case(check.id, unknown[0], found))
             collection, chosen, cached = replace(failure, started=time.time()), (), False
         cases = self._cases[check.id] = _Cases(check, time.time())
-        cases.warnings = dict.fromkeys(collection.warnings)
+        cases.warnings, cases.collected = dict.fromkeys(collection.warnings), found.values()
+        if check.id in self._answers:
+            self._answers[check.id] = dict.fromkeys(found.values())
         for case_id in chosen:
             cases.tally.put(case_id, "queued", None, _REQUESTED)
             self._put(check.narrowed(found[case_id]), kind_of(check).traits)
@@ -270,13 +309,21 @@ class _Scheduler:
             self._finish_check(check, replace(collection, counts=cases.tally.counts), cached)
 
     def _finish_case(self, task: Check, case: Case, outcome: Outcome, cached: bool) -> None:
+        cases, traits = self._cases[task.id], kind_of(task).traits
+        if traits.metered and not cached:
+            has_failed = is_failure(outcome, is_call=traits.cases_per_run > 1)
+            cases.failures, cases.fault = cases.failures + 1 if has_failed else 0, outcome.reason
+            cases.used = usage.total([cases.used, outcome.details])
+        self._count(task, case, outcome, cached)
+
+    def _count(self, task: Check, case: Case, outcome: Outcome, cached: bool) -> None:
         cases = self._cases[task.id]
+        if task.id in self._answers:
+            self._answers[task.id][case] = outcome
+        outcome = with_example(outcome, case)
         cases.tally.put(case.id, "current", outcome, _REQUESTED)
         cases.warnings |= dict.fromkeys(outcome.warnings)
         cases.last, cases.has_run = outcome, cases.has_run or not cached
-        if outcome.details and not cached:
-            cases.failures = cases.failures + 1 if outcome.agent_failed else 0
-            cases.paid.append(outcome)
         self._listener.finish_case(task, outcome, cached, cases.tally)
         if cases.tally.state == "current":
             self._finish_check(cases.check, _sum_of(cases), not cases.has_run)
@@ -285,6 +332,11 @@ class _Scheduler:
         self._cases.pop(check.id, None)
         self._listener.finish(check, outcome, cached)
         self._order.done(check.id)
+
+
+def _is_stored(check: Check, project: Project) -> bool:
+    kind = kind_of(check)
+    return kind.traits.pays_once or kind.shared_settings(check, project) is not None
 
 
 def _collects(task: Check) -> bool:
@@ -305,15 +357,15 @@ def _sum_of(cases: _Cases) -> Outcome:
     tally, mark = cases.tally, kind_of(cases.check).pass_mark(cases.check)
     outcome = tally.outcome(mark.rate, allow_empty=mark.allow_empty)
     assert outcome is not None and cases.last is not None
-    return replace(
+    outcome = replace(
         outcome,
         counts=tally.counts,
         cases=tuple(tally.verdicts.values()),
         warnings=tuple(cases.warnings),
-        details=usage.total(each.details for each in cases.paid)
-        if cases.has_run
-        else outcome.details,
+        details=cases.used if cases.has_run else outcome.details,
         started=cases.started,
         duration_ms=round((time.time() - cases.started) * 1000),
         origin="run" if cases.has_run else cases.last.origin,
     )
+    judged = ((case, tally.verdicts.get(case.id)) for case in cases.collected)
+    return kind_of(cases.check).conclude(cases.check, outcome, judged)

@@ -1,7 +1,7 @@
 """`eb run` with the daemon's runner and cache, and each task looked up in its turn.
 
-Without `--cached` it looks nothing up and leaves the state folder alone, but it still stores
-judges' verdicts for others to use.
+Without `--cached` it leaves the state folder alone. It still stores what is paid for, and looks up
+datasets' answers and rubrics' grades.
 """
 
 import time
@@ -11,9 +11,11 @@ from pathlib import Path
 
 import anyio
 from anyio.to_thread import run_sync
+from msgspec.structs import replace
 
 from eb_daemon import paths
 from eb_daemon.engine.execution import ExecutionContext, clean_up
+from eb_daemon.engine.gate import Decide, Gate
 from eb_daemon.engine.recorder import Due, Recorder
 from eb_daemon.engine.runner import Run, Runner, adopted
 from eb_daemon.engine.state.retry import NO_RETRY
@@ -90,32 +92,33 @@ class CachedBatch:
         siblings: Collection[Case],
         output_dir: Path | None,
         finish: Callable[[Check, Outcome, bool], None],
+        decide: Decide,
     ) -> None:
         """`finish` is also told whether another checkout has paid for the outcome meanwhile."""
         with ExitStack() as locks:
-            due = []
-            for spec in map(self._spec_of, tasks):
-                if outcome := await self._take_lock(spec, locks):
+            specs, due = list(map(self._spec_of, tasks)), []
+            for spec, outcome in zip(specs, await self._take_lock(specs, locks), strict=True):
+                if outcome:
                     finish(spec.check, outcome, True)
                 else:
                     due.append(spec)
             if due:
-                await self._run(due, siblings, output_dir, finish)
+                await self._run(due, siblings, output_dir, finish, decide)
 
     def keep_only(self, check: Check, case_ids: Container[str]) -> None:
         """Drop the records of the check's other cases, which are gone."""
         names = (name for name in self.records if name != check.id == check_id_of(name))
         self._gone += [name for name in names if case_id_of(name) not in case_ids]
 
-    async def _take_lock(self, spec: TaskSpec, locks: ExitStack) -> Outcome | None:
-        if spec.shared_key is None:
-            return None
-        lock = KeyLock(self.stores.cache, spec.shared_key)
+    async def _take_lock(self, specs: list[TaskSpec], locks: ExitStack) -> list[Outcome | None]:
+        if (key := specs[0].lock_key) is None:
+            return [None] * len(specs)
+        lock = KeyLock(self.stores.cache, key)
         locks.callback(lock.release)
         while not lock.try_to_take():
             await anyio.sleep(_LOCK_RETRY_SECONDS)
         async with self._turn:
-            return await run_sync(self._run_by_another, spec)
+            return await run_sync(list, map(self._run_by_another, specs))
 
     def _run_by_another(self, spec: TaskSpec) -> Outcome | None:
         last, cause = self.records.get(spec.check.name), Cause("requested")
@@ -131,26 +134,33 @@ class CachedBatch:
         siblings: Collection[Case],
         output_dir: Path | None,
         finish: Callable[[Check, Outcome, bool], None],
+        decide: Decide,
     ) -> None:
         ended: list[Run] = []
+        gate = Gate()
 
         async def conclude() -> None:
-            async with self._turn:
-                some, ended[:] = ended[:], []
-                outcomes = await run_sync(self._record, some)
+            with anyio.CancelScope(shield=True):  # What has been paid for outlasts a Ctrl-C.
+                async with self._turn:
+                    some, ended[:] = ended[:], []
+                    outcomes = await run_sync(self._record, some)
             if self.stores.team:  # Now, since CI may end the job before the last one has answered.
                 await self.stores.team.send()
             for run, outcome in zip(some, outcomes, strict=True):
-                finish(run.spec.check, outcome, False)
+                if outcome is not None:
+                    finish(run.spec.check, outcome, False)
+                gate.leave(run.job, run.name, ends_job=run.ends_job)
 
         def end(run: Run) -> None:
-            if run.result is not None:
+            if run.result is not None or run.spec.check.case in run.job.withheld:
                 ended.append(run)
                 if len(ended) == 1:
                     group.start_soon(conclude)
 
         async with self._turn:
             runs = await run_sync(self._prepare, specs, siblings, output_dir)
+        if specs[0].traits.metered and specs[0].shares_process:
+            gate.guard(runs[0].job, decide)
         async with anyio.create_task_group() as group:
             await self._runner.execute(runs, end)
         clean_up(runs[0].job)
@@ -159,6 +169,9 @@ class CachedBatch:
         self, specs: Sequence[TaskSpec], siblings: Collection[Case], output_dir: Path | None
     ) -> list[Run]:
         first, records = specs[0].check, self.records
+        if specs[0].collects and not self.reuses:  # Scripts have written unseen.
+            self._runner.index.refresh(None, Changes())
+        first = replace(first, answers=self._specs[first.id].check.answers)
         sample = self._samples.get(first.id)
         job = self._runner.context.job(
             first, self._project, output_dir, records.get(first.name, sample)
@@ -201,9 +214,12 @@ class CachedBatch:
         self._causes[name] = cause or Cause("new")
         return None
 
-    def _record(self, runs: Sequence[Run]) -> list[Outcome]:
+    def _record(self, runs: Sequence[Run]) -> list[Outcome | None]:
         records: dict[str, Record] = {}
         for run in runs:
+            if run.result is None:
+                self._recorder.release(run)
+                continue
             # This refreshes whatever the run can have written, which later look-ups rely on.
             record = self._recorder.record(run, NO_RETRY, Changes()).record
             records[run.name] = self._results.add(run.spec, record, run.last, run.has_artifacts)
@@ -211,7 +227,7 @@ class CachedBatch:
             if run.spec.check.case:
                 self._samples[run.spec.check.id] = records[run.name]
         self._save(records)
-        return [record.outcome for record in records.values()]
+        return [records[run.name].outcome if run.result else None for run in runs]
 
     def _save(self, records: Mapping[str, Record | None]) -> None:
         if self._cache is not None:

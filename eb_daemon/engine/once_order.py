@@ -23,7 +23,7 @@ class BatchOrder:
         dependencies = Dependencies()
         ids = {check.id for check in checks}
         dependencies.update({n: ((), r) for n, r in records.items() if check_id_of(n) in ids})
-        dependencies.update({c.id: (c.definition.needs, records.get(c.id)) for c in checks})
+        dependencies.update({c.id: (c.definition.prerequisites, records.get(c.id)) for c in checks})
         graph = {check.id: set(dependencies.upstream.get(check.id, ())) for check in checks}
         rules = [check.id for check in checks if kind_of(check).traits.pool == "rules"]
         scripts = {check.id for check in checks if kind_of(check).traits.may_write}

@@ -13,6 +13,7 @@ from eb_daemon.engine.state.table import EngineState
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.case import unknown_case
 from eb_daemon.model.errors import RequestError
+from eb_daemon.model.expiry import is_result
 from eb_daemon.protocol.responses import Status
 
 
@@ -27,6 +28,8 @@ class Rerun:
     def picks(self, task: TaskState, selection: Selection) -> bool:
         if self.stale or self.failed:
             return (self.stale and _is_stale(task)) or (self.failed and _is_failing(task))
+        if task.traits.pays_once and selection.case is None and _has_result(task):
+            return False
         return bool(selection.ids or selection.tags) or not task.is_manual
 
 
@@ -88,6 +91,12 @@ class Request:
         """Those of `uncollected` whose cases are now known, or not worth waiting for."""
 
         def is_awaited(check: CheckState) -> bool:
+            if self.rerun and check.check.definition.answers_of in self.uncollected:
+                return (
+                    True  # Its cases are known once its dataset has been asked, and has answered.
+                )
+            if self.rerun and _awaits_the_team(check):
+                return True
             if not check.is_collecting or check.root.keeps_being_overtaken(self.since):
                 return False
             return self.rerun is not None or not check.root.is_blocked
@@ -144,9 +153,19 @@ def task_of(check: CheckState, case_id: str) -> TaskState:
     raise RequestError("unknown_case", unknown_case(check.check.id, case_id, known))
 
 
+def _awaits_the_team(check: CheckState) -> bool:
+    pays_once = check.root.spec.kind.traits.pays_once
+    return pays_once and any(task.searching and task.outdated for task in check.cases.values())
+
+
 def _is_stale(task: TaskState) -> bool:
     return task.state == "stale" and task.outdated is not None
 
 
 def _is_failing(task: TaskState) -> bool:
-    return task.record is not None and task.record.outcome.status != "passed"
+    status = task.record.outcome.status if task.record else "passed"
+    return status == "error" or (status == "failed" and task.traits.retries_failures)
+
+
+def _has_result(task: TaskState) -> bool:
+    return task.outdated is None and task.record is not None and is_result(task.record)

@@ -221,7 +221,7 @@ class Runner:
             run.started = True
         try:
             await execute(runs[0].job, finish, max(run.baseline.moment for run in runs))
-            (last,) = waiting.values()
+            last = next(reversed(waiting.values()))
             if last.result and last.result[1].inexact_because and not last.spec.shares_process:
                 # Here, so that other checks do not wait for it.
                 with anyio.CancelScope(shield=True):

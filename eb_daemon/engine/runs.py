@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from eb_daemon.engine.cache_lookups import CacheLookups
 from eb_daemon.engine.execution import clean_up
+from eb_daemon.engine.gate import Gate
 from eb_daemon.engine.live_report import LiveReport
 from eb_daemon.engine.recorder import Due, Recorder
 from eb_daemon.engine.runner import Run, Runner
@@ -59,13 +60,15 @@ class Runs:
     recorder: Recorder = dataclasses.field(init=False)
     _scopes: dict[str, anyio.CancelScope] = dataclasses.field(default_factory=dict)
     _locks: dict[str, KeyLock] = dataclasses.field(default_factory=dict)
+    """By their keys."""
+    _gate: Gate = dataclasses.field(default_factory=Gate)
 
     def __post_init__(self) -> None:
         self.recorder = Recorder(self.runner)
 
     async def start(self, admitted: Sequence[Sequence[str]], group: TaskGroup) -> None:
         tasks = self.state.tasks
-        jobs = [[tasks[n] for n in names if await self._take_lock(tasks[n])] for names in admitted]
+        jobs = [await self._unpaid([tasks[name] for name in names]) for names in admitted]
         if sum(map(len, jobs)) < sum(map(len, admitted)):
             self.wake()  # Their slots may be free.
 
@@ -85,6 +88,8 @@ class Runs:
                 started = tasks[run.name].run
                 assert started is not None
                 run.cause, run.chain, self._scopes[run.name] = started.cause, started.chain, scope
+            if runs[0].spec.traits.metered and runs[0].spec.shares_process:
+                self._gate.guard(runs[0].job, lambda name, _: self.state.budget.begin(name))
             group.start_soon(self._execute, runs, scope)
 
     def cancel(self, name: str) -> None:
@@ -99,9 +104,10 @@ class Runs:
             concluded, changed = await run_sync(self._record_all, some)
             await self.apply(changed)
             for run, event in zip(some, concluded, strict=True):
-                if lock := self._locks.pop(run.name, None):
+                if run.ends_job and (lock := self._locks.pop(run.spec.lock_key or "", None)):
                     lock.release()
                 await self.apply(event)
+                self._gate.leave(job, run.name, ends_job=run.ends_job)
                 del self._scopes[run.name]
                 self.recorder.release(run)
                 records += [event.report.record] if event.report else []
@@ -117,31 +123,37 @@ class Runs:
             outcome = ended.report.record.outcome
             log.info("ran", check=run.name, status=outcome.status, ms=outcome.duration_ms)
 
-    async def _take_lock(self, task: TaskState) -> bool:
-        """Whether the run is still to be paid for, now that no other checkout can pay for it."""
-        if task.spec.shared_key is None:
-            return True
-        lock, record = KeyLock(self.results.stores.cache, task.spec.shared_key), None
-        if lock.try_to_take():
-            record = await run_sync(self.lookups.in_place_of_run, task)
-            if record is None:
-                self._locks[task.name] = lock
-                return True
+    async def _unpaid(self, tasks: list[TaskState]) -> list[TaskState]:
+        """Those of one job that are still to be paid for, now that nobody else can pay for them."""
+        if (key := tasks[0].spec.lock_key) is None:
+            return tasks
+        lock, unpaid = KeyLock(self.results.stores.cache, key), []
+        hits: list[Record | None] = [None] * len(tasks)
+        if is_ours := key not in self._locks and lock.try_to_take():
+            hits = await run_sync(list, map(self.lookups.in_place_of_run, tasks))
+        for task, hit in zip(tasks, hits, strict=True):
+            if is_ours and hit is None:
+                unpaid.append(task)
+            else:
+                await self.apply(events.RunAverted(task.name, hit, len(tasks)))
+        if unpaid:
+            self._locks[key] = lock
+        else:
             lock.release()
-        await self.apply(events.RunAverted(task.name, record))
-        return False
+        return unpaid
 
     def _prepare(self, tasks: Sequence[TaskState], changes: Changes) -> list[Run]:
         first, project = tasks[0], self.state.project
         is_shared = first.spec.shares_process
         has_folder = not (first.spec.collects or is_shared)
         output_dir = self.report.output_dir(project, first.check) if has_folder else None
-        job = self.runner.context.job(first.check, project, output_dir, first.model)
+        check = self.state.checks[first.check.id]
+        narrowed = replace(first.check, answers=check.check.answers)
+        job = self.runner.context.job(narrowed, project, output_dir, first.model)
         job.is_unasked = first.traits.may_write and any(
             task.requested_after is None and not task.follows_all for task in tasks
         )
         if is_shared:
-            check = self.state.checks[first.check.id]
             job.siblings = check.records_by_case
             job.runs_all_next = not (first.record or check.cases or self._may_be_held(check))
         due = [Due(task.spec, task.record, task.model, task.pending.paths) for task in tasks]

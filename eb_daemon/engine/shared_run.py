@@ -24,6 +24,7 @@ from eb_daemon.inputs.races import Races
 from eb_daemon.inputs.roles import Parts, parts_of, uses_of, with_parts
 from eb_daemon.inputs.used_so_far import UsedSoFar
 from eb_daemon.inputs.uses import Uses
+from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.calibration import UNCALIBRATED, Calibration
 from eb_daemon.model.interned import Part
@@ -222,7 +223,9 @@ class SharedRun:
     ) -> Record:
         fields: dict[str, object] = {}
         clock = next((each.clock for each in found if each.clock), "")
-        if clock and "clock" not in self._job.check.definition.assume_stable:
+        check = self._job.check
+        is_stable = "clock" in check.definition.assume_stable or kind_of(check).traits.metered
+        if clock and not is_stable:
             fields["volatile"] = {**record.volatile, "clock": clock}
         if trace.programs:
             shown = (display_path(each.path, self._index.ignore.root) for each in trace.programs)

@@ -12,6 +12,7 @@ from eb_daemon.execution.background import Background, until_done
 from eb_daemon.execution.launcher import Launcher
 
 if TYPE_CHECKING:
+    from eb_daemon.execution.chat import ChatClients
     from eb_daemon.execution.early_pool import EarlyStarts
     from eb_daemon.execution.pytest.pool import PytestPool
     from eb_daemon.execution.tracing.startup import Startups
@@ -61,6 +62,14 @@ class Executor:
         warm = WarmInterpreters(self.launcher)
         self._scope.push_async_callback(warm.aclose)
         return warm
+
+    @cached_property
+    def chat_clients(self) -> "ChatClients":
+        from eb_daemon.execution.chat import ChatClients
+
+        clients = ChatClients()
+        self._scope.push_async_callback(clients.aclose)
+        return clients
 
     @cached_property
     def early_starts(self) -> "EarlyStarts":

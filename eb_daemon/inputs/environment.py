@@ -5,6 +5,9 @@ from collections.abc import Collection, Mapping
 
 from eb_daemon.fs.read import digest
 
+IS_SET = "?"
+"""After a name: all that counts is whether the variable has a value."""
+
 # These differ from one shell, terminal or commit to the next. They count only where they are named.
 _OF_THE_SESSION = frozenset(
     {
@@ -36,6 +39,8 @@ def matches(name: str, pattern: str) -> bool:
 
 
 def variable_fingerprint(pattern: str, environment: Mapping[str, str]) -> str:
+    if pattern.endswith(IS_SET):
+        return "set" if environment.get(pattern[:-1]) else "unset"
     candidates = sorted(environment) if pattern.endswith("*") else environment.keys() & {pattern}
     pairs = (f"{name}={environment[name]}" for name in candidates if matches(name, pattern))
     return digest(os.fsencode("\0".join(pairs)))

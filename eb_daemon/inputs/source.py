@@ -1,6 +1,7 @@
 """A Python file as pieces that change apart: its top level, and the body of each function. No I/O.
 
 A piece's digest is that of its syntax tree without positions, so comments and layout change none.
+Datasets' stored answers hold these digests, so they must stay the same, in every Python.
 
 | Name | The piece |
 | --- | --- |
@@ -134,6 +135,8 @@ class Source:
             else:
                 words.append(kind.__name__)
                 nodes += map(node.__dict__.get, fields)
+                if kind in _GENERIC and (parameters := getattr(node, "type_params", None)):
+                    nodes.append(parameters)
         shape = "\0".join(words)
         self._digests[name] = digest(shape.encode("utf-8", "backslashreplace"))
         if may_name_a_clock(shape, imported) and (clock := clock_among(nodes, imported)):
@@ -142,8 +145,14 @@ class Source:
 
 
 _OF_THE_COMPILER = (SyntaxWarning, DeprecationWarning)
+_GENERIC = {ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef}
 _FIELDS = {
-    kind: tuple(name for name in kind._fields if name not in ("type_comment", "kind", "ctx"))
+    kind: tuple(
+        name
+        for name in kind._fields
+        if name not in ("type_comment", "kind", "ctx")
+        and not (name == "type_params" and kind in _GENERIC)
+    )
     for kind in vars(ast).values()
     if isinstance(kind, type) and issubclass(kind, ast.AST)
 }

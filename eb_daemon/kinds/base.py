@@ -1,6 +1,6 @@
 """What a kind of check has to provide, and what it is given for a run."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Literal, NamedTuple, Protocol
@@ -14,15 +14,16 @@ from eb_daemon.model.calls import InstructionFiles
 from eb_daemon.model.case import Case
 from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.check import Check, Definition
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import CaseVerdict, Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import Server
 from eb_daemon.model.trace import Restamps, Trace
 
-Pool = Literal["scripts", "judges", "rules", "globs"]
+Pool = Literal["scripts", "judges", "rules", "globs", "datasets", "grader"]
 Report = Callable[[Case, Outcome, Trace], None]
+Judged = tuple[Case, CaseVerdict | None]
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,20 @@ class Traits:
     """Whether an inexact run also depends on the environment, git's state and installed tools."""
     cases_per_run: int = 1
     """How many cases one run may be given. Several are taken to share one process."""
+    pays_once: bool = False
+    """A request for the check, or a plain `eb run`, runs only the cases that lack a result."""
+    retries_failures: bool = True
+    """Whether `run --failed` takes a case that failed, or only one that was an error."""
 
 
 class PassMark(NamedTuple):
     rate: float = 1.0
     """The share of the cases that must pass, of those that are not skipped."""
     allow_empty: bool = False
+
+
+async def _at_once(case: Case, at_once: int) -> bool:
+    return True
 
 
 @dataclass(eq=False)
@@ -102,6 +111,13 @@ class Job:
     """Kept up to date by a kind whose cases share a process."""
     trial: TrialKind | None = None
     """The run is for calibration, in the background."""
+    admit: Callable[[Case, int], Awaitable[bool]] = _at_once
+    """Where paid cases share a run, each asks before it begins, with how many may go at once.
+
+    It waits until fewer are unsaved. One that is refused is not reported, and stays as it was.
+    """
+    withheld: set[Case] = field(default_factory=set)
+    """Those that were refused."""
 
 
 class CaseStore(Protocol):
@@ -162,6 +178,20 @@ class Kind:
     def shared_settings(self, check: Check, project: Project) -> object:
         """`settings` as other machines and versions of ours have them. `None` shares no result."""
         return None
+
+    def answer_settings(
+        self, check: Check, project: Project, environment: Mapping[str, str]
+    ) -> object:
+        """Those that its cases' answers depend on. `None` for a kind that keeps no answers."""
+        return None
+
+    def graded(self, check: Check, answers: str) -> Outcome | None:
+        """For one case, from an earlier outcome's `answers`. `None` if they are too few."""
+        raise NotImplementedError
+
+    def conclude(self, check: Check, total: Outcome, cases: Iterable[Judged]) -> Outcome:
+        """The check's outcome, given what its cases add up to once none is pending."""
+        return total
 
     def command(self, project: Project) -> tuple[str, ...]:
         """The words that the config puts on its command line. The files that they name count."""

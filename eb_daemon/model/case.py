@@ -15,6 +15,20 @@ _SEPARATOR = "::"
 _MOST_COMPARED = 2000
 
 
+class Example(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """What else is known of a case that is a dataset's row, or a subject. None of it outdates."""
+
+    path: str
+    """As users see it."""
+    line: int
+    key: str = ""
+    """A digest of what is paid for. Cases with one key have one answer, or one grade."""
+    expected: str | None = None
+    """As JSON: a row's expectation, or a subject's label."""
+    output: str | None = None
+    """The start of a subject's."""
+
+
 class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     id: str
     """Valid Unicode, unique in its check, and the same from one collection to the next."""
@@ -24,6 +38,7 @@ class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """Of whatever else its outcome depends on, and that no trace shows."""
     group: bytes = b""
     """Where cases share a process: the absolute path of the file that it was collected from."""
+    example: Example | None = None
 
 
 class CaseCounts(msgspec.Struct, frozen=True):

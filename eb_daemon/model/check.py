@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 import msgspec
 from msgspec import Meta
 
+from eb_daemon.model.answers import Answers
 from eb_daemon.model.case import Case, case_name
 from eb_daemon.model.problem import Severity
 
@@ -32,6 +33,8 @@ class Definition(
     """The fields of every check file. Each kind subclasses it, with its `type` as the tag."""
 
     default_trigger: ClassVar[Trigger] = "change"
+    gives_answers: ClassVar[bool] = False
+    """Whether another check can name it under `of`."""
 
     schema_version: Annotated[Literal[1], Meta(description="Always 1.")]
     id: Annotated[
@@ -73,6 +76,16 @@ class Definition(
     def manual(self) -> bool:
         return (self.trigger or self.default_trigger) == "manual"
 
+    @property
+    def answers_of(self) -> str | None:
+        """The id of the dataset whose answers it judges."""
+        return None
+
+    @property
+    def prerequisites(self) -> tuple[str, ...]:
+        """The ids of the checks that have to end before it starts."""
+        return (*self.needs, self.answers_of) if self.answers_of else self.needs
+
     def review(self, source: Path) -> Iterator[FieldError]:
         """Faults that field types cannot express. `source` is the check file's absolute path."""
         return iter(())
@@ -95,6 +108,8 @@ class Check(msgspec.Struct, frozen=True, gc=False):
     """For each top-level field, the line on which the first line of its value stands."""
     case: Case | None = None
     """Set where it stands for one of its cases."""
+    answers: Answers | None = None
+    """For a check with `of`, once they are known."""
 
     @property
     def id(self) -> str:

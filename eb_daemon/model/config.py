@@ -34,6 +34,13 @@ class Harness(Table, frozen=True):
     votes: Votes = 1
 
 
+class Grader(Table, frozen=True):
+    base_url: str | None = None
+    model: str | None = None
+    api_key_env: str | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+
+
 class Discovery(Table, frozen=True):
     exclude_dirs: tuple[str, ...] = (
         *(".git", ".hg", ".svn", ".venv", "venv"),
@@ -91,6 +98,7 @@ class Cache(Table, frozen=True):
 class Config(Table, frozen=True):
     core: Core = Core()
     harness: Harness = msgspec.field(default_factory=Harness)
+    grader: Grader = Grader()
     discovery: Discovery = Discovery()
     agents: dict[str, Agent] = {}
     daemon: Daemon = Daemon()

@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from eb_daemon.model.case import Case, CaseCounts, CaseStatus
 from eb_daemon.model.cause import Cause, State
@@ -32,6 +33,8 @@ class CaseVerdict(msgspec.Struct, frozen=True, gc=False):
     reason: str | None = None
     locations: tuple[Location, ...] = ()
     duration_ms: int | None = None
+    output: str | UnsetType = UNSET
+    """The start of it, for a row or a subject that has one."""
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -60,6 +63,10 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The case judged nothing. Its `status` is `passed`, and it counts neither way."""
     run_failure: str | None = None
     """Why the run that this case ended has failed as a whole, though none of its cases did."""
+    answers: str = ""
+    """For a row: what its calls gave, as a JSON list of run records."""
+    output: str | None = None
+    """The start of what was judged, for a row or a subject."""
     collected: tuple[Case, ...] | None = None
     """What a collection found."""
     counts: CaseCounts | None = None
@@ -79,6 +86,19 @@ def error_outcome(reason: str) -> Outcome:
     """The outcome of a check that could not run."""
     reason = reason.encode("utf-8", "backslashreplace").decode()
     return Outcome(status="error", reason=reason, error_detail=reason)
+
+
+def with_example(outcome: Outcome, case: Case | None) -> Outcome:
+    """A row can move in its file and keep its outcome, so its place is added as it is shown."""
+    example = case.example if case else None
+    if example is None or (outcome.status == "passed" and example.output is None):
+        return outcome
+    at = Location(example.path, example.line, None, outcome.reason or "")
+    return msgspec.structs.replace(
+        outcome,
+        locations=() if outcome.status == "passed" else (at,),
+        output=outcome.output if example.output is None else example.output,
+    )
 
 
 def timestamp(seconds: float) -> str:

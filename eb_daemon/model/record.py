@@ -53,6 +53,8 @@ class ActionKey(msgspec.Struct, frozen=True):
     settings: str
     behaviour: str = ""
     """For a script: of its definition, less comments, description and tags."""
+    answers: str = ""
+    """For a check with `of`: of those that it judged."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False):

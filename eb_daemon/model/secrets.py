@@ -55,6 +55,11 @@ class Secrets:
         kept = (pair for pair in values if not os.path.exists(os.path.join(project.root, pair[1])))
         return cls(_forms(tuple(kept)))
 
+    @classmethod
+    def of_keys(cls, project: Project, environment: Mapping[str, str]) -> "Secrets":
+        """Without what the config gives judges and alerts, which may be any setting."""
+        return cls.of(replace(project, config=Config(grader=project.config.grader)), environment)
+
     def mask(self, value: T) -> T:
         """Text, or structs and JSON's containers with text in them."""
         masked: T = self._masked(value) if self.forms else value
@@ -72,6 +77,7 @@ class Secrets:
             "prompt",
             "final_message",
             "run_failure",
+            "output",
         )
         return replace(
             outcome,
@@ -89,8 +95,9 @@ class Secrets:
                 id=self.mask(case.id),
                 reason=self.mask(case.reason),
                 locations=self._mask_places(case.locations),
+                output=self.mask(case.output),
             )
-            if case.reason or case.locations or self.mask(case.id) != case.id
+            if case.reason or case.locations or case.output or self.mask(case.id) != case.id
             else case
             for case in cases
         )
@@ -145,6 +152,8 @@ def _values(config: Config, environment: Mapping[str, str]) -> Iterator[tuple[st
             yield from ((name, part) for part in ENV_REFERENCE.split(value)[::2])
             for source in ENV_REFERENCE.findall(value):
                 yield f"{name}_{source}", environment.get(source, "")
+    if variable := config.grader.api_key_env:
+        yield "API_KEY", environment.get(variable, "")
     yield from (("", url) for url in config.alerts.urls)
     for argument in config.alerts.command[1:]:
         yield argument.partition("=")[::2] if argument.startswith("--") else ("", argument)
@@ -153,6 +162,11 @@ def _values(config: Config, environment: Mapping[str, str]) -> Iterator[tuple[st
 @lru_cache(maxsize=1024)
 def _is_credentials_name(name: str) -> bool:
     return name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
+
+
+def holds_a_key(name: str, value: str) -> bool:
+    """Whether a variable only says who is calling."""
+    return name.upper().endswith("API_KEY") or _is_credential((name, value))
 
 
 def _is_credential(assignment: tuple[str, str]) -> bool:

@@ -4,6 +4,8 @@ from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec import UNSET
+
 from eb_daemon.model.case import CaseCounts, CaseStatus
 from eb_daemon.model.cause import Cause, State
 from eb_daemon.model.outcome import CaseVerdict, Outcome, Result
@@ -35,7 +37,8 @@ class Tally:
         if outcome is not None:
             status: CaseStatus = "skipped" if outcome.skipped else outcome.status
             said = outcome.reason, outcome.locations, outcome.duration_ms
-            verdict = CaseVerdict(case_id, state, cause, status, *said)
+            output = UNSET if outcome.output is None else outcome.output
+            verdict = CaseVerdict(case_id, state, cause, status, *said, output)
         before = self.verdicts.get(case_id)
         if before is not None:
             self._count(before, self._outcomes.pop(case_id, None), -1)

@@ -1,4 +1,4 @@
-"""Faults in the checks' `needs`, which no single file shows."""
+"""Faults in the checks' `needs` and `of`, which no single file shows."""
 
 import graphlib
 from collections.abc import Collection, Iterator, Sequence
@@ -10,13 +10,27 @@ from eb_daemon.project.shapes import suggestion
 
 def faults_in_needs(checks: Sequence[Check], claimed: Collection[str]) -> dict[str, list[Problem]]:
     """By check. `claimed` has every id, also of broken files, which have problems of their own."""
-    needy = {check.id: check for check in checks if check.definition.needs}
+    needy = {check.id: check for check in checks if check.definition.prerequisites}
     faults: dict[str, list[Problem]] = {}
-    for name, message in (*_unknown(needy, claimed), *_circles(needy)):
+    of_needs = (("needs", *each) for each in (*_unknown(needy, claimed), *_circles(needy)))
+    for field, name, message in (*of_needs, *(("of", *each) for each in _sources(checks, claimed))):
         check = needy[name]
-        problem = Problem("error", message, check.source_path, check.lines.get("needs"))
+        problem = Problem("error", message, check.source_path, check.lines.get(field))
         faults.setdefault(name, []).append(problem)
     return faults
+
+
+def _sources(checks: Sequence[Check], claimed: Collection[str]) -> Iterator[tuple[str, str]]:
+    known = {check.id: check.definition for check in checks}
+    datasets = [name for name, definition in known.items() if definition.gives_answers]
+    for name, definition in known.items():
+        if (source := definition.answers_of) is None or source in datasets:
+            continue
+        if source in known:
+            yield name, f"`of` must name a dataset, and `{source}` is a {known[source].type} check."
+        elif source not in claimed:
+            advice = suggestion(source, datasets, "It takes the id of a dataset.")
+            yield name, f"`of` names `{source}`, and no check has that id. {advice}"
 
 
 def _unknown(needy: dict[str, Check], claimed: Collection[str]) -> Iterator[tuple[str, str]]:
@@ -28,7 +42,7 @@ def _unknown(needy: dict[str, Check], claimed: Collection[str]) -> Iterator[tupl
 
 
 def _circles(needy: dict[str, Check]) -> Iterator[tuple[str, str]]:
-    graph = {name: check.definition.needs for name, check in needy.items()}
+    graph = {name: check.definition.prerequisites for name, check in needy.items()}
     while graph:
         try:
             graphlib.TopologicalSorter(graph).prepare()

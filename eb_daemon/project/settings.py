@@ -36,6 +36,8 @@ _REMOVED: dict[Place, str] = {
     ("harness", "skip"): "`skip` was removed from [harness]. Delete it.",
 }
 # A message about one of these never quotes its value.
+_SERVER_URL = re.compile(r"https?://[^/@\s?#]+(?:/[^\s?#]*)?")
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*")
 _SECRET_KEYS = {(Harness, "env"), (Agent, "provider_env"), (Alerts, "urls"), (Alerts, "command")}
 # Empty, these would stand for the project's root, or for no program.
 _PATH_KEYS = {(Core, "output_dir"), (Daemon, "python"), (Agent, "command"), (Alerts, "command")}
@@ -151,6 +153,17 @@ def _review(data: dict[str, Any]) -> Iterator[FieldError]:
     cache = data.get("cache")
     if isinstance(cache, dict) and (why := _url_fault(cache.get("url"))):
         yield FieldError(("cache", "url"), f"[cache] `url` {why}")
+    grader = data["grader"] if isinstance(data.get("grader"), dict) else {}
+    if isinstance(url := grader.get("base_url"), str) and not _SERVER_URL.fullmatch(url):
+        message = (
+            "must be like http://127.0.0.1:8080/v1, with no password. A key goes in a variable."
+        )
+        yield FieldError(("grader", "base_url"), f"[grader] `base_url` {message}")
+    if isinstance(key := grader.get("api_key_env"), str) and not _VARIABLE.fullmatch(key):
+        message = (
+            "is the name of a variable in capitals, such as OPENAI_API_KEY, and never the key."
+        )
+        yield FieldError(("grader", "api_key_env"), f"[grader] `api_key_env` {message}")
 
 
 def _url_fault(url: object) -> str | None:

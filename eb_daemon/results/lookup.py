@@ -1,7 +1,8 @@
 """The cache of results: it is told of each run, and finds one whose inputs are as it saw them.
 
-A result with a shared key goes to the stores that every checkout reads. The others stay in this
-checkout, as do those that no shared store takes. All this uses the input index, and blocks.
+A result with a shared key goes to the stores that every checkout reads. A dataset's answers have a
+store of their own. The others stay in this checkout, as do those that no store takes.
+All this uses the input index, and blocks.
 """
 
 import math
@@ -19,9 +20,10 @@ from eb_daemon.model.cause import Cause
 from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import Input, Record
 from eb_daemon.results.action import Action, waits
+from eb_daemon.results.answers import AnswerCache
 from eb_daemon.results.conversion import entry_of
 from eb_daemon.results.entry import BadEntry, encode, is_repeat
-from eb_daemon.results.manifest import Candidate, Result, holding, manifest
+from eb_daemon.results.manifest import Candidate, Result, Store, holding, manifest
 from eb_daemon.results.stores.checkout import CheckoutStore
 from eb_daemon.results.stores.shared import shared_stores
 from eb_daemon.results.stores.stores import Stores
@@ -49,6 +51,7 @@ class ResultCache:
 
     def use(self, stores: Stores) -> None:
         self.stores, self._shared = stores, shared_stores(stores, self.index.ignore.root)
+        self._answers = AnswerCache(stores.answers, self.index)
 
     def add(
         self, action: Action, record: Record, last: Record | None, has_artifacts: bool
@@ -64,11 +67,14 @@ class ResultCache:
         try:
             if not is_result(record):
                 self._displace(name, last, record)
-                held = holding(action, self._manifest(action), probe)
+                held = self._holding(action, probe)
                 if overruled := {other.outcome.started for _, other in held}:
                     self._overruled[name] = overruled
                 return record
             if record.raced_paths:
+                self._displace(name, last, record)
+                return record
+            if action.answer_key and self._answers.add(action, record):
                 self._displace(name, last, record)
                 return record
             entry = ""
@@ -93,6 +99,8 @@ class ResultCache:
         """Whether `look_up` has anything to do. Does no I/O."""
         if action.shared_key or self.index.tracked_for(_WITNESSES + action.check.name):
             return True
+        if action.answer_key:
+            return _lacks_result(last, outdated)
         if not (self._checkout and _lacks_result(last, outdated)):
             return False
         is_waiting = waits(action) or not outdated
@@ -127,7 +135,7 @@ class ResultCache:
         lacking = _lacks_result(last, bool(outdated)) or self.is_withdrawn(action, last)
         probe = Probe(self.index, _WITNESSES + name)
         if lacking or last is None:
-            held = holding(action, self._manifest(action), probe)
+            held = self._holding(action, probe)
         else:
             held = self._corrections(action, last.entry, probe)
         hit = None
@@ -168,8 +176,11 @@ class ResultCache:
         if self._checkout:
             self._checkout.forget(name)
 
-    def _manifest(self, action: Action) -> list[Candidate]:
-        return manifest(action, [self._checkout, *self._shared] if self._checkout else self._shared)
+    def _holding(self, action: Action, probe: Probe) -> Iterator[tuple[Candidate, Result]]:
+        if action.answer_key:
+            yield from ((Candidate(), record) for record in self._answers.holding(action, probe))
+        stores: list[Store] = [store for store in (self._checkout, *self._shared) if store]
+        yield from holding(action, manifest(action, stores), probe)
 
     def _corrections(
         self, action: Action, entry: str, probe: Probe

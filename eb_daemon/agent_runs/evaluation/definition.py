@@ -1,4 +1,4 @@
-"""The fields that every rule has: which subjects it looks at, and how many must pass."""
+"""The fields of every rule, rubric and predicate: which subjects it has, and how many must pass."""
 
 import math
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from eb_daemon.agent_runs import store
 from eb_daemon.agent_runs.evaluation.rule_files import RuleFiles
 from eb_daemon.agent_runs.evaluation.violation import Predicate
 from eb_daemon.agent_runs.logs.source import Mode
+from eb_daemon.agent_runs.selection import Extract, Select, json_path
 from eb_daemon.model.check import Check, Definition, FieldError
 from eb_daemon.model.patterns import glob_fault
 
@@ -41,12 +42,7 @@ class InvalidRule(Exception):
         self.field_error = FieldError(field, message)
 
 
-class RuleDefinition(Definition, frozen=True, kw_only=True):
-    needs_output: ClassVar[bool] = False
-    """A run whose output is `null` fails, whatever the predicate would make of that."""
-    final_violations: ClassVar[tuple[str, ...]] = ()
-    """The kinds of violation that fail a run before it ends, since nothing can undo them."""
-
+class SubjectsDefinition(Definition, frozen=True, kw_only=True):
     files: Annotated[
         tuple[str, ...],
         Meta(description="Globs from the project root. Each file, or JSON line, is an output."),
@@ -57,6 +53,7 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
     agent: Annotated[
         Text | None, Meta(description="Only this agent's runs. Without `runs`, the submitted ones.")
     ] = None
+    of: Annotated[Text | None, Meta(description="The id of a dataset, for its answers.")] = None
     run_at: Annotated[
         Text | None, Meta(description="A JSONPath into each record of `runs`. Each match is a run.")
     ] = None
@@ -64,12 +61,8 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         bool | None,
         Meta(description="With `runs`, false lets a later record replace a finished run."),
     ] = None
-    extract: Annotated[
-        Literal["json"] | None, Meta(description="Take the last JSON value in an output's text.")
-    ] = None
-    select: Annotated[
-        Text | None, Meta(description="A JSONPath into the output. Every match must pass.")
-    ] = None
+    extract: Extract = None
+    select: Select = None
     last: Annotated[
         Annotated[int, Meta(ge=1, le=2**32)] | None,
         Meta(description="Only this many of the newest subjects."),
@@ -80,13 +73,12 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
     allow_empty: Annotated[bool, Meta(description="Pass while there are no subjects.")] = False
 
     @property
-    def takes(self) -> Takes:
-        """What the predicate is given: the output parsed, as text or as it is, or the whole run."""
-        raise NotImplementedError
+    def answers_of(self) -> str | None:
+        return self.of
 
     @property
     def on_submitted_runs(self) -> bool:
-        return not self.files and not self.runs
+        return not (self.files or self.runs or self.of)
 
     @property
     def scope(self) -> RuleScope:
@@ -95,7 +87,7 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         if self.runs:
             options = self.run_at, self.keep_duplicates is not False
             return tuple(FileSet(glob, "runs", *options) for glob in self.runs)
-        return (FileSet(store.files_like(self.agent)),)
+        return () if self.of else (FileSet(store.files_like(self.agent)),)
 
     @property
     def globs(self) -> tuple[str, ...]:
@@ -105,16 +97,10 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
         """Raises `InvalidRule`."""
         if (path := getattr(self, field)) is None:
             return None
-        from eb_daemon.agent_runs.jsonpath import JsonPath
-
         try:
-            return JsonPath(path)
+            return json_path(path)
         except ValueError as error:
             raise InvalidRule(f"`{field}` {error}", field) from None
-
-    def compile(self, rule_files: RuleFiles) -> Predicate:
-        """Raises `InvalidRule`. Any other file is read through `sources`."""
-        raise NotImplementedError
 
     def review(self, source: Path) -> Iterator[FieldError]:
         yield from self._review_scope()
@@ -123,20 +109,17 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
                 self.json_path(field)
             except InvalidRule as fault:
                 yield fault.field_error
-        try:
-            self.verify(RuleFiles(source))
-        except InvalidRule as fault:
-            yield fault.field_error
-
-    def verify(self, rule_files: RuleFiles) -> None:
-        """Raises `InvalidRule` if `compile` would. For a rule that is costly to compile."""
-        self.compile(rule_files)
 
     def _review_scope(self) -> Iterator[FieldError]:
-        if not (self.files or self.runs or self.agent):
+        if not (self.files or self.runs or self.agent or self.of):
             yield FieldError(
-                (), "The rule has nothing to look at. Give it `files`, `runs` or `agent`."
+                (), "The rule has nothing to look at. Give it `files`, `runs`, `agent` or `of`."
             )
+        for other in ("files", "runs", "agent", "last"):
+            if self.of and getattr(self, other):
+                yield FieldError(
+                    (other,), f"`of` takes all of a dataset's answers. Remove `{other}`."
+                )
         for other in ("runs", "agent"):
             if self.files and getattr(self, other):
                 yield FieldError(
@@ -150,6 +133,38 @@ class RuleDefinition(Definition, frozen=True, kw_only=True):
             for index, glob in enumerate(globs):
                 if fault := glob_fault(glob):
                     yield FieldError((field, index), f"In `{field}`, {fault}.")
+
+
+class RuleDefinition(SubjectsDefinition, frozen=True, kw_only=True):
+    needs_output: ClassVar[bool] = False
+    """A run whose output is `null` fails, whatever the predicate would make of that."""
+    final_violations: ClassVar[tuple[str, ...]] = ()
+    """The kinds of violation that fail a run before it ends, since nothing can undo them."""
+
+    @property
+    def takes(self) -> Takes:
+        """What the predicate is given: the output parsed, as text or as it is, or the whole run."""
+        raise NotImplementedError
+
+    def compile(self, rule_files: RuleFiles) -> Predicate:
+        """Raises `InvalidRule`. Any other file is read through `sources`."""
+        raise NotImplementedError
+
+    def review(self, source: Path) -> Iterator[FieldError]:
+        yield from super().review(source)
+        try:
+            self.verify(RuleFiles(source))
+        except InvalidRule as fault:
+            yield fault.field_error
+
+    def verify(self, rule_files: RuleFiles) -> None:
+        """Raises `InvalidRule` if `compile` would. For a rule that is costly to compile."""
+        self.compile(rule_files)
+
+
+def is_on_runs(definition: Definition) -> bool:
+    """Whether it is a rule that judges logged or submitted runs."""
+    return isinstance(definition, RuleDefinition) and not (definition.files or definition.of)
 
 
 def definition_of(check: Check) -> RuleDefinition:

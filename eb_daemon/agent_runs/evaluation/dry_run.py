@@ -37,6 +37,11 @@ async def dry_run(
             keys = (await run_sync(yaml_tree.parse, request.yaml))[0].keys or {}
             line = keys["id"].line if "id" in keys else None
             report.problems.append(Problem("error", message, _PATH, line))
+    if parsed.check and parsed.check.definition.answers_of:
+        message = (
+            "A rule with `of` cannot be tried unsaved. Save it: judging answers costs nothing."
+        )
+        report.problems.append(Problem("error", message, _PATH, parsed.check.lines.get("of")))
     if parsed.check is None or any(problem.severity == "error" for problem in report.problems):
         return report
     if request.verdict:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from eb_daemon.agent_runs.agent_names import is_among
-from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
+from eb_daemon.agent_runs.evaluation.definition import SubjectsDefinition
 from eb_daemon.agent_runs.evaluation.results import SKIPPED, EvaluatedLog
 from eb_daemon.agent_runs.evaluation.unfinished import EarlyFailure
 from eb_daemon.agent_runs.evaluation.worker_state import ScopeView
@@ -34,7 +34,7 @@ class _Omission(NamedTuple):
 
 
 def left_out(
-    definition: RuleDefinition,
+    definition: SubjectsDefinition,
     view: ScopeView,
     codes: dict[EvaluatedLog, Column],
     early: list[EarlyFailure],

@@ -7,7 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
-from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
+from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, SubjectsDefinition
+from eb_daemon.agent_runs.evaluation.subject import Subject, View
 from eb_daemon.agent_runs.submission import Submission
 from eb_daemon.model.case_query import CasePage, CaseQuery
 from eb_daemon.model.outcome import Outcome
@@ -75,6 +76,24 @@ class Evaluate(WorkerRequest[Evaluation], frozen=True):
     subject_seconds: float | None = None
     """Set for a worker that has only this rule, and so can give each subject this long."""
     query: CaseQuery | None = None
+
+
+class SubjectList(msgspec.Struct, frozen=True):
+    subjects: list[Subject] = []
+    why_none: str | None = None
+    warnings: tuple[str, ...] = ()
+    timed: tuple[str, ...] = ()
+    provisional_until: float | None = None
+
+
+class ListSubjects(WorkerRequest[SubjectList], frozen=True):
+    """For a rubric or a predicate, which judges them elsewhere."""
+
+    definition: SubjectsDefinition
+    view: View
+    is_watched: bool
+    ids: frozenset[str] | None = None
+    """Only these, and with their content."""
 
 
 class DryRunResult(msgspec.Struct, frozen=True):

@@ -25,7 +25,7 @@ from eb_daemon.protocol.run_responses import SubjectFailure
 
 QUIET_SECONDS = 5.0
 """How long a writer may pause in the middle of a line."""
-_CUT = "The last line is cut short, so what it held is unknown. Complete it, or delete it."
+CUT_LINE = "The last line is cut short, so what it held is unknown. Complete it, or delete it."
 
 Codes = dict[EvaluatedLog, Column]
 
@@ -86,7 +86,7 @@ def early_failures(
         if (line := log.cut_line) and log not in awaited:
             moment = log.sort_time(-1)
             if not (oldest and _is_before(log, line, moment, *oldest)):
-                failure = unreadable(log, f"{path}:{line}", path, line, _CUT)
+                failure = unreadable(log, f"{path}:{line}", path, line, CUT_LINE)
                 found.append(EarlyFailure(log, line, failure))
     return found
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import msgspec
 
 from eb_daemon.agent_runs import store
+from eb_daemon.agent_runs.agent_names import agent_key
 from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimitExceeded
-from eb_daemon.agent_runs.evaluation.definition import RuleDefinition
+from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, SubjectsDefinition
 from eb_daemon.agent_runs.evaluation.failures import subject_name
 from eb_daemon.agent_runs.evaluation.left_out import LeftOut, left_out
 from eb_daemon.agent_runs.evaluation.messages import DryRun, DryRunResult, Evaluate, Evaluation
@@ -59,8 +60,8 @@ def evaluate(context: RequestContext, request: Evaluate) -> Task[Evaluation]:
         return Evaluation(error_outcome(rule.error), rule.rule_files.paths)
     view = yield from context.view(spec.definition.scope, [] if seconds else [spec])
     last = spec.definition.last
-    unwindowed = _subjects(spec.definition, view, rule, evaluated=not seconds)
-    codes = dict(unwindowed) if last is None else _newest(unwindowed, last)
+    unwindowed = subjects_in(view, spec.definition, None if seconds else rule)
+    codes = dict(unwindowed) if last is None else newest(unwindowed, last)
     undated = tuple(log.path for log in codes if not log.dated)
     ordered = (last and len(codes) > 1) or view.replacements.depends_on_file_times
     outcome = page = None
@@ -107,7 +108,7 @@ def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
         return DryRunResult(error=rule.error)
     definition = request.spec.definition
     view = yield from context.view(definition.scope, [])
-    codes = _newest(_subjects(definition, view, rule, evaluated=False), request.last)
+    codes = newest(subjects_in(view, definition), request.last)
     try:
         yield from _evaluate_deferred(context, rule, codes, _DRY_RUN_SECONDS)
     except Undecidable as error:
@@ -117,16 +118,17 @@ def dry_run(context: RequestContext, request: DryRun) -> Task[DryRunResult]:
     early = yield from early_failures(definition, rule, view, codes, request.last, root, awaited)
     cases = SubjectCases(context.worker, rule, codes, codes, early, 0)
     subjects, passed, failures = _tally(codes, early, cases)
-    warning = None if subjects else _nothing_found(definition, view)
+    warning = None if subjects else nothing_found(definition, view)
     return DryRunResult(subjects, passed, subjects - passed, failures, warning=warning)
 
 
-def _subjects(
-    definition: RuleDefinition, view: ScopeView, rule: CompiledRule, evaluated: bool
+def subjects_in(
+    view: ScopeView, definition: SubjectsDefinition, evaluated_by: CompiledRule | None = None
 ) -> Codes:
     """Each log's codes, with `SKIPPED` for every row that does not count, whatever `last` is."""
+    rule, agent = evaluated_by, agent_key(definition.agent)
     return {
-        log: view.masked(log, log.results[rule].codes if evaluated else log.unevaluated(rule.agent))
+        log: view.masked(log, log.results[rule].codes if rule else log.unevaluated(agent))
         for log in view.logs
         if not definition.on_submitted_runs or _is_store_of(definition.agent, log)
     }
@@ -143,10 +145,10 @@ def _has_recovered(definition: RuleDefinition, codes: Codes) -> bool:
         return False
     if len(codes) > 1 and not all(log.dated for log in codes):
         return False
-    return sum(column.count(PASSED) for column in _newest(codes, _RECOVERED).values()) == _RECOVERED
+    return sum(column.count(PASSED) for column in newest(codes, _RECOVERED).values()) == _RECOVERED
 
 
-def _newest(codes: Codes, last: int) -> Codes:
+def newest(codes: Codes, last: int) -> Codes:
     timeline = Timeline((log, _last_rows(column, last)) for log, column in codes.items())
     window = {log: bytearray([SKIPPED]) * len(log) for log in codes}
     for position in range(max(0, len(timeline) - last), len(timeline)):
@@ -206,7 +208,7 @@ def _outcome(
     if omitted.counts:
         details |= {"left_out": omitted.counts}
     if not subjects:
-        reason = _nothing_found(definition, view)
+        reason = nothing_found(definition, view)
         if not definition.allow_empty:
             reason += " If that is expected, set `allow_empty: true`."
         status: Result = "passed" if definition.allow_empty else "failed"
@@ -232,7 +234,7 @@ def _outcome(
     )
 
 
-def _nothing_found(definition: RuleDefinition, view: ScopeView) -> str:
+def nothing_found(definition: SubjectsDefinition, view: ScopeView) -> str:
     whose = f" of the agent {quoted(definition.agent)}" if definition.agent else ""
     if definition.on_submitted_runs:
         return f"No finished runs{whose} have been submitted yet."

@@ -14,6 +14,7 @@ from typing import Any
 
 from eb_daemon.agent_runs.evaluation import (
     clusters,
+    listing,
     lookup,
     messages,
     queries,
@@ -33,6 +34,7 @@ def _ping(context: RequestContext, request: messages.Ping) -> Task[None]:
 _HANDLERS: dict[type, Callable[[RequestContext, Any], Task[Any]]] = {
     messages.Ping: _ping,
     messages.Evaluate: verdicts.evaluate,
+    messages.ListSubjects: listing.list_subjects,
     messages.DryRun: verdicts.dry_run,
     messages.FindIncidents: clusters.find_incidents,
     messages.SubmitRuns: submit.submit,

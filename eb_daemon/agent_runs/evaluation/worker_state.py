@@ -11,7 +11,12 @@ import msgspec
 from eb_daemon import paths
 from eb_daemon.agent_runs import store
 from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimit
-from eb_daemon.agent_runs.evaluation.definition import FileSet, RuleDefinition, RuleScope
+from eb_daemon.agent_runs.evaluation.definition import (
+    FileSet,
+    RuleDefinition,
+    RuleScope,
+    is_on_runs,
+)
 from eb_daemon.agent_runs.evaluation.messages import RuleSpec
 from eb_daemon.agent_runs.evaluation.results import EvaluatedLog, TimeBudget
 from eb_daemon.agent_runs.evaluation.rule import CompiledRule
@@ -162,7 +167,7 @@ class RequestContext:
 
 
 def on_runs(specs: Iterable[RuleSpec]) -> list[RuleSpec]:
-    return [spec for spec in specs if not spec.definition.files]
+    return [spec for spec in specs if is_on_runs(spec.definition)]
 
 
 def all_runs(specs: Iterable[RuleSpec]) -> RuleScope:

@@ -19,7 +19,7 @@ from eb_daemon.agent_runs.jsontext import ReadError
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, ToolCall, key_of, read_record
 
 _CONVERSATIONS = ("messages", "contents")
-_OWN_FIELDS = {*AgentRun.__struct_fields__, "store_format", "unfinished"}
+_OWN_FIELDS = {*AgentRun.__struct_fields__, "store_format", "unfinished"} - {"input"}
 _REPLY_KEYS = {
     "role",
     "type",

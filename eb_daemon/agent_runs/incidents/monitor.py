@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 
 from eb_daemon import paths
 from eb_daemon.agent_runs.agent_names import agent_key
-from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, definition_of
+from eb_daemon.agent_runs.evaluation.definition import definition_of, is_on_runs
 from eb_daemon.agent_runs.evaluation.messages import FindIncidents
 from eb_daemon.agent_runs.evaluation.pool import RulePool
 from eb_daemon.agent_runs.host import ServiceHost
@@ -48,11 +48,7 @@ class IncidentMonitor:
 
     def rules(self) -> list[Check]:
         """Those on runs. Bare outputs have no agent, and no order in which to recover."""
-        return [
-            check
-            for check in self._host.project.checks
-            if isinstance(check.definition, RuleDefinition) and not check.definition.files
-        ]
+        return [check for check in self._host.project.checks if is_on_runs(check.definition)]
 
     async def current(self) -> list[Incident]:
         await self._update(self.rules())

@@ -17,7 +17,7 @@ SUFFIXES = (".csv", ".tsv")
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20
 _FIELDS = {"output", "messages", "id", "agent", "status", "tool_calls", "cost_usd", *TIMES}
-_FIELDS |= {"tool_calls_recorded", "tokens", "seconds"}
+_FIELDS |= {"tool_calls_recorded", "tokens", "seconds", "input"}
 # Not `1,234`, in which the comma may also separate thousands.
 _DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,(?![0-9]{3}$)[0-9]+").fullmatch
 _TOOL_NAMES = re.compile(r"[\w.-]+(?:\s*[,;|\n]\s*[\w.-]+)*").fullmatch

@@ -94,7 +94,7 @@ def select(options: Namespace, console: Console, *, with_needs: bool = False) ->
 def _needed_by(checks: Iterable[Check], among: Iterable[Check]) -> set[str]:
     """Directly or not."""
     dependencies = Dependencies()
-    dependencies.update({check.id: (check.definition.needs, None) for check in among})
+    dependencies.update({check.id: (check.definition.prerequisites, None) for check in among})
     return set(dependencies.above(check.id for check in checks))
 
 
@@ -105,7 +105,7 @@ def shard_of(checks: list[Check], part: int, parts: int) -> list[Check]:
     """
     cards = {check.id: [check.id] for check in checks}
     for check in checks:
-        for needed in check.definition.needs:
+        for needed in check.definition.prerequisites:
             if (card := cards[check.id]) is not (other := cards[needed]):
                 card += other
                 cards |= dict.fromkeys(other, card)

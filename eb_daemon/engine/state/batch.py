@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from eb_daemon import usage
+from eb_daemon.engine.state.precautions import Admission
 from eb_daemon.engine.state.queue import urgency
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.outcome import Outcome
@@ -66,7 +67,7 @@ class RunBatch:
         self.left.append(name)
         self.why_left = why
 
-    def admit(self, task: TaskState, running: Collection[TaskState]) -> bool | Literal["later"]:
+    def admit(self, task: TaskState, running: Collection[TaskState]) -> Admission:
         """Whether `max_cost_usd` has room for a metered run beside those that are `running`.
 
         A cost is known only afterwards. So each is estimated, and runs go singly until one can be.
@@ -78,7 +79,8 @@ class RunBatch:
         estimates = [self._estimate(each) for each in (task, *running)]
         fits = spent < limit and spent + sum(filter(None, estimates)) <= limit + _ROUNDING
         if self._is_unpriced:
-            why = "the agent reports no dollars, so only a limit on runs can be kept"
+            who = "the agent" if task.traits.pool == "judges" else f"'{task.check.id}'"
+            why = f"{who} reports no dollars, so only a limit on runs can be kept"
         elif running and (None in estimates or not fits):
             return "later"
         elif fits:

@@ -3,7 +3,7 @@
     quiet period     an unasked run waits until its inputs have been left alone
     hourly budget    only so many unasked runs start in an hour, counted in the ledger
     batches          a client's limits on runs and dollars, and its cancellations
-    circuit breaker  after three failures of an agent in a row, nothing more is started
+    circuit breaker  after three failures in a row, nothing more is started
 
 A task is *metered* if its kind is, or if its check calls another machine. The first two hold for
 all of those. The others count what a run reports, so they are for metered kinds.
@@ -13,7 +13,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping
 
 from eb_daemon.engine.state.batch import RunBatch
-from eb_daemon.engine.state.precautions import MAX_FAILURES
+from eb_daemon.engine.state.precautions import MAX_FAILURES, Admission, brake, is_failure
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.config import Daemon
 from eb_daemon.model.outcome import Outcome
@@ -24,6 +24,7 @@ from eb_daemon.text import shorten
 _HOUR = 3600.0
 _QUOTED_CHARACTERS = 500
 _CANCELLED = "of a request to cancel"
+_BRAKED = f"{MAX_FAILURES} calls in a row were errors"
 
 
 def is_charged(task: TaskState) -> bool:
@@ -61,7 +62,8 @@ class Budget:
 
     def admit(self, task: TaskState, ledger: Ledger, settings: Daemon, now: float) -> bool:
         """Whether any task may start now. If not, it is deferred, told when, or left stale."""
-        if task.traits.metered and not self._is_within_limits(task):
+        is_counted = task.traits.metered and not task.spec.shares_process  # Else at `begin`.
+        if is_counted and self._within_limits(task) is not True:
             return False
         if is_charged(task):
             ledger.metered_starts = starts = [t for t in ledger.metered_starts if t > now - _HOUR]
@@ -69,10 +71,26 @@ class Budget:
                 task.over_budget_until = min(starts) + _HOUR
                 return False
             starts.append(now)
-        if task.traits.metered:
+        if is_counted:
             self._running.add(task.name)
             self._problem = None
         return True
+
+    def begin(self, name: str) -> Admission:
+        """For a paid case that shares its run with others, when its turn comes."""
+        task = self._tasks.get(name)
+        if task is None or task.run is None or task.run.superseded:
+            return False  # If it is still wanted, a process with the new code takes it.
+        if task.requested_after is None and task.is_manual:
+            return False
+        if brake(self._failures, len(self._running)) is False:
+            self._withdraw(task, _BRAKED)
+            answer: Admission = False
+        elif (answer := self._within_limits(task)) is True:
+            self._running.add(name)
+            self._problem = None
+        task.stopped |= answer is False
+        return answer
 
     def refund(self, task: TaskState, ledger: Ledger) -> None:
         """For a run that was admitted a moment ago, and did not start."""
@@ -110,9 +128,10 @@ class Budget:
                 batch.wanted.remove(name)
         self._batches = [batch for batch in self._batches if batch.wanted]
         if outcome is not None:
-            self._failures = self._failures + 1 if outcome.agent_failed else 0
+            has_failed = is_failure(outcome, is_call=bool(task and task.spec.shares_process))
+            self._failures = self._failures + 1 if has_failed else 0
             if self._failures >= MAX_FAILURES:
-                self._trip(outcome)
+                self._trip(outcome, is_judge=task is None or task.traits.pool == "judges")
 
     def removed(self, names: Collection[str]) -> None:
         self._deferred.difference_update(names)
@@ -133,9 +152,9 @@ class Budget:
                 task.run.abandoned_at = task.run.abandoned_at or now
         return cancelled
 
-    def _is_within_limits(self, task: TaskState) -> bool:
-        if self._failures and self._running and self._failures + len(self._running) >= MAX_FAILURES:
-            answers: list[bool | str] = ["later"]
+    def _within_limits(self, task: TaskState) -> Admission:
+        if brake(self._failures, len(self._running)) == "later":
+            answers: list[Admission] = ["later"]
         else:
             answers = [
                 batch.admit(task, [self._tasks[i] for i in batch.wanted & self._running])
@@ -145,8 +164,8 @@ class Budget:
             return True
         if "later" in answers:
             self._deferred.add(task.name)
-        else:
-            self._withdraw_unwanted(task.name)
+            return "later"
+        self._withdraw_unwanted(task.name)
         return False
 
     def _cancel_batch(self, batch_name: str, names: Collection[str], now: float) -> list[str]:
@@ -168,16 +187,18 @@ class Budget:
                     cancelled.append(name)
         return cancelled
 
-    def _trip(self, outcome: Outcome) -> None:
+    def _trip(self, outcome: Outcome, *, is_judge: bool) -> None:
         said = shorten(outcome.reason or "", _QUOTED_CHARACTERS)
+        what, failures = ("Judges", "agent failures") if is_judge else ("Paid runs", "errors")
+        why = f"the agent failed {MAX_FAILURES} times in a row" if is_judge else _BRAKED
         self._problem = self._problem or Problem(
             "warning",
-            f"Judges were stopped after {MAX_FAILURES} agent failures in a row. Once that is "
+            f"{what} were stopped after {MAX_FAILURES} {failures} in a row. Once that is "
             f"fixed, use `eb-client run --stale --failed`. The last failure: {said}",
         )
         for task in self._tasks.values():
             if task.traits.metered and (task.state == "queued" or _owes_another_run(task)):
-                self._withdraw(task, f"the agent failed {MAX_FAILURES} times in a row")
+                self._withdraw(task, why)
 
     def _wanting(self, name: str) -> list[RunBatch]:
         return [batch for batch in self._batches if name in batch.wanted]

@@ -7,6 +7,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from eb_daemon.engine.state.task import Common, TaskState
+from eb_daemon.model.answers import Answers
 from eb_daemon.model.case import Case, CaseCounts
 from eb_daemon.model.cause import Cause, State
 from eb_daemon.model.check import Check
@@ -36,6 +37,7 @@ class CheckState:
     """As its history has it."""
     outcome: Outcome | None = None
     _with_cases: Outcome | None = None
+    _answers: Answers | None = None
 
     @property
     def check(self) -> Check:
@@ -75,6 +77,14 @@ class CheckState:
     @property
     def records_by_case(self) -> dict[Case, Record | None]:
         return {task.check.case: task.record for task in self.cases.values() if task.check.case}
+
+    @property
+    def answers(self) -> Answers:
+        """The same object until one of its tasks is reviewed."""
+        if self._answers is None:
+            known = ((task.check.case, task.record) for task in self.cases.values())
+            self._answers = Answers((case, last.outcome) for case, last in known if case and last)
+        return self._answers
 
     @property
     def state(self) -> State:
@@ -129,6 +139,7 @@ class CheckState:
 
     def note(self, task: TaskState, now: float) -> CaseVerdict | None:
         """For a task that has been reviewed. Returns a case's verdict, if that has changed."""
+        self._answers = None
         if (case := task.check.case) is None:
             return None
         verdict = self.tally.put(case.id, task.state, task.outcome, task.cause)
@@ -147,6 +158,9 @@ class CheckState:
             if self.outcome and last:
                 when = {name: getattr(last, name) for name in ("started", "duration_ms", "origin")}
                 self.outcome = replace(self.outcome, **when)
+            if self.outcome and self.state in ("current", "stale"):
+                judged = ((case, self.tally.verdicts.get(case.id)) for case in self.collected)
+                self.outcome = self.root.spec.kind.conclude(self.check, self.outcome, judged)
 
     def keeps_being_overtaken(self, since: int) -> bool:
         """Whether that is so of all that a client would have to wait for."""

@@ -133,6 +133,8 @@ class RunAverted:
     name: str
     record: Record | None
     """Its result, if there is one yet. Its inputs are tracked already."""
+    among: int = 1
+    """How many cases were to share the run."""
 
 
 @dataclass(frozen=True)

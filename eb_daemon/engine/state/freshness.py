@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 
 import msgspec
 
+from eb_daemon.inputs.environment import IS_SET
 from eb_daemon.model.cause import Cause
 from eb_daemon.model.expiry import is_expired, is_result
 from eb_daemon.model.record import ActionKey, Input, Record
@@ -29,11 +30,14 @@ def why_outdated(
         return Cause("definition")
     if record.key.settings != key.settings:
         return Cause("environment")
+    if record.key.answers != key.answers:
+        return Cause("changed")
     differing = differing_among(record.inputs)
     if on_disk := [input_ for input_ in differing if input_.kind != "environment"]:
         return changed({path for input_ in on_disk for path in paths_behind(input_)}, root)
     if differing:
-        return Cause("environment", tuple(sorted(f"${input_.path}" for input_ in differing)))
+        names = (f"${input_.path.removesuffix(IS_SET)}" for input_ in differing)
+        return Cause("environment", tuple(sorted(names)))
     if not record.reusable:
         return Cause("expired" if record.volatile else "new")
     if record.raced_paths:

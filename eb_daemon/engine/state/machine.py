@@ -38,6 +38,7 @@ from eb_daemon.paths import display_path
 
 LOCK_RETRY_SECONDS = 0.2
 """How often a paid task that another checkout is running is tried again."""
+_CASES_PER_RETRY = 500
 
 
 def apply(state: EngineState, event: Event, now: float) -> list[Effect]:
@@ -286,7 +287,7 @@ def _run_averted(state: EngineState, event: events.RunAverted, now: float) -> It
     state.budget.refund(task, state.ledger)
     state.queue.release(event.name)
     state.dirty.add(event.name)
-    task.locked_until = now + LOCK_RETRY_SECONDS
+    task.locked_until = now + LOCK_RETRY_SECONDS * max(1, event.among / _CASES_PER_RETRY)
     if event.record is not None:
         task.requested_after = None
         yield from _cache_hits(state, events.CacheHits({event.name: event.record}), now)

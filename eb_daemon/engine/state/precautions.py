@@ -4,13 +4,28 @@ It is slower to forget than to learn: one quiet run does not show that the next 
 """
 
 from collections.abc import Collection
+from typing import Literal
 
 from msgspec.structs import replace
 
+from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.side_effects import SideEffects
 
 MAX_FAILURES = 3
-"""Of an agent, in a row. After that it is not started for the work that waits."""
+"""Of an agent, a grader or a dataset's function, in a row. What waits is then not started."""
+Admission = bool | Literal["later"]
+
+
+def brake(failures: int, running: int) -> Admission:
+    """Whether another paid run may start, after so many failures in a row."""
+    if failures and running and failures + running >= MAX_FAILURES:
+        return "later"
+    return failures < MAX_FAILURES
+
+
+def is_failure(outcome: Outcome, *, is_call: bool) -> bool:
+    """Whether the next paid run would probably end so too. A function's errors cannot be sorted."""
+    return outcome.agent_failed or (is_call and outcome.status == "error")
 
 
 def after_run(

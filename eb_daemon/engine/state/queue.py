@@ -58,7 +58,14 @@ def urgency(last: Outcome | None) -> tuple[float, ...]:
 def limits_of(config: Config) -> dict[Pool, int]:
     checks = config.core.max_parallel_checks
     judges = config.daemon.max_parallel_judges or checks
-    return {"scripts": checks, "rules": MAX_PARALLEL_RULES, "judges": judges, "globs": checks}
+    return {
+        "scripts": checks,
+        "rules": MAX_PARALLEL_RULES,
+        "judges": judges,
+        "globs": checks,
+        "datasets": checks,
+        "grader": config.grader.concurrency,
+    }
 
 
 class Queue:

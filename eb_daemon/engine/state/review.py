@@ -9,7 +9,7 @@ from eb_daemon.engine.state.changes import STEADY_SECONDS, note_overtaken
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.events import Effect
 from eb_daemon.engine.state.queue import QueueItem, urgency
-from eb_daemon.engine.state.table import EngineState
+from eb_daemon.engine.state.table import EngineState, invalidate
 from eb_daemon.engine.state.task import LONG_PAUSE_SECONDS, RunState, TaskState
 from eb_daemon.engine.state.verdicts import problems_of, verdict_of, warnings_of
 from eb_daemon.model.case import case_id_of, check_id_of
@@ -46,7 +46,7 @@ def _with_dependents(state: EngineState, dirty: set[str]) -> dict[str, list[str]
     for name in dirty:
         by_check[check_id_of(name)].append(name)
         task = state.tasks.get(name)
-        found[name] = (task.check.definition.needs, task.record) if task else ((), None)
+        found[name] = (task.check.definition.prerequisites, task.record) if task else ((), None)
     reached = state.dependencies.update(found).union(by_check)
     return {each: by_check[each] for each in reached.union(state.dependencies.below(reached))}
 
@@ -63,12 +63,24 @@ def _note_upstream(state: EngineState, check: CheckState) -> None:
     common.upstream_pending = tuple(name for name in names if states[name] in ("queued", "running"))
 
 
+def _take_answers(state: EngineState, check: CheckState) -> Iterator[Effect]:
+    """In the `Tick` in which its dataset comes to rest, so that it is never current on old ones."""
+    source, root = state.checks.get(check.check.definition.answers_of or ""), check.root
+    if source and source.state in ("current", "stale") and source.answers is not root.check.answers:
+        before, root.spec = root.spec.key, root.spec.with_answers(source.answers)
+        if root.spec.key != before:
+            yield from invalidate(state, root)
+
+
 def _review_check(
     state: EngineState, check: CheckState, dirty: Collection[str], now: float
 ) -> Iterator[Effect]:
     _note_upstream(state, check)
     is_new, root = check.precautions is None, str(state.project.root)
     tasks = [state.tasks[name] for name in dirty if name in state.tasks]
+    for look_up in _take_answers(state, check):
+        tasks.append(check.root)
+        yield look_up
     if check.precautions != (precautions := check.common.precautions):
         check.precautions, tasks = precautions, list(check.tasks)
     changed, removed = [], []

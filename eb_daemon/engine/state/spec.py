@@ -8,6 +8,7 @@ import msgspec
 from eb_daemon.fs.read import digest
 from eb_daemon.kinds import kind_of
 from eb_daemon.kinds.base import Kind, Traits
+from eb_daemon.model.answers import Answers
 from eb_daemon.model.case import Case
 from eb_daemon.model.check import Check
 from eb_daemon.model.problem import Problem
@@ -28,6 +29,8 @@ class TaskSpec:
     """What the stores know it by, if its results are shared."""
     command: tuple[str, ...] = ()
     """See `Kind.command`."""
+    answer_key: str | None = None
+    """What the store of answers knows its check's function by, if it keeps any."""
     each: "TaskSpec | None" = None
     """For a collection: what the specs of its cases are made from."""
 
@@ -42,8 +45,13 @@ class TaskSpec:
 
     @property
     def shares_process(self) -> bool:
-        """Whether its check's cases do."""
-        return self.kind.traits.cases_per_run > 1
+        """Whether its check's cases do. A collection does too, if it runs the project's code."""
+        return self.kind.traits.cases_per_run > 1 and (self.traits.may_write or not self.collects)
+
+    @property
+    def lock_key(self) -> str | None:
+        """No two runs with one key go at once on this machine, since both may pay for the same."""
+        return self.shared_key or self.answer_key
 
     @property
     def max_age(self) -> float | None:
@@ -55,8 +63,15 @@ class TaskSpec:
         key = each.key
         if case.digest:
             key = ActionKey(key.definition + case.digest, key.settings, key.behaviour + case.digest)
-        shared_key = each.shared_key and _digest_of((each.shared_key, case.id, case.digest))
+        identity = (case.example.key,) if case.example else (case.id, case.digest)
+        shared_key = each.shared_key and _digest_of((each.shared_key, *identity))
         return replace(each, check=each.check.narrowed(case), key=key, shared_key=shared_key)
+
+    def with_answers(self, answers: Answers) -> "TaskSpec":
+        """For a check with `of`. Its cases' keys stay, since each has its own subject's digest."""
+        check = msgspec.structs.replace(self.check, answers=answers)
+        key = msgspec.structs.replace(self.key, answers=answers.digest)
+        return replace(self, check=check, key=key)
 
 
 def spec_of(check: Check, project: Project, environment: Mapping[str, str]) -> TaskSpec:
@@ -70,12 +85,15 @@ def spec_of(check: Check, project: Project, environment: Mapping[str, str]) -> T
     shared = kind.shared_settings(check, project)
     shared_key = None if shared is None else _digest_of((key.definition, shared))
     errors = tuple(kind.config_errors(check, project))
-    spec = TaskSpec(check, kind, kind.traits, key, errors, shared_key, kind.command(project))
-    if (traits := kind.collecting(check)) is None:
-        return spec
-    whole = _digest_of((check.source_path, check.content))
-    whole = f"all of {key.definition}" if spec.shares_process else whole
-    return TaskSpec(check, kind, traits, ActionKey(whole, key.settings), each=spec)
+    called = kind.answer_settings(check, project, environment)
+    answer_key = None if called is None else _digest_of((key.definition, called))
+    command = kind.command(project)
+    spec = TaskSpec(check, kind, kind.traits, key, errors, shared_key, command, answer_key)
+    if (traits := kind.collecting(check)) is not None:
+        whole = _digest_of((check.source_path, check.content))
+        whole = f"all of {key.definition}" if traits.may_write else whole
+        spec = TaskSpec(check, kind, traits, ActionKey(whole, key.settings), each=spec)
+    return spec.with_answers(check.answers) if check.answers else spec
 
 
 def _digest_of(value: object) -> str:

@@ -18,7 +18,7 @@ from eb_daemon.model.calls import Move
 from eb_daemon.model.case import check_id_of
 from eb_daemon.model.cause import Cause, State
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import Outcome, with_example
 from eb_daemon.model.record import Input, Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
 
@@ -153,7 +153,9 @@ class TaskState:
 
     @property
     def outcome(self) -> Outcome | None:
-        return with_moves(self.record.outcome, self.moves) if self.record else None
+        if self.record is None:
+            return None
+        return with_example(with_moves(self.record.outcome, self.moves), self.check.case)
 
     @property
     def follows_all(self) -> bool:
@@ -205,7 +207,9 @@ class TaskState:
                 if self.is_blocked
                 else "current"
             )
-        is_futile = self.common.upstream_stale and (self.is_metered or self.is_sparing)
+        is_futile = self.common.upstream_stale and (
+            self.is_metered or self.is_sparing or self.check.definition.answers_of
+        )
         waits = self.is_manual or self.spec.config_errors or not self.is_due or is_futile
         return "stale" if waits or self.stopped or self.held or self.looping else "queued"
 

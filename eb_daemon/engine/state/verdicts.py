@@ -61,7 +61,8 @@ def problems_of(check: CheckState) -> list[Problem]:
 def warnings_of(task: TaskState, root: str, now: float) -> list[str]:
     why = _why_manual(task, root) if task.is_manual else _why_delayed(task, root, now)
     if task.state == "queued" and task.locked_until > -math.inf:
-        why = f"'{task.check.id}' waits for the same judge's run in another checkout or process."
+        what = "judge's run" if task.traits.pool == "judges" else "paid work"
+        why = f"'{task.check.id}' waits for the same {what} in another checkout or process."
     if task.spec.shares_process:
         why = why or _why_not_by_itself(task)
     return [*filter(None, [why]), *(task.record.outcome.warnings if task.record else ())]

@@ -4,6 +4,7 @@
     boot.py run FOLDER TRACER SCRIPT [ARG...]    run one script
     boot.py early FOLDER TRACER SCRIPT [ARG...]  do its opening imports, wait, then run it
     boot.py pytest FOLDER TRACER WHEN [ARG...]   run pytest, `early` or `now`, with our plugin
+    boot.py calls FOLDER TRACER                  call a function with each argument that is sent
     boot.py child FOLDER TRACER ARG...           do what `python ARG...` would
     boot.py startup FOLDER TRACER                under -S: trace what `site` does, and run nothing
 

@@ -64,6 +64,10 @@ class Functions:
             self._calls = {}
             self._source.count_calls(self._calls)
 
+    def hooks_this_thread(self) -> bool:
+        """Whether it follows this thread by `sys.setprofile`, which slows every call."""
+        return isinstance(self._source, _Profiler) and self._source.is_in_another_thread()
+
     def add(self, code: CodeType) -> None:
         self._ran.append(code)
         if self._at_once:
@@ -74,7 +78,7 @@ class Functions:
         """From now on each function counts as not having run."""
         if self._at_once:
             return
-        ran, self._ran = self._ran, []
+        ran = [self._ran.pop() for _ in range(len(self._ran))]  # Other threads go on adding.
         is_whole = self._source.restart(ran)
         self._note(ran)
         if self._calls:
@@ -186,23 +190,20 @@ class _Profiler:
 
     def __init__(self, functions: Functions) -> None:
         self._functions = functions
-        self._seen: set[int] = set()
+        self._seen: dict[int, CodeType] = {}
         self._calls: dict[int, int] | None = None
-        seen, path_of, add = self._seen, functions.path_of, functions.add
+        path_of, add = functions.path_of, functions.add
 
         def on_event(_: object, frame: FrameType, event: str, argument: object) -> None:
             if event != "call":
                 return
-            if (identity := _identity(code := frame.f_code)) not in seen:
-                seen.add(identity)
-                kept.append(code)
+            if (identity := _identity(code := frame.f_code)) not in (seen := self._seen):
                 if path_of(code.co_filename):
                     add(code)
+                seen[identity] = code  # Last, or another thread would take it for noted.
             if self._calls is not None and path_of(code.co_filename):
                 self._calls[identity] = self._calls.get(identity, 0) + 1
 
-        kept: list[CodeType] = []
-        self._kept = kept
         # Callable, so that it also serves for threads, and for code that sets it again.
         kind = type("Profiler", (__import__("_lsprof").Profiler,), {"__call__": on_event})
         self._profiler = kind(subcalls=False, builtins=False)
@@ -219,11 +220,13 @@ class _Profiler:
     def count_calls(self, calls: dict[int, int]) -> None:
         self._calls = calls
 
+    def is_in_another_thread(self) -> bool:
+        return bool(self._thread() != self._main)
+
     def restart(self, ran: list[CodeType]) -> bool:
         """Adds to `ran`. False if a test has set a profiler of its own."""
-        self._seen.clear()
-        self._kept.clear()
-        if self._thread() != self._main:
+        self._seen = {}
+        if self.is_in_another_thread():
             return True
         profiler, path_of, present = self._profiler, self._functions.path_of, sys.getprofile()
         profiler.disable()

@@ -1,8 +1,8 @@
 """Notes what a process touches, in the report that all Python processes of a run share.
 
 An entry is nine fields, each ended by a zero byte: those of `TraceEvent`, in its order.
-Each is written at once, so a process that is killed has lost none. Only pytest's own process holds
-some back, at most until the next test begins. The report is open only while it is written, so the
+Each is written at once, so a process that is killed has lost none. Only a process with many cases
+holds some back, at most until the next begins. The report is open only while it is written, so the
 script meets no descriptor of ours.
 
 Test suites replace `os.stat`, `os.getcwd` and `os.path.join` with mocks. So code that runs beside
@@ -118,9 +118,9 @@ class Journal:
 
     def switch_to(self, scope: str) -> None:
         """What follows is another scope's, which has noted nothing yet."""
-        self._noted, self._entries = set(), 0
-        self.scope = scope
+        self.scope, self._entries = scope, 0
         self.note("scope", scope)
+        self._noted = set()
 
     def absolute(self, path: Any, dir_fd: int | None = None) -> str | None:
         """The path that an argument of an `os` function names, if we know it."""
@@ -167,12 +167,8 @@ class Journal:
 
     def read(self, call: str, path: str | None, flags: int = 0) -> None:
         """Note a call that changes nothing, the first time that it is made."""
-        if (
-            not self.active
-            or self.tracer == "none"
-            or path is None
-            or (call, path, flags) in self._noted
-        ):
+        noted = self._noted  # Another thread may switch to a scope that will not get this entry.
+        if not self.active or self.tracer == "none" or path is None or (call, path, flags) in noted:
             return
         if self.is_early and call in ("open", "stat") and path.startswith(self.folder + "/"):
             exit_now(GAVE_UP)  # The context and an inline script are written when the run begins.
@@ -191,7 +187,7 @@ class Journal:
                     if (call, path) not in self._created:
                         self.files_read.add(info.st_ino)
                 self.note(call, path, info is not None, info is not None, flags, seen, info)
-        self._noted.add((call, path, flags))
+        noted.add((call, path, flags))
 
     def change(
         self, call: str, path: str, found: bool, ok: bool, flags: int = 0, other: str = ""

@@ -27,6 +27,8 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
         from . import early
     elif mode == "pytest":
         from . import pytest_start
+    elif mode == "calls":
+        from . import calls
     elif mode == "child" and journal.stat(f"{rest[0]}/{BY_FUNCTION}"):
         from . import functions, source_use
 
@@ -45,6 +47,8 @@ def prepare(arguments: list[str], loaded_before: set[str]) -> Main:
     folder, tracer, *argv = rest
     if mode == "pytest":
         return pytest_start.prepare(journal, folder, tracer, argv)
+    if mode == "calls":
+        return calls.prepare(journal, folder, tracer)
     command = main_module.set_command_line(argv)
     if mode != "child" and journal.stat(f"{folder}/{ROOT_ON_PATH}"):
         main_module.import_from_here()

@@ -91,7 +91,7 @@ class Plugin:
 
     def _say(self, subject: str, **message: Any) -> None:
         if os.getpid() == self._pid:
-            self._journal.note("pytest", subject, other=self._dumps(message))
+            self._journal.note("message", subject, other=self._dumps(message))
 
     def _hear(self) -> Any:
         """A line of JSON. Of tests the daemon reads at its own pace, but now it is needed."""
@@ -224,7 +224,7 @@ class Plugin:
         self._scopes.enter(scope := f"test {number}")
         # pytest asks after the test's file each time, on which the test depends anyway.
         self._journal.is_new("exists", str(item.path), 0)
-        self._journal.note("pytest", "began", other=f'{{"number": {number}}}')
+        self._journal.note("message", "began", other=f'{{"number": {number}}}')
         outcome = yield
         is_over = outcome.excinfo is None and bool(self._reports)
         result = self._result(self._reports, self._places) if is_over else {}

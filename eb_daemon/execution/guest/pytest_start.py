@@ -50,5 +50,5 @@ def _exit_unless_fit(report: journal.Journal) -> None:
             raise
         version = "0"
     if int(version.partition(".")[0]) < OLDEST_PYTEST:
-        report.note("pytest", "unfit", other=f'{{"version": "{version}"}}')
+        report.note("message", "unfit", other=f'{{"version": "{version}"}}')
         sys.exit(1)

@@ -24,9 +24,15 @@ _ONLY_AS_A_KEY = ("typing", "typing_extensions")
 """`overload` tells its functions apart by their lines."""
 
 
-def install(journal: Journal, functions: Functions) -> None:
+def follow_reads(journal: Journal, functions: Functions) -> _SourceUse:
     use = _SourceUse(journal, functions)
     journal.reclassify = use.reclassify
+    return use
+
+
+def install(journal: Journal, functions: Functions) -> None:
+    """As `follow_reads`, and also follows who is told a line's number."""
+    use = follow_reads(journal, functions)
     _probe(FrameType, "f_lineno", lambda frame, line: use.line(frame.f_code.co_filename, line))
     _probe(CodeType, "co_firstlineno", lambda code, line: use.line(code.co_filename, line))
     _probe(

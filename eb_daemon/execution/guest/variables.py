@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+from sys import _getframe
 
 from .journal import Journal, to_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from types import FrameType
+
+_PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 
 
 def install(journal: Journal) -> None:
@@ -24,7 +28,8 @@ def install(journal: Journal) -> None:
             return super().__getitem__(name)
 
         def __iter__(self) -> Iterator[bytes]:
-            journal.variable("*")
+            for name in _proxy_variables(self) if _is_asked_for_proxies() else ["*"]:
+                journal.variable(name)
             to_copy[:] = reversed(self.keys())
             return super().__iter__()
 
@@ -34,3 +39,16 @@ def install(journal: Journal) -> None:
 
     variables = Variables(vars(os.environ)["_data"])
     vars(os.environ)["_data"] = vars(os.environb)["_data"] = variables
+
+
+def _is_asked_for_proxies() -> bool:
+    """Every HTTP client has `urllib` go through all the variables, and keep only these."""
+    frame: FrameType | None = _getframe(2)
+    while frame is not None and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+        frame = frame.f_back
+    return frame is not None and frame.f_code.co_name == "getproxies_environment"
+
+
+def _proxy_variables(variables: dict[bytes, bytes]) -> list[str]:
+    present = (to_text(name) for name in dict.keys(variables) if name.lower().endswith(b"_proxy"))
+    return [*_PROXIES, *map(str.upper, _PROXIES), *present]

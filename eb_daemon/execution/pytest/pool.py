@@ -8,7 +8,8 @@ import anyio
 
 from eb_daemon.execution.background import Background
 from eb_daemon.execution.launcher import Launcher
-from eb_daemon.execution.pytest.process import PytestLaunch, PytestProcess
+from eb_daemon.execution.pytest.process import PytestProcess
+from eb_daemon.execution.scoped_process import ScopedLaunch
 from eb_daemon.execution.tracing.startup import Startups
 from eb_daemon.execution.tracing.strace.tracer import SystemTracer
 
@@ -31,7 +32,7 @@ class PytestPool:
         self._turns: dict[str, object] = {}
 
     def start(
-        self, launch: PytestLaunch, scratch: Path, *, is_early: bool = False
+        self, launch: ScopedLaunch, scratch: Path, *, is_early: bool = False
     ) -> PytestProcess:
         """Raises `OSError`."""
         folder = scratch / f"pytest-{os.urandom(6).hex()}"
@@ -60,7 +61,7 @@ class PytestPool:
         if len(self._kept) > _MOST_KEPT and (idle := self._oldest_idle()):
             self.release(idle)
 
-    def start_early(self, check_id: str, launch: PytestLaunch, scratch: Path) -> None:
+    def start_early(self, check_id: str, launch: ScopedLaunch, scratch: Path) -> None:
         """Unless a run comes first. One that has collected gets the time to be asked."""
         turn = self._turns[check_id] = object()
 

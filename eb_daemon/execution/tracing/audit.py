@@ -36,7 +36,7 @@ class Report:
     | `scope`, `needs` | Whose the next entries are, and what it builds on: see `guest/scopes.py` |
     | `walked`, `passed` | pytest listed `path`, or asked about it, on its search for tests |
     | `restamp` | A test is about to set the times of `path`, whose ctime is `flags` |
-    | `pytest` | A message of our plugin, of the type `path`, with JSON in `other` |
+    | `message` | Of our pytest plugin or `guest/calls.py`: its type is `path`, its JSON `other` |
     | `paused` | An early start holds `flags` bytes; `ok` if it imported an installed package |
     """
 

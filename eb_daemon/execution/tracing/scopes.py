@@ -28,7 +28,7 @@ from eb_daemon.execution.tracing.unchanged import Observations
 from eb_daemon.model.trace import Access, AccessKind, Restamps, Scope, Trace
 from eb_daemon.text import encodable
 
-CUT_SHORT = "pytest was cut short before it had told all that it used"
+CUT_SHORT = "its process was cut short before it had told all that it used"
 _NATIVE = ("it loaded the extension module", "it used ctypes", "it used sqlite")
 _OF_THE_WALK: dict[str, AccessKind] = {"walked": "listing", "passed": "presence"}
 _OF_NO_PATH = {
@@ -56,6 +56,7 @@ class ScopedTracer(RunTracer):
         self.writes: set[str] = set()
         """In the project, and among the installed packages."""
         self.restamps: Restamps = {}
+        self.follows_servers = True
         self._read: set[str] = set()
         self._is_made = cache(self._accesses.has_made)
         self._root = self._project.rstrip("/") + "/"
@@ -80,17 +81,17 @@ class ScopedTracer(RunTracer):
         self._news.set()
 
     async def next_message(self) -> TraceEvent | None:
-        """Takes in the events up to the plugin's next message, if that has come."""
+        """Takes in the events up to the guest's next message, if that has come."""
         if not self._queue:
             self._news = anyio.Event()
             await self._fill_queue()
         batch: list[TraceEvent] = []
         while self._queue:
             event = self._queue.popleft()
-            if event.call in ("pytest", "scope"):
+            if event.call in ("message", "scope"):
                 self._gather(batch)
                 batch = []
-                if event.call == "pytest":
+                if event.call == "message":
                     return event
                 self._scope = event.path
             elif event.call == "interpreter":
@@ -227,6 +228,8 @@ class ScopedTracer(RunTracer):
                 kind = _OF_THE_WALK[call]
                 seen = Access(kind, event.path, event.found, mode=event.mode, names=event.other)
                 self.walked.append(seen)
+            elif call in ("connect", "lookup") and not self.follows_servers:
+                continue
             elif call in _OF_NO_PATH:
                 gathered.events[call].append(event)
                 if call == "ran" and "v" in event.other:

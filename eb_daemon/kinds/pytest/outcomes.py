@@ -1,7 +1,6 @@
 """Puts what pytest said, or how it ended, in an outcome."""
 
 import re
-import signal
 
 from msgspec.structs import replace
 
@@ -57,15 +56,8 @@ def ended_early(process: PytestProcess, when: str) -> Outcome:
         return error_outcome("pytest could not report to the daemon. Is the temporary folder full?")
     if ended is None:
         return error_outcome(f"pytest was stopped {when}.")
-    reason = f"pytest {how_it_ended(process)} {when}{what_it_said(process)}"
+    reason = f"pytest {process.how_it_ended} {when}{what_it_said(process)}"
     return replace(error_outcome(reason), stdout=ended.stdout, stderr=ended.stderr)
-
-
-def how_it_ended(process: PytestProcess) -> str:
-    code = (process.ended and process.ended.exit_code) or 0
-    if code < 0:
-        return f"was ended by signal {-code} ({signal.strsignal(-code)})"
-    return f"exited with status {code}"
 
 
 def what_it_said(process: PytestProcess) -> str:

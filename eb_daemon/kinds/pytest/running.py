@@ -10,7 +10,7 @@ from eb_daemon.execution.pytest.messages import Began, Ended, Plan
 from eb_daemon.execution.pytest.process import PytestProcess
 from eb_daemon.kinds.base import Job, Report
 from eb_daemon.kinds.pytest.orders import BothOrders
-from eb_daemon.kinds.pytest.outcomes import ended_early, how_it_ended, outcome_of, what_it_said
+from eb_daemon.kinds.pytest.outcomes import ended_early, outcome_of, what_it_said
 from eb_daemon.kinds.pytest.selection import Extent, extent_of, known_ids
 from eb_daemon.kinds.pytest.session import NotCollected, Session
 from eb_daemon.kinds.pytest.suite import Suite
@@ -167,7 +167,7 @@ class _Runner:
             return True
         if not is_explained:
             if ended := process.ended:
-                why = f"pytest {how_it_ended(process)}, though no test failed"
+                why = f"pytest {process.how_it_ended}, though no test failed"
                 why += what_it_said(process)
                 outcome = replace(outcome, stdout=ended.stdout, stderr=ended.stderr)
             else:

@@ -10,8 +10,6 @@ from eb_daemon.execution.tracing.scopes import CUT_SHORT
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.pytest.session import Session
 from eb_daemon.kinds.pytest.suite import Suite
-from eb_daemon.kinds.script.servers import account_for_servers
-from eb_daemon.kinds.script.volatility import volatility
 from eb_daemon.model.case import Case
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.trace import Scope, Sharing, Trace
@@ -38,12 +36,12 @@ class CaseTraces:
             self._tracer.add_servers(trace, self._tracer.unattributed())
             if CUT_SHORT not in trace.inexact_because:
                 only_native = all(each.only_native or not each.inexact_because for each in notable)
-                self._add_remedy(trace, only_native)
+                trace.remedy = self._session.remedy(only_native=only_native)
             if any(each.programs and each.inexact_because for each in notable):
                 # A server on this machine is most likely the program that nobody could follow.
                 trace.servers = [each for each in trace.servers if each.reaches_out]
         if trace.servers or trace.unanswered or trace.clock:
-            self._add_servers(trace, case, outcome)
+            self._session.add_servers(trace, case, passed=outcome.status == "passed")
         return self._completed(trace, scopes)
 
     def of_file(self, case: Case) -> Trace:
@@ -90,23 +88,6 @@ class CaseTraces:
         trace.fixer, trace.was_refused = commands.fixer, commands.has_refused
         trace.tracer_notes, trace.script = self._session.notes, self._job.scratch.name
         return trace
-
-    def _add_remedy(self, trace: Trace, only_native: bool) -> None:
-        if self._job.check.definition.inputs is None:
-            helps = self._session.strace_obstacle or ""
-            helps = "Native code may read any file but Python source." if only_native else helps
-            trace.remedy = f"{helps} Declaring `inputs` narrows what it depends on.".strip()
-
-    def _add_servers(self, trace: Trace, case: Case, outcome: Outcome) -> None:
-        definition, last = self._job.check.definition, self._job.siblings.get(case)
-        known = last.side_effects.servers if last else ()
-        trace.servers = list(dict.fromkeys(trace.servers))
-        tried = [each for each in trace.unanswered if ":" in each or "/" in each]
-        account_for_servers(trace, tried, definition, known)
-        trace.only_native &= not (trace.servers or tried)
-        trace.volatile = volatility(trace, definition, passed=outcome.status == "passed")
-        if trace.only_for_servers and trace.inexact_because:
-            trace.remedy = "For a test database or the like, set `assume_stable: [servers]`."
 
 
 def _notable(scope: Scope) -> list[Trace]:

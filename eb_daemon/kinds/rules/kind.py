@@ -57,10 +57,18 @@ class RuleKind(Kind):
 
 async def _evaluate(job: Job, query: CaseQuery | None) -> "Evaluation":
     """Raises `RequestError`."""
+    if job.check.definition.answers_of:
+        from eb_daemon.kinds.rules.answers import evaluate_answers
+
+        return await evaluate_answers(job, lambda check: _evaluate_files(job, check, query))
+    return await _evaluate_files(job, job.check, query)
+
+
+async def _evaluate_files(job: Job, check: Check, query: CaseQuery | None) -> "Evaluation":
     pool = job.rule_pool()
-    seconds = job.check.definition.timeout_seconds or job.default_timeout
+    seconds = check.definition.timeout_seconds or job.default_timeout
     await pool.warm_up(job.project)
     with anyio.move_on_after(seconds):
-        return await pool.evaluate(job.project, job.check, job.is_watched, query)
+        return await pool.evaluate(job.project, check, job.is_watched, query)
     await pool.stop_if_idle()
     raise RequestError("internal", f"The rule timed out after {seconds:g} s.")

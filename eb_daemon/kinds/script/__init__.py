@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import warnings
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from msgspec.structs import replace
 from eb_daemon.execution.interpreter import activated, choose_interpreter, with_tools
 from eb_daemon.kinds.base import Job, Traits
 from eb_daemon.kinds.for_each import ForEach, ForEachKind, for_each_of
+from eb_daemon.kinds.script.source import read_script, review_script
 from eb_daemon.model.check import Check, FieldError
 from eb_daemon.model.outcome import Outcome, error_outcome
 from eb_daemon.model.project import Project
@@ -37,43 +37,7 @@ class Script(ForEach, frozen=True, tag="deterministic"):
 
     def review(self, source: Path) -> Iterator[FieldError]:
         yield from super().review(source)
-        if self.script is not None and self.script_path is not None:
-            yield FieldError(("script_path",), "Set only one of 'script' and 'script_path'.")
-        elif self.script is not None:
-            if error := _syntax_error(self.script):
-                message = f"The script has a syntax error: {error.msg}."
-                yield FieldError(("script",), message, "warning", (error.lineno or 1) - 1)
-        elif not self.script_path:
-            yield FieldError(
-                ("type",), "A deterministic check needs code in 'script', or a 'script_path'."
-            )
-        else:
-            try:
-                error = _syntax_error(_read_script(source.parent / self.script_path))
-            except OSError as failure:
-                message = f"Cannot read {self.script_path}: {failure.strerror}."
-                yield FieldError(("script_path",), message, "warning")
-                return
-            if error:
-                message = f"{self.script_path}:{error.lineno} has a syntax error: {error.msg}."
-                yield FieldError(("script_path",), message, "warning")
-
-
-def _read_script(path: Path) -> bytes:
-    if "\0" in str(path) or (path.exists() and not path.is_file()):
-        raise OSError(0, "Not a regular file")  # Opening a FIFO would wait for ever.
-    return path.read_bytes()
-
-
-def _syntax_error(source: str | bytes) -> SyntaxError | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, "<script>", "exec", dont_inherit=True)
-    except SyntaxError as error:
-        return error
-    except (ValueError, RecursionError, MemoryError) as error:
-        return SyntaxError(str(error))
-    return None
+        yield from review_script(self.script, self.script_path, source, "A deterministic check")
 
 
 class ScriptKind(ForEachKind):
@@ -114,7 +78,7 @@ class ScriptKind(ForEachKind):
             named = check.path.parent / definition.script_path
             known.append(Access("content", str(named)))
             try:
-                text = _read_script(named)
+                text = read_script(named)
             except OSError as error:
                 where = display_path(os.path.normpath(named), str(root))
                 outcome = error_outcome(f"Cannot read the script {where}: {error.strerror}")

@@ -21,7 +21,7 @@ from eb_daemon.results.stores.input_rows import PackedItem, SetReader, SetWriter
 T = TypeVar("T")
 
 HISTORY_LENGTH = 50
-_FORMAT = f"10 {__version__}"
+_FORMAT = f"11 {__version__}"
 _PATH_SETS = ("raced_paths", "outputs", "rewrites", "generated", "appended")
 _PACKED = ("inputs", "written", "listings", "passive", *_PATH_SETS)
 _SCHEMA = """

@@ -10,6 +10,7 @@ from eb_daemon.model.outcome import OriginKind
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.results.entry import BadEntry, decode, encode
+from eb_daemon.results.stores.answers import AnswerStore
 from eb_daemon.results.stores.redaction import redacted
 from eb_daemon.results.stores.store import FolderStore
 from eb_daemon.results.stores.team import TeamStore
@@ -21,6 +22,7 @@ class Stores:
     def __init__(self, config: Cache, environment: Mapping[str, str]) -> None:
         self.config, self.cache = config, UserCache(environment)
         self.team = TeamStore(config.url, config.write, self.cache) if config.url else None
+        self.answers = AnswerStore(self.cache.folder)
         self.folders: dict[OriginKind, FolderStore] = {"machine": self.cache.store}
         """What a look-up reads."""
         if self.team:
@@ -33,6 +35,7 @@ class Stores:
     @property
     def problems(self) -> list[Problem]:
         said = [*self._faults.copy().values(), *(self.team.warnings if self.team else ())]
+        said += [self.answers.fault] if self.answers.fault else []
         return [Problem("warning", encodable(message)) for message in said]
 
     @property

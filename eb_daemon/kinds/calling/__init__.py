@@ -1,0 +1,1 @@
+"""Calls one of the project's functions for each case, as datasets and predicates do."""
