@@ -28,6 +28,10 @@ class TranscriptFormat:
         """The runs that count as cut short, now that a later one has ended."""
         return ()
 
+    def gathered(self) -> Iterable[LogEntry]:
+        """The runs that changed since the last call, if it is too costly to give each at once."""
+        return ()
+
     def unfinished(self) -> Iterable[LogEntry]:
         """The runs that still wait for more, as they stand if no more comes."""
         return ()

@@ -9,8 +9,16 @@ from eb_daemon.agent_runs.formats.batch import Batch
 from eb_daemon.agent_runs.formats.claude_code import ClaudeCode
 from eb_daemon.agent_runs.formats.claude_session import ClaudeSession
 from eb_daemon.agent_runs.formats.codex import CodexStream
+from eb_daemon.agent_runs.formats.codex_rollout import CodexRollout
 from eb_daemon.agent_runs.formats.conversation import Conversation
 from eb_daemon.agent_runs.formats.gemini_cli import GeminiCli
+from eb_daemon.agent_runs.formats.inspect_log import InspectLog
+from eb_daemon.agent_runs.formats.langfuse.exports import (
+    LangfuseObservations,
+    LangfuseTraces,
+    is_observation,
+    is_trace,
+)
 from eb_daemon.agent_runs.formats.messages import is_message_list
 from eb_daemon.agent_runs.formats.records import record_entry
 from eb_daemon.agent_runs.formats.response_log import ResponseLog
@@ -20,8 +28,11 @@ from eb_daemon.agent_runs.formats.spans.otlp import Otlp
 from eb_daemon.agent_runs.jsontext import ReadError, quoted, step_text
 from eb_daemon.agent_runs.record import LogEntry, broken, is_record
 
-_STREAMS = (ClaudeCode, ClaudeSession, CodexStream, GeminiCli)
-_OTHERS = (ResponseLog, Batch, Otlp, Atif, Conversation)
+_STREAMS = (ClaudeCode, ClaudeSession, CodexStream, CodexRollout, GeminiCli)
+_OTHERS = (
+    *(ResponseLog, Batch, Otlp, Atif, InspectLog),
+    *(LangfuseTraces, LangfuseObservations, Conversation),
+)
 _ENVELOPE = {"type", "uuid", "session_id", "timestamp"}
 """An event that has no other fields holds no call."""
 
@@ -49,6 +60,10 @@ class RunReader:
             return self._read(value, line)
         except ReadError as error:
             return [broken(f"The record {error.message}.", line)]
+
+    def gathered(self) -> list[LogEntry]:
+        """The runs that `read` has held back. To be asked for after each batch of values."""
+        return [entry for known in self._used for entry in known.gathered()]
 
     def unfinished(self) -> list[LogEntry]:
         """The runs that wait for more, as they stand if the file ends here."""
@@ -100,8 +115,10 @@ class RunReader:
             raise ReadError(f"is {what}, with a tool call that belongs to no run")
 
     def _only_looks_like_a_record(self, value: Fields) -> bool:
-        """Some APIs' responses have an `output`, and so do some events in agents' streams."""
+        """Some APIs' responses have an `output`, and so do traces and some agents' events."""
         if value.get("object") == "response" or bedrock.recognises(value):
+            return True
+        if is_trace(value) or is_observation(value):
             return True
         if (kind := value.get("type")) is None:
             return False

@@ -47,6 +47,10 @@ class _PlainRecord(AgentRun, gc=False):
     messages: None = None
     contents: None = None
     function_call: None = None
+    observations: None = None
+    bookmarked: None = None
+    html_path: None = None
+    html_path_in_camel_case: None = msgspec.field(default=None, name="htmlPath")
     stop_reason: None = msgspec.field(default=None, name="stopReason")
 
 

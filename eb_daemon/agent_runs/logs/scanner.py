@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgspec
 
+from eb_daemon.agent_runs.formats.inspect_log import begins_log
 from eb_daemon.agent_runs.formats.reader import RunReader
 from eb_daemon.agent_runs.formats.records import plain_records
 from eb_daemon.agent_runs.jsontext import (
@@ -62,8 +63,7 @@ class LogScanner:
     def __init__(self, source: LogSource) -> None:
         self.cut_line = 0
         """The number of a last line that has no end and does not parse, if there is one."""
-        self._is_archive = source.path.lower().endswith(archives.SUFFIX)
-        self._name = source.path.lower().removesuffix(archives.SUFFIX)
+        self._name, self._packing = archives.split(source.path.lower())
         self._mode, self._run_at = source.mode, source.run_at
         self._is_json = self._name.endswith(".json")
         self._reader = self._new_reader()
@@ -78,7 +78,7 @@ class LogScanner:
 
     def start(self, file: BinaryIO, size: int) -> Iterator[RowBatch]:
         try:
-            yield from self._start(archives.unpacked(file) if self._is_archive else file, size)
+            yield from self._start(archives.unpacked(file, self._packing), size)
         except ReadError as error:
             yield _batch([broken(f"The file {error.message}.", error.line)], [SPILLED], 0)
         except archives.DAMAGE:
@@ -95,7 +95,7 @@ class LogScanner:
     def whole_file_again(self, file: BinaryIO) -> tuple[AgentRun, str]:
         """A file that is one subject, and its text."""
         try:
-            entry, text = self._whole_file(archives.unpacked(file) if self._is_archive else file)
+            entry, text = self._whole_file(archives.unpacked(file, self._packing))
         except (ReadError, *archives.DAMAGE):
             return BrokenRecord("The file has changed."), ""
         return entry.run, text
@@ -128,20 +128,32 @@ class LogScanner:
         if self._mode == "files" and not by_lines:
             yield _batch([self._whole_file(file)[0]], [WHOLE_FILE], size)
             return
+        if self._name.endswith(".eval") and not self._packing:
+            yield from self._eval_file(file, size)
+            return
         text = as_utf8(file)
         if self._name.endswith(tables.SUFFIXES):
             yield from self._values(tables.table_values(_read_document(text, "CSV")))
         elif by_lines or (text is file and _starts_as_lines(file)):
             self._by_lines = True
-            if text is file and not self._is_archive:
+            if text is file and not self._packing:
                 self._cursor = LineCursor()
                 yield from self._lines(file, self._cursor, size)
             else:
                 yield from self._lines(text, LineCursor(), sys.maxsize)
         else:
-            # With `run_at`, one value may hold all the runs of the file.
-            limit = MAX_DOCUMENT_BYTES if self._run_at else MAX_BYTES
-            yield from self._values(document_values(_read_document(text, "JSON"), limit))
+            document = _read_document(text, "JSON")
+            # With `run_at`, and in a log of Inspect, one value may hold all the runs of the file.
+            limit = MAX_DOCUMENT_BYTES if self._run_at or begins_log(document) else MAX_BYTES
+            yield from self._values(document_values(document, limit))
+
+    def _eval_file(self, file: BinaryIO, size: int) -> Iterator[RowBatch]:
+        from eb_daemon.agent_runs.logs.eval_files import eval_entries
+
+        if self._run_at:
+            raise ReadError("is a log of Inspect, whose samples are its runs. Leave `run_at` out")
+        for entry in eval_entries(file, size):
+            yield _batch([entry], [SPILLED], 0)
 
     def _whole_file(self, file: BinaryIO) -> tuple[LogEntry, str]:
         data = file.read(MAX_BYTES + 1)
@@ -202,7 +214,8 @@ class LogScanner:
             if found:
                 entries += found
                 offsets += [offset] if stands_alone and len(found) == 1 else [SPILLED] * len(found)
-        return _batch(entries, offsets, size)
+        gathered = self._reader.gathered()
+        return _batch(entries + gathered, offsets + [SPILLED] * len(gathered), size)
 
     def _entries(
         self, line: bytes, number: int, reader: RunReader, within_limits: bool = False

@@ -9,6 +9,11 @@ Match = Literal["yes", "maybe", "no"]
 
 # Gemini CLI drops the middle of a name that is longer than 63 characters.
 _SHORTENED = re.compile(r"(.{30})\.\.\.(.{30})").fullmatch
+# `codex exec --json` has these names for kinds of tool, and Codex's rollouts have the tools' own.
+_CODEX_KINDS = {
+    "command_execution": ("exec_command", "write_stdin", "shell", "shell_command", "local_shell"),
+    "file_change": ("apply_patch",),
+}
 
 
 def matcher(tool: str) -> Callable[[str], Match]:
@@ -26,6 +31,8 @@ def matcher(tool: str) -> Callable[[str], Match]:
         # Gemini CLI writes mcp_<server>_<tool>, which splits in one way only if it has two parts.
         if name.startswith("mcp_") and name.split("_")[2:] == [tool]:
             return "yes"
+        if name in _CODEX_KINDS.get(tool, ()):
+            return "maybe"
         if shortened := _SHORTENED(name):
             head, tail = shortened.groups()
             if any(s.endswith(tail) and (not server or s.startswith(head)) for s in spellings):

@@ -1,0 +1,1 @@
+"""Langfuse's traces, and the observations in them."""
