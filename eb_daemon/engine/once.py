@@ -93,14 +93,16 @@ async def run_once(
 
 
 async def collect_once(project: Project, check: Check) -> Sequence[Case]:
-    found: list[Case] = []
-
-    def finish(check: Check, outcome: Outcome, cached: bool) -> None:
-        found.extend(outcome.collected or ())
-
+    """Under `of`, the cases are of the answers that are stored. Nothing is paid for."""
     async with _open_context(traced=False) as context:
-        await _Place(project, context).run([check], None, finish, lambda *_: True)
-    return found
+        place = _Place(project, context)
+        for source in (each for each in project.checks if each.id == check.definition.answers_of):
+            from eb_daemon.engine.once_cached import CachedBatch
+
+            cache, rows = CachedBatch(project, context, False), await place.collect(source)
+            stored = [(row, await cache.look_up(source.narrowed(row))) for row in rows]
+            check = replace(check, answers=Answers((row, each) for row, each in stored if each))
+        return await place.collect(check)
 
 
 @asynccontextmanager
@@ -142,6 +144,15 @@ class _Place:
             job.matches = await anyio.to_thread.run_sync(self._matches, first)
         await execute(job, lambda task, outcome, _: finish(task, outcome, False))
         return clean_up(job)
+
+    async def collect(self, check: Check) -> Sequence[Case]:
+        found: list[Case] = []
+
+        def finish(check: Check, outcome: Outcome, cached: bool) -> None:
+            found.extend(outcome.collected or ())
+
+        await self.run([check], None, finish, lambda *_: True)
+        return found
 
     def _matches(self, check: Check) -> dict[str, Collection[str]]:
         """As the index would have them."""

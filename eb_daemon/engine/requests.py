@@ -92,9 +92,7 @@ class Request:
 
         def is_awaited(check: CheckState) -> bool:
             if self.rerun and check.check.definition.answers_of in self.uncollected:
-                return (
-                    True  # Its cases are known once its dataset has been asked, and has answered.
-                )
+                return True  # Its cases are known once its dataset has been asked and has answered.
             if self.rerun and _awaits_the_team(check):
                 return True
             if not check.is_collecting or check.root.keeps_being_overtaken(self.since):

@@ -55,6 +55,8 @@ def _info(selection: LoadedChecks, stores: Stores, console: Console) -> None:
         console.result(
             f"  with verdicts for {judged} of this project's {counted(len(keys), 'judge')}"
         )
+    if answers := stores.answers.count():
+        console.result(f"  {counted(answers, 'answer')} of datasets")
     if team is None:
         console.result("The team's store: none. [cache] url names one.")
         return
@@ -80,6 +82,8 @@ def _forget(selection: LoadedChecks, stores: Stores, console: Console) -> None:
         for folder in stores.folders.values():
             for name in folder.names(key):
                 folder.remove(key, name)
+    if rows := _rows(selection):
+        stores.answers.forget(rows)
     _forget_in_checkout(project.root, [check.id for check in selection.checks])
     for check_id in (check.id for check in selection.checks):
         removed = in_team.get(check_id)
@@ -104,12 +108,25 @@ def _shared_keys(selection: LoadedChecks) -> dict[str, list[str]]:
     return keys
 
 
+def _rows(selection: LoadedChecks) -> list[tuple[str, str]]:
+    """What the store of answers knows the datasets' present rows by."""
+    rows = []
+    for check in selection.checks:
+        spec = spec_of(check, selection.project, os.environ)
+        if function := spec.each and spec.each.answer_key:
+            cases = anyio.run(collect_once, selection.project, check)
+            rows += [(function, case.example.key) for case in cases if case.example]
+    return rows
+
+
 def _clear(selection: LoadedChecks, stores: Stores, console: Console) -> None:
     entries = stores.cache.entries()
     stores.cache.clear()
+    answers = stores.answers.forget(None)
     _forget_in_checkout(selection.project.root, None)
+    also = f" and {counted(answers, 'answer')}" if answers else ""
     console.result(
-        f"Removed {counted(len(entries), 'verdict')} ({_megabytes(entries)} MB) from "
+        f"Removed {counted(len(entries), 'verdict')} ({_megabytes(entries)} MB){also} from "
         f"{printable(str(stores.cache.folder))}, and this checkout's results."
     )
     if stores.team:

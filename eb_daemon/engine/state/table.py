@@ -89,7 +89,7 @@ def load_project(state: EngineState, event: events.ProjectLoaded, now: float) ->
             common = Common(state.ledger.side_effects.get(spec.check.id, NO_SIDE_EFFECTS))
             check = state.checks[spec.check.id] = CheckState(_add(state, spec, common, update))
             check.last_status = check.root.outcome.status if check.root.outcome else None
-        elif spec is check.root.spec or (spec.check is check.check and not settings_changed):
+        elif spec.check.definition is check.check.definition and not settings_changed:
             continue
         else:
             update.outdated.append(check.root)

@@ -8,6 +8,7 @@ import json
 import os
 import sqlite3
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -120,7 +121,7 @@ class AnswerStore:
 
         return self._use(remove) or 0
 
-    def close(self) -> None:
+    def _close(self) -> None:
         if self._open:
             self._open[0].close()
             self._open = None
@@ -138,7 +139,7 @@ class AnswerStore:
                     f"Datasets' answers cannot be kept in {self.file}: {why}. They may be paid for "
                     "again. XDG_CACHE_HOME chooses another place."
                 )
-                self.close()
+                self._close()
                 return None
         self.fault = None if makes else self.fault
         return result
@@ -150,12 +151,13 @@ class AnswerStore:
             inode = os.stat(self.file).st_ino
         if self._open and self._open[1] == inode:
             return self._open[0]
-        self.close()
+        self._close()
         if not (inode or makes):
             return None
         self.file.parent.mkdir(0o700, parents=True, exist_ok=True)
         make_private(str(self.file.parent))
         db = sqlite3.connect(self.file, timeout=10, check_same_thread=False)
+        weakref.finalize(self, db.close)
         self._open = db, os.stat(self.file).st_ino
         # A commit then outlasts a kill with no wait for the disk, and a power cut spoils no other.
         db.execute("PRAGMA synchronous = NORMAL")
