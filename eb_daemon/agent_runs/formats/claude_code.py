@@ -6,6 +6,7 @@ from eb_daemon.agent_runs.formats.base import Fields, TranscriptFormat, mapping,
 from eb_daemon.agent_runs.formats.endings import ending_of
 from eb_daemon.agent_runs.formats.messages import check_prompt, read_reply
 from eb_daemon.agent_runs.formats.pending import PendingRuns, cut_short
+from eb_daemon.agent_runs.formats.usage import duration, nested, tokens_in, total
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, read_cost, read_time
 
 # `stream_event` has the pieces of a message that then comes whole.
@@ -22,6 +23,8 @@ class ClaudeCode(TranscriptFormat):
         self._sessions = PendingRuns()
         self._spent: dict[str, float] = {}
         """Each session's latest total, since a result gives the cost of all its turns so far."""
+        self._tokens: dict[str, int] = {}
+        """The same for tokens."""
         self._seen = False
 
     def read(self, value: Fields, line: int) -> Sequence[LogEntry] | None:
@@ -39,6 +42,7 @@ class ClaudeCode(TranscriptFormat):
         if kind in _INERT and not starts:
             if kind == "conversation_reset":
                 self._spent.pop(session, None)
+                self._tokens.pop(session, None)
             return ()
         entry, abandoned = self._sessions.take(session), []
         if (
@@ -48,7 +52,7 @@ class ClaudeCode(TranscriptFormat):
         ):
             abandoned, entry = [cut_short(entry)], None  # The session is resumed in a new turn.
         entry = entry or LogEntry(
-            AgentRun("", id=session or None, status="running"), line, is_turn=True
+            AgentRun("", id=session or None, status="running", timed=False), line, is_turn=True
         )
         self._sessions.put(session, entry)
         run = entry.run
@@ -82,12 +86,23 @@ class ClaudeCode(TranscriptFormat):
         elif result.get("result") is not None:
             run.output = text(result, "result")
         run.status = "error" if _failed(result) else "success"
-        run.cost_usd = total = read_cost(result, "total_cost_usd", run)
-        if total:  # A crash reports 0, and a total that a reply has not raised was started afresh.
-            before, self._spent[session] = self._spent.get(session, 0), total
-            if 0 < before < total or (before == total and result.get("num_turns") == 0):
-                run.cost_usd, run.session_cost_usd = round(total - before, 12), total
+        run.cost_usd = spent = read_cost(result, "total_cost_usd", run)
+        if spent:  # A crash reports 0, and a total that a reply has not raised was started afresh.
+            before, self._spent[session] = self._spent.get(session, 0), spent
+            if 0 < before < spent or (before == spent and result.get("num_turns") == 0):
+                run.cost_usd, run.session_cost_usd = round(spent - before, 12), spent
+        run.tokens = self._turns_tokens(session, result)
+        run.seconds = duration(result, "duration_ms")
         return LogEntry(run, line, started.key if started else 0, is_turn=True)
+
+    def _turns_tokens(self, session: str, result: Fields) -> int | None:
+        """`usage` is the turn's own but leaves subagents out, so it is only a lower bound."""
+        so_far = total(map(tokens_in, nested(result, "modelUsage").values()))
+        if so_far is None:
+            return None
+        added, self._tokens[session] = so_far - self._tokens.get(session, 0), so_far
+        least = 0 if result.get("num_turns") == 0 else tokens_in(result.get("usage")) or 1
+        return added if added >= least else so_far  # The count was started afresh.
 
 
 def _failed(result: Fields) -> bool:

@@ -5,7 +5,7 @@ under a key, and taken back if it goes on.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import msgspec
 
@@ -14,6 +14,7 @@ from eb_daemon.agent_runs.formats.endings import ending_of
 from eb_daemon.agent_runs.formats.messages import check_prompt, read_reply
 from eb_daemon.agent_runs.formats.pending import cut_short
 from eb_daemon.agent_runs.formats.signs import holds_calls
+from eb_daemon.agent_runs.formats.usage import Replies, reply_tokens
 from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, provisional_key, read_time
 
@@ -24,6 +25,8 @@ _INERT = {
     *("api-request", "api-request-blob", "api-request-shape"),
 }
 _SUBAGENT_TOOLS = ("Task", "Agent")
+_NO_MODEL = "<synthetic>"
+"""Claude Code wrote the message itself, as it does for an error."""
 
 
 @dataclass(slots=True)
@@ -33,15 +36,25 @@ class _Turn:
     key: int
     is_sidechain: bool
     """The file is a subagent's own."""
+    has_prompt: bool
+    replies: Replies = field(default_factory=Replies)
     given_as: str | None = None
     """The status with which it was last given out."""
     has_subagent_lines: bool = False
 
     def entry(self) -> LogEntry:
-        run = msgspec.structs.replace(self.run)
+        run = msgspec.structs.replace(self.run, tokens=self.replies.tokens)
         if not self.has_subagent_lines and any(c.name in _SUBAGENT_TOOLS for c in run.tool_calls):
             run.miss_calls("a subagent whose calls are in another file")
+            run.tokens = None
         return LogEntry(run, self.line, self.key, is_turn=True)
+
+    def read(self, message: Fields) -> str:
+        """The reply's text. A line that was saved before the reply's end has too few tokens."""
+        if message.get("model") != _NO_MODEL:
+            tokens = reply_tokens(message) if message.get("stop_reason") else None
+            self.replies.add(message.get("id"), tokens)
+        return read_reply(message, self.run)
 
 
 class ClaudeSession(TranscriptFormat):
@@ -64,6 +77,8 @@ class ClaudeSession(TranscriptFormat):
             if _is_prompt(value) and not (turn and _is_subagents(value, turn)):
                 self._prompt = value
                 return self._interrupt()
+            if turn and value.get("isCompactSummary") and turn.run.status == "running":
+                turn.replies.add(None, None)  # A model wrote it, and its usage is not saved.
             if turn and turn.run.tool_calls_recorded:
                 check_prompt(mapping(value, "message"), turn.run)
                 return () if turn.run.tool_calls_recorded else self._changed(turn)
@@ -71,7 +86,7 @@ class ClaudeSession(TranscriptFormat):
             inner = mapping(value, "data").get("message")
             if turn and type(inner) is dict and inner.get("type") == "assistant":
                 turn.has_subagent_lines = True
-                read_reply(mapping(inner, "message"), turn.run)
+                turn.read(mapping(inner, "message"))
                 return self._changed(turn)
         elif kind not in _INERT and ("uuid" in value or holds_calls(value)):
             # Lines without a `uuid` are notes on the session, such as its title.
@@ -86,7 +101,7 @@ class ClaudeSession(TranscriptFormat):
     def _reply(self, value: Fields, session: str, line: int) -> list[LogEntry]:
         ended, turn = self._turn_for(value, session, line)
         run, message, before = turn.run, mapping(value, "message"), len(turn.run.tool_calls)
-        said = read_reply(message, run)
+        said = turn.read(message)
         if _is_subagents(value, turn):
             turn.has_subagent_lines = True
             return ended + self._changed(turn)
@@ -100,6 +115,7 @@ class ClaudeSession(TranscriptFormat):
             run.status = "success"
         else:
             run.status = "success" if ending == "finished" and not said else "running"
+        run.timed = turn.has_prompt and run.status != "running"
         return ended + self._changed(turn)
 
     def _turn_for(self, value: Fields, session: str, line: int) -> tuple[list[LogEntry], _Turn]:
@@ -110,7 +126,9 @@ class ClaudeSession(TranscriptFormat):
         ended, run = self._interrupt(), AgentRun("", id=name, status="running")
         run.started_at = read_time(self._prompt or value, "timestamp", run)
         check_prompt(mapping(self._prompt or {}, "message"), run)
-        turn = _Turn(run, line, provisional_key(), bool(value.get("isSidechain")))
+        turn = _Turn(
+            run, line, provisional_key(), bool(value.get("isSidechain")), bool(self._prompt)
+        )
         self._turn, self._prompt = turn, None
         return ended, turn
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from eb_daemon.agent_runs.formats.base import Fields, TranscriptFormat, call, mapping, text
 from eb_daemon.agent_runs.formats.pending import PendingRuns, cut_short
+from eb_daemon.agent_runs.formats.usage import reply_tokens
 from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, ToolCall, read_name
 
@@ -22,6 +23,9 @@ class CodexStream(TranscriptFormat):
         """At most one, since events do not name their thread."""
         self._calls: dict[str | int, ToolCall] = {}
         """By item, since each is reported when it starts and again when it completes."""
+        self._has_subagent = False
+        self._tokens: dict[str | None, int | None] = {}
+        """Each thread's total after its latest turn, since a resumed thread goes on counting."""
 
     def read(self, value: Fields, line: int) -> Sequence[LogEntry] | None:
         kind = value.get("type")
@@ -31,12 +35,15 @@ class CodexStream(TranscriptFormat):
             if kind == "thread.started":
                 self._thread = read_name(value, "thread_id")
             abandoned = self._turn.take_latest()
+            if abandoned:
+                self._tokens[abandoned.run.id] = None
             if kind == "turn.started":
                 self._turn.put(None, self._take_turn(line))
             return [cut_short(abandoned)] if abandoned else ()
         if kind in ("turn.completed", "turn.failed"):
             turn = self._take_turn(line)
             turn.run.status = "success" if kind == "turn.completed" else "error"
+            turn.run.tokens = self._turns_tokens(turn.run, value)
             return [turn]
         self._note(mapping(value, "item"), line)
         return ()
@@ -50,10 +57,17 @@ class CodexStream(TranscriptFormat):
     def unfinished(self) -> Iterable[LogEntry]:
         return self._turn.unfinished()
 
+    def _turns_tokens(self, run: AgentRun, event: Fields) -> int | None:
+        before = self._tokens.get(run.id, 0) if run.id else 0
+        so_far = self._tokens[run.id] = reply_tokens(event)
+        if before is None or so_far is None or self._has_subagent:
+            return None
+        return so_far - before if so_far > before else so_far
+
     def _take_turn(self, line: int) -> LogEntry:
         if turn := self._turn.take_latest():
             return turn
-        self._calls = {}
+        self._calls, self._has_subagent = {}, False
         return LogEntry(AgentRun("", id=self._thread, status="running"), line, is_turn=True)
 
     def _note(self, item: Fields, line: int) -> None:
@@ -68,6 +82,7 @@ class CodexStream(TranscriptFormat):
             turn.run.tool_calls = tuple(self._calls.values())
             if kind == "collab_tool_call":
                 turn.run.miss_calls("a subagent whose calls are in another thread")
+                self._has_subagent = True
         elif kind in _INERT:
             return
         else:

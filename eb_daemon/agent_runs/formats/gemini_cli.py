@@ -4,7 +4,18 @@ from collections.abc import Iterable, Sequence
 
 from eb_daemon.agent_runs.formats.base import Fields, TranscriptFormat, call, mapping, text
 from eb_daemon.agent_runs.formats.pending import PendingRuns, cut_short
-from eb_daemon.agent_runs.record import AgentRun, LogEntry, ToolCall, read_name, read_time
+from eb_daemon.agent_runs.formats.usage import duration, nested, sum_of, total
+from eb_daemon.agent_runs.record import (
+    AgentRun,
+    LogEntry,
+    ToolCall,
+    read_count,
+    read_name,
+    read_time,
+)
+
+_MAX_CALLS = 10_000
+"""A count in a summary takes a few bytes, and must not fill the memory."""
 
 
 class GeminiCli(TranscriptFormat):
@@ -58,7 +69,8 @@ class GeminiCli(TranscriptFormat):
 
     def _begin(self, session: str | None, line: int) -> LogEntry:
         self._under_way, self._pieces = True, []
-        turn = LogEntry(AgentRun("", id=session, status="running"), line, is_turn=True)
+        run = AgentRun("", id=session, status="running", timed=False)
+        turn = LogEntry(run, line, is_turn=True)
         self._turn.put(None, turn)
         return turn
 
@@ -82,8 +94,9 @@ def _finish(turn: LogEntry, result: Fields) -> LogEntry:
     run = turn.run
     _stamp(run, result)
     run.status = "success" if result.get("status") == "success" else "error"
-    stats = result.get("stats")
-    counted = stats.get("tool_calls") if type(stats) is dict else None
+    stats = nested(result, "stats")
+    run.tokens, run.seconds = sum_of(stats, "total_tokens"), duration(stats, "duration_ms")
+    counted = stats.get("tool_calls")
     if type(counted) is int and counted > len(run.tool_calls):
         run.miss_calls(f"{counted} calls by its own count, and shows {len(run.tool_calls)}")
     return turn
@@ -97,13 +110,23 @@ def _is_summary(value: Fields) -> bool:
 
 
 def _summary(value: Fields, line: int) -> LogEntry:
-    """`json` names the tools that were called, without their arguments."""
+    """`json` names the tools that were called and how often, without their arguments or order."""
     names = mapping(mapping(value, "stats"), "tools").get("byName")
+    models = nested(value, "stats", "models")
     run = AgentRun(
         text(value, "response"),
         id=read_name(value, "session_id"),
         status="error" if value.get("error") else "success",
-        tool_calls=tuple(ToolCall(name, None) for name in names) if type(names) is dict else (),
         tool_calls_recorded=type(names) is dict,
+        tool_calls_ordered=False,
+        tokens=total(read_count(nested(model, "tokens"), "total") for model in models.values()),
     )
+    calls: list[ToolCall] = []
+    for name in nested(names):
+        count = read_count(nested(names, name), "count") or 1
+        if len(calls) + count > _MAX_CALLS:
+            run.miss_calls(f"more than {_MAX_CALLS} calls by its own count")
+            count = 1
+        calls += [ToolCall(name, None)] * count
+    run.tool_calls = tuple(calls)
     return LogEntry(run, line, is_turn=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from eb_daemon.agent_runs.formats.base import Fields, add_new_calls, mappings
+from eb_daemon.agent_runs.formats.base import Fields, add_new_calls, identity, mappings
 from eb_daemon.agent_runs.formats.messages import is_from_model, read_messages, read_reply
 from eb_daemon.agent_runs.formats.parts import is_call
 from eb_daemon.agent_runs.formats.responses import reader_for
@@ -137,7 +137,11 @@ def _add_calls(reply: Any, key: str, run: AgentRun) -> None:
     except ReadError as error:
         run.miss_calls(f"a field `{key}` that {error.message}")
         return
+    known = len(run.tool_calls)
     add_new_calls(run, found.tool_calls)
+    if len(run.tool_calls) > known:  # Only an account of all the calls gives their order.
+        agrees = not known or [*map(identity, run.tool_calls)] == [*map(identity, found.tool_calls)]
+        run.tool_calls_ordered &= agrees and found.tool_calls_ordered
     if found.not_understood:
         run.miss_calls(found.not_understood)
 

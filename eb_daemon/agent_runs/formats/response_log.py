@@ -9,6 +9,7 @@ import msgspec
 from eb_daemon.agent_runs.formats.base import Fields, TranscriptFormat
 from eb_daemon.agent_runs.formats.pending import PendingRuns, cut_short
 from eb_daemon.agent_runs.formats.responses import openai, reader_for
+from eb_daemon.agent_runs.formats.usage import total, total_cost
 from eb_daemon.agent_runs.record import AgentRun, LogEntry, seconds, time_of
 
 _TOOL_SECONDS = 600
@@ -24,6 +25,8 @@ class ResponseLog(TranscriptFormat):
         self._guessed: list[LogEntry] = []
         """Until then, the responses that were taken for the run that waits, each on its own."""
         self._in_progress: dict[str | None, LogEntry] = {}
+        self._latest: dict[object, AgentRun] = {}
+        """For each API, its latest response on its own."""
 
     def read(self, value: Fields, line: int) -> Sequence[LogEntry] | None:
         reader = reader_for(value)
@@ -44,11 +47,9 @@ class ResponseLog(TranscriptFormat):
             before = waiting.take_latest()
             if reader is openai.read:
                 self._guessed = [*self._guessed, LogEntry(run, line)] if continues else []
+        latest, self._latest[reader] = self._latest.get(reader), run
         if before:
-            calls = before.run.tool_calls + run.tool_calls
-            run = msgspec.structs.replace(run, tool_calls=calls, started_at=before.run.started_at)
-            if before.run.not_understood:
-                run.miss_calls(before.run.not_understood)
+            run = _joined(before.run, run, is_repeat=run == latest)
         entry = LogEntry(run, line, before.key if before else 0)
         if not continues:
             return [entry]
@@ -73,3 +74,21 @@ class ResponseLog(TranscriptFormat):
             joined = waiting.take_latest()
             for entry in (*guessed[:-1], guessed[-1]._replace(key=joined.key if joined else 0)):
                 waiting.put(entry.run.id, entry)
+
+
+def _joined(before: AgentRun, response: AgentRun, is_repeat: bool) -> AgentRun:
+    run = msgspec.structs.replace(
+        response,
+        tool_calls=before.tool_calls + response.tool_calls,
+        tool_calls_ordered=before.tool_calls_ordered and response.tool_calls_ordered,
+        started_at=before.started_at,
+        seconds=None,  # The responses' latencies leave out the time that the tools took.
+        tokens=total((before.tokens, response.tokens)),
+        cost_usd=total_cost(before.cost_usd, response.cost_usd),
+    )
+    if run.id and run.id == before.id:
+        # Two that differ may be pieces of one reply, or replies of a server that has one id.
+        run.tokens, run.cost_usd = (before.tokens, before.cost_usd) if is_repeat else (None, None)
+    if before.not_understood:
+        run.miss_calls(before.not_understood)
+    return run

@@ -6,6 +6,7 @@ from eb_daemon.agent_runs.formats.base import Fields, add_new_calls, mapping, ma
 from eb_daemon.agent_runs.formats.endings import ending_of
 from eb_daemon.agent_runs.formats.messages import read_messages
 from eb_daemon.agent_runs.formats.responses.base import Response, check_alternatives, run_of
+from eb_daemon.agent_runs.formats.usage import reply_tokens
 from eb_daemon.agent_runs.record import AgentRun, ToolCall
 
 _HISTORY = ("automaticFunctionCallingHistory", "automatic_function_calling_history")
@@ -27,18 +28,21 @@ def read(value: Fields) -> Response:
     content = mapping(candidate, "content")
     run = run_of(content, text(value, "responseId", "response_id") or None, ending)
     run.started_at = run.finished_at = text(value, "createTime", "create_time") or None
+    run.tokens, run.timed = reply_tokens(value), False
     if reason in _LOST_CALL:
         run.miss_calls(f"a reply that ends with {reason}")
     if others:
         check_alternatives((mapping(other, "content") for other in others), run)
     if history := mappings(value, *_HISTORY):  # The SDK made these calls before it answered.
         earlier = AgentRun("")
-        read_messages(history, earlier)
+        if read_messages(history, earlier):
+            run.tokens = None  # It keeps only the last request's usage.
         run.tool_calls = earlier.tool_calls + run.tool_calls
         if earlier.not_understood:
             run.miss_calls(earlier.not_understood)
     if grounded := list(_grounding_calls(candidate)):
         add_new_calls(run, grounded)
+        run.tool_calls_ordered = len(run.tool_calls) == 1
     parts = (part for part in content.get("parts") or () if type(part) is dict)
     waits = any(part.get("functionCall") or part.get("function_call") for part in parts)
     return Response(run, continues=waits or ending == "paused")

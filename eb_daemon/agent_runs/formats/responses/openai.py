@@ -4,6 +4,7 @@ from eb_daemon.agent_runs.formats.base import Fields, mappings, text
 from eb_daemon.agent_runs.formats.messages import is_refusal, read_reply
 from eb_daemon.agent_runs.formats.parts import read_part
 from eb_daemon.agent_runs.formats.responses.base import Response
+from eb_daemon.agent_runs.formats.usage import reply_tokens
 from eb_daemon.agent_runs.record import AgentRun, read_name, read_time
 
 # The calls that the caller carries out. The API runs the other tools within one response.
@@ -29,4 +30,5 @@ def read(value: Fields) -> Response:
                 run.status = "error"
     run.started_at = read_time(value, "created_at", run)
     run.finished_at = read_time(value, "completed_at", run)
+    run.tokens = reply_tokens(value)
     return Response(run, continues, text(value, "previous_response_id"))

@@ -17,5 +17,7 @@ class Step(msgspec.Struct, gc=False):
     ending: Ending = "unstated"
     agent: str | None = None
     cost_usd: float | None = None
+    tokens: int | None = None
+    reply_id: str | None = None
     unread_fields: tuple[str, ...] = ()
     not_understood: str | None = None

@@ -34,6 +34,7 @@ class _Object(msgspec.Struct, gc=False):
 
 class Span(msgspec.Struct, gc=False, rename="camel"):
     trace_id: str | None = None
+    span_id: Any = None
     parent_span_id: str | None = None
     name: str | None = None
     start_time_unix_nano: _Nanoseconds | None = None

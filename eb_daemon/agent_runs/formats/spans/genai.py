@@ -5,6 +5,7 @@ from eb_daemon.agent_runs.formats.endings import ending_of
 from eb_daemon.agent_runs.formats.messages import read_reply
 from eb_daemon.agent_runs.formats.parts import read_part
 from eb_daemon.agent_runs.formats.spans.base import Step
+from eb_daemon.agent_runs.formats.usage import sum_of
 from eb_daemon.agent_runs.jsontext import ReadError, parse, quoted
 from eb_daemon.agent_runs.record import AgentRun, ToolCall
 
@@ -12,6 +13,8 @@ OPERATION, MESSAGES = "gen_ai.operation.name", "gen_ai.output.messages"
 _MODELS = ("chat", "generate_content", "text_completion")
 _AGENTS = ("invoke_agent", "invoke_workflow")
 _INERT = ("embeddings", "retrieval", "create_agent")
+_TOKENS = ("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens")
+_OLDER_TOKENS = ("gen_ai.usage.prompt_tokens", "gen_ai.usage.completion_tokens")
 _MESSAGE_FIELDS = {"role", "parts", "finish_reason", "name"}
 
 
@@ -29,6 +32,9 @@ def read(name: str, attributes: Fields) -> Step:
         return Step("other", not_understood=f"a span of the unknown operation {quoted(operation)}")
     step = Step("agent" if operation in _AGENTS else "model")
     step.agent = text(attributes, "gen_ai.agent.name") or None
+    step.tokens = sum_of(attributes, *_TOKENS) or sum_of(attributes, *_OLDER_TOKENS)
+    if type(reply_id := attributes.get("gen_ai.response.id")) is str:
+        step.reply_id = reply_id
     # An agent lists its turns, where a model lists alternatives.
     chosen = -1 if step.role == "agent" else 0
     reason = attributes.get("gen_ai.response.finish_reasons")

@@ -5,6 +5,7 @@ import re
 from eb_daemon.agent_runs.formats.base import Fields, call, text
 from eb_daemon.agent_runs.formats.endings import ending_of
 from eb_daemon.agent_runs.formats.spans.base import Step
+from eb_daemon.agent_runs.formats.usage import sum_of
 from eb_daemon.agent_runs.jsontext import quoted
 from eb_daemon.agent_runs.record import AgentRun, ToolCall, read_cost
 
@@ -49,6 +50,9 @@ def _model_step(attributes: Fields) -> Step:
     step = Step("model", ending=ending_of(attributes.get("llm.finish_reason")))
     run, said = AgentRun(None), {}
     step.cost_usd = read_cost(attributes, "llm.cost.total", run)
+    step.tokens = sum_of(attributes, "llm.token_count.total") or sum_of(
+        attributes, "llm.token_count.prompt", "llm.token_count.completion"
+    )
     fields = {
         k.removeprefix(_MESSAGES): v for k, v in attributes.items() if k.startswith(_MESSAGES)
     }

@@ -41,8 +41,7 @@ class Otlp(TranscriptFormat):
                 failed = "error.type" in attributes or bool(
                     span.status and span.status.get("code") in _ERROR
                 )
-                start, end = span.start_time_unix_nano or 0, span.end_time_unix_nano or 0
-                trace.add(step, start, end, is_root, failed)
+                trace.add(step, span, failed)
                 touched[name] = trace
         return [LogEntry(trace.run(), line, trace.key) for trace in touched.values()]
 
