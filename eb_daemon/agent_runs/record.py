@@ -56,6 +56,8 @@ class AgentRun(msgspec.Struct, gc=False, omit_defaults=True):
     """The running total that a turn's `cost_usd` was worked out from, where they differ."""
     tokens: Annotated[int, Meta(ge=0, le=MAX_AMOUNT)] | None = None
     """All that its models read and wrote, from a cache or not."""
+    session_tokens: Any = None
+    """As `session_cost_usd`, for `tokens`."""
     seconds: Annotated[float, Meta(ge=0, le=MAX_AMOUNT)] | None = None
     """How long it took, where the source says so. `duration_of` also goes by the times."""
     timed: bool = True

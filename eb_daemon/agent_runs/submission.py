@@ -123,10 +123,11 @@ def is_repeat(line: bytes, stored: bytes) -> bool:
 
 
 def _content(fields: dict[str, Any]) -> str:
-    """A turn's own cost depends on which turns came with it, so its session's total stands in."""
+    """A turn's own figures depend on the turns that came with it, so its session's stand in."""
     content = {**fields, "submitted_at": None}
-    if "session_cost_usd" in content:
-        content["cost_usd"] = content.pop("session_cost_usd")
+    for figure in ("cost_usd", "tokens"):
+        if f"session_{figure}" in content:
+            content[figure] = content.pop(f"session_{figure}")
     return json.dumps(content, sort_keys=True)
 
 

@@ -55,7 +55,7 @@ class ExecutionContext:
             output_dir or scratch / check.id[:100],
             scratch,
             project.config.daemon.timeout_seconds or self.default_timeout,
-            self.traced,
+            self.traced or kind_of(check).traits.pays_once,  # A kept answer needs its inputs.
             tracer_notes=last.tracer_notes if last else (),
             known_servers=last.side_effects.servers if last else (),
             is_watched=self.is_watched,

@@ -357,3 +357,15 @@ def test_a_verdict_follows_a_referenced_schema(project):
     assert daemon.verdict("shape")["status"] == "failed"
     project.write("eval_checks/limit.json", '{"maximum": 9}')
     assert daemon.verdict("shape")["status"] == "passed"
+
+
+@pytest.mark.parametrize("name", ["claude code", "codex"])
+def test_a_turn_with_a_running_total_of_tokens_is_known_again_on_its_own(daemon, name):
+    def turn(tokens):
+        *events, end = TRANSCRIPTS[name]
+        usage = {"input_tokens": tokens, "output_tokens": 1}
+        figures = {"usage": usage} if name == "codex" else {"modelUsage": {"m": usage}}
+        return jsonl(*events, end | figures)
+
+    runs = [daemon.call("submit", text=text)["runs"] for text in (turn(5) + turn(20), turn(20))]
+    assert [each["stored"] for each in runs[0] + runs[1]] == ["new", "new", "already"]

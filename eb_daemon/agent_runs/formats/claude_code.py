@@ -92,6 +92,8 @@ class ClaudeCode(TranscriptFormat):
             if 0 < before < spent or (before == spent and result.get("num_turns") == 0):
                 run.cost_usd, run.session_cost_usd = round(spent - before, 12), spent
         run.tokens = self._turns_tokens(session, result)
+        if run.tokens is not None and run.tokens != self._tokens[session]:
+            run.session_tokens = self._tokens[session]
         run.seconds = duration(result, "duration_ms")
         return LogEntry(run, line, started.key if started else 0, is_turn=True)
 

@@ -44,6 +44,8 @@ class CodexStream(TranscriptFormat):
             turn = self._take_turn(line)
             turn.run.status = "success" if kind == "turn.completed" else "error"
             turn.run.tokens = self._turns_tokens(turn.run, value)
+            if turn.run.tokens != (so_far := self._tokens[turn.run.id]):
+                turn.run.session_tokens = so_far
             return [turn]
         self._note(mapping(value, "item"), line)
         return ()

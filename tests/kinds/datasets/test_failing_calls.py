@@ -33,7 +33,7 @@ def test_a_crash_is_the_error_of_its_row_and_the_others_go_on(project, server):
     lay_out(project, server, app=app, concurrency=1)
     daemon = project.start()
     daemon.call("run", stale=True)
-    assert reasons(daemon) == {"b": ("error", "Python exited with 7 during this call")}
+    assert reasons(daemon) == {"b": ("error", "Python exited with status 7 during this call")}
 
 
 def test_the_brake_stops_a_dataset_whose_calls_keep_failing(project, server):
@@ -54,7 +54,7 @@ def test_the_brake_stops_a_dataset_whose_calls_keep_failing(project, server):
         ("nowhere:answer", "No module named 'nowhere'"),
         ("app:nothing", "has no attribute 'nothing'"),
         ("model:json", "is a module, not a function"),
-        ("builtins:set", "set"),
+        ("builtins:iter", "iterator"),
     ],
 )
 def test_a_function_that_cannot_be_used_is_named(project, server, call, said):

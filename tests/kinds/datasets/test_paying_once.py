@@ -70,6 +70,20 @@ def test_answers_outlast_the_state_folder_and_serve_other_checkouts(project, ser
     assert server.take() == []
 
 
+@pytest.mark.parametrize("flags", [(), ("--cached",)])
+def test_eb_run_pays_again_for_what_has_changed(project, server, either_tracer, flags):
+    lay_out(project, server)
+    for path, text, paid in (
+        ("prompt.txt", "", 3),
+        ("README.md", "Hello", 0),
+        ("prompt.txt", "x", 3),
+        ("app.py", APP.replace("+ text", "+ text + '!'"), 3),
+    ):
+        project.write(path, text)
+        eb_run(project, *flags)
+        assert len(server.take()) == paid, path
+
+
 def test_a_daemon_takes_up_what_eb_run_has_paid_for(project, server):
     lay_out(project, server)
     daemon = project.start()

@@ -68,7 +68,7 @@ def test_a_rubric_of_a_dataset_is_stale_while_that_is_and_grades_only_new_answer
     daemon = project.start()
     daemon.call("run", stale=True)
     assert reasons(daemon, "r") == {"bad": ("failed", "It is bad.")}
-    assert '{"input":"bad","output":"BAD"}' in "".join(server.take())
+    assert '{"input":"bad","tool_calls":[],"output":"BAD"}' in "".join(server.take())
     write_rows(project, ["a", "bad", "c"])
     assert daemon.verdict("r")["state"] == "stale"
     daemon.call("run", stale=True)
