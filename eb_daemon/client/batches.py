@@ -44,7 +44,7 @@ def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
 
 def batch_lines(batch: BatchSummary) -> Iterator[str]:
     if used := usage.phrase(batch):
-        yield f"Judges used {used}."
+        yield f"Paid checks used {used}."
     is_one = [batch["cases_left"].get(name, 1) for name in batch["left"]] == [1]
     yield from _left_lines(batch, "was" if is_one else "were")
 

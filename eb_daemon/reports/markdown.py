@@ -54,7 +54,7 @@ def render(run: RunRecord, results: Results) -> str:
         f"The threshold is {run.pass_threshold * 100:g}%. Run `{run.run_id}`.",
     ]
     if run.spent:
-        lines += ["", f"Judges used {run.spent}."]
+        lines += ["", f"Paid checks used {run.spent}."]
     if unjudged := run.total_points - len(results):
         lines += ["", f"{unjudged} more are stale or still running: see `eb-client status`."]
     for check, outcome in results:

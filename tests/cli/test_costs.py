@@ -12,9 +12,9 @@ def test_eb_run_sums_what_it_spent_and_leaves_out_what_the_cache_saved(project, 
     project.check("a", type="harness_judge", instructions="@cost 0.25", inputs=["eval_checks/a*"])
     project.check("b", type="harness_judge", instructions="@cost 0.5", votes=3)
     done, run = project.cli("eb", "run", "--cached"), only_run(project)
-    assert "Judges used 3,000 tokens, $1.25." in done.stdout
+    assert "Paid checks used 3,000 tokens, $1.25." in done.stdout
     assert "1,000 tokens, $0.25)" in done.stderr
-    assert "Judges used 3,000 tokens, $1.25." in (run.folder / "report.md").read_text()
+    assert "Paid checks used 3,000 tokens, $1.25." in (run.folder / "report.md").read_text()
     assert (run.report["tokens"], run.report["cost_usd"]) == (3000, 1.25)
     assert run.check("b")["details"]["cost_usd"] == 1
 

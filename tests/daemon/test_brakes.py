@@ -53,7 +53,7 @@ def run(project, *arguments):
 def test_a_dry_run_says_what_would_run_why_and_what_it_took(project, agent):
     judges(project, "ab", "@cost 0.25")
     daemon = project.start()
-    assert "Judges used 2,000 tokens, $0.50." in run(project, "--stale").stderr
+    assert "Paid checks used 2,000 tokens, $0.50." in run(project, "--stale").stderr
     project.write("doc.md", "edited")
     judges(project, "c")
     done = run(project, "--stale", "--dry-run")

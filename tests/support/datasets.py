@@ -11,9 +11,11 @@ def ask(text):
     body = {{"messages": [{{"role": "user", "content": text}}]}}
     connection.request("POST", "/v1/chat/completions", json.dumps(body))
     response = connection.getresponse()
+    content = response.read()
+    connection.close()
     if response.status != 200:
         raise RuntimeError(f"status {{response.status}}")
-    return json.load(response)
+    return json.loads(content)
 """
 APP = """
 from model import ask

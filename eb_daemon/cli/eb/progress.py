@@ -79,7 +79,7 @@ class Progress:
         say()
         say(f"{paint(verdict, verdict)} {', '.join(parts)}, in {_duration(run.duration_ms)}")
         if run.spent:
-            say(f"Judges used {run.spent}.")
+            say(f"Paid checks used {run.spent}.")
         stored = (outcome.details for check, outcome in results if check.id in self.cached)
         if saved := usage.phrase(usage.total(stored)):
             say(f"The cache saved {saved}.")
