@@ -19,6 +19,7 @@ TOPICS = (
     "inputs",
     "cases",
     "suites",
+    "datasets",
     "subscribers",
     "dashboard",
     "vscode",

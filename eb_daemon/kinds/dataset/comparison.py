@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -19,9 +20,12 @@ _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0
 _NUMBER = re.compile(
     r"[-+]?(?:[0-9]{1,400}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 ).fullmatch
-_WITH_COMMA = re.compile(r"[-+]?[0-9]+,[0-9]+").fullmatch
-_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}").fullmatch
-_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]+)?").fullmatch
+_WITH_COMMA = re.compile(r"[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+),[0-9]+").fullmatch
+_EITHER = re.compile(r"[-+]?[1-9][0-9]{0,2}([,.])[0-9]{3}").fullmatch
+_GROUPED = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}([,.])[0-9]{3}(?:\1[0-9]{3})*(?!\1)(?:\.[0-9]+)?"
+).fullmatch
+_GAPS = re.compile(r"(?<=[0-9])[ '’](?=[0-9]{3}(?![0-9]))")
 
 
 class Ambiguous(Exception):
@@ -54,19 +58,25 @@ def _as_type_of(got: Any, cell: str) -> Any:
     if type(got) is bool:
         return cell if (truth := truth_of(cell)) is None else truth
     if type(got) in (int, float):
-        return _number(cell)
+        return _number(cell, got)
     with suppress(ReadError):
         return parse(cell)
     return cell
 
 
-def _number(cell: str) -> Any:
-    if _EITHER(cell):
-        raise Ambiguous(
-            f"The comma in `expected`, {quoted(cell)}, may mark decimals or thousands. "
-            "Write the number with a point, or without the comma."
-        )
-    text = cell.replace(",", "." if _WITH_COMMA(cell) else "" if _GROUPED(cell) else ",")
+def _number(cell: str, got: float) -> Any:
+    text = _GAPS.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
+    if either := _EITHER(text):
+        # A point marks decimals, unless the output says that it might not.
+        if either[1] == "," or int(text.replace(".", "")) == got:
+            raise Ambiguous(
+                f"`expected` is {quoted(cell)}, where {quoted(either[1])} may mark decimals or "
+                "thousands. Write the number like 1200 or 1.2."
+            )
+    elif grouped := _GROUPED(text):
+        text = text.replace(grouped[1], "")
+    elif _WITH_COMMA(text):
+        text = text.replace(".", "").replace(",", ".")
     if not _NUMBER(text):
         return cell
     return int(text) if text.lstrip("+-").isdigit() else float(text)

@@ -34,6 +34,8 @@ def read_fields(path: str, known: Collection[str]) -> Iterator[tuple[int, Fields
     text = _text_of(path)
     if not text.strip():
         return iter(())
+    if text.lstrip().startswith("```"):
+        raise Unreadable("This is a Markdown fence. Keep only what is inside it.")
     if path.lower().endswith(TABLES):
         return table_rows(text, known)
     values = _json_values(text) if path.lower().endswith(_JSON) else _yaml_values(text)
