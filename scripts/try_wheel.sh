@@ -21,8 +21,16 @@ expect() {
     ((status == wanted)) || { echo "$* exited $status, not $wanted" >&2; exit 1; }
 }
 
+# The example's server reads a pipe that this shell holds open, and so ends with it.
+mkfifo "$work/lifeline" "$work/listening"
+"$bin/python" servers/stand_in.py --until-input-ends <"$work/lifeline" >"$work/listening" 2>/dev/null &
+exec 3>"$work/lifeline"
+read -r <"$work/listening"
+
 expect 4 eb-client status
 expect 0 eb-daemon start
+expect 1 eb-client status --wait
+expect 0 eb-client run --stale
 expect 0 eb-client status --wait
 cp data/plans.json "$work/plans.json"
 sed 's/"monthly_price": 49/"monthly_price": 59/' "$work/plans.json" >data/plans.json

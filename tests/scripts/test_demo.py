@@ -42,11 +42,11 @@ def test_a_daemon_that_was_running_is_left_and_named(project, demo):
 def test_the_examples_test_suite_goes_red_and_green_with_its_source(project):
     shutil.copytree(REPOSITORY / "config/example", project.root, dirs_exist_ok=True)
     daemon = project.start()
-    assert daemon.status()["run_passed"]
+    assert daemon.verdict("unit_tests")["status"] == "passed"
     assert daemon.call("explain", check="unit_tests")["exact"]
     source = (project.root / "helpdesk/routing.py").read_text()
     project.write("helpdesk/routing.py", source.replace('return "support"', 'return "sales"'))
     verdict = daemon.verdict("unit_tests")
     assert (verdict["status"], "'sales' != 'support'" in verdict["reason"]) == ("failed", True)
     project.write("helpdesk/routing.py", source)
-    assert daemon.status()["run_passed"]
+    assert daemon.verdict("unit_tests")["status"] == "passed"
