@@ -6,7 +6,7 @@ READY := $(VENV)/.installed
 EXTENSION := config/editors/vscode
 NODE_READY := $(EXTENSION)/node_modules/.installed
 
-.PHONY: run test test-fast test-version lint lint-js wheels vscode format bench parity soak clean
+.PHONY: run test test-fast test-version lint lint-js wheels vscode format bench parity soak try-model clean
 
 run: $(READY) ## Watch a scratch copy of the example project, or PROJECT=path
 	@"$(BIN)/python" -m scripts.demo $(if $(PROJECT),"$(PROJECT)")
@@ -54,6 +54,9 @@ soak: $(READY) ## Run the long property test, the load test and the mutants
 	EB_SOAK=1 "$(BIN)/python" -m pytest tests/daemon/test_promise.py
 	"$(BIN)/python" -m scripts.mutate
 	"$(BIN)/python" -m scripts.soak.suites
+
+try-model: $(READY) ## Run the example's dataset and rubric against a small real model; THREADS=n
+	"$(BIN)/python" -m scripts.try_model $(if $(THREADS),--threads "$(THREADS)")
 
 clean:
 	rm -rf "$(VENV)" build dist $(EXTENSION)/node_modules $(EXTENSION)/out
