@@ -5,9 +5,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from eb_daemon.baselines.case_changes import is_worse
 from eb_daemon.baselines.cases import CasesNow, FailingCase
 from eb_daemon.baselines.findings import FindingKeys, findings_of, new_findings
 from eb_daemon.baselines.snapshot import CheckSnapshot
+from eb_daemon.kinds import kind_named
 from eb_daemon.model.outcome import Location, Outcome
 from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol.baseline_responses import Regression
@@ -38,8 +40,8 @@ class CaseFindings:
         return found
 
     def of(self, verdict: Verdict, case: FailingCase) -> FindingKeys | None:
-        """`None` for a rule's subject, whose findings are among those of its check."""
-        if case.outcome is None:
+        """`None` for a row, and for a rule's subject, whose findings are those of its check."""
+        if case.outcome is None or kind_named(verdict.type).traits.failures_differ_by == "case":
             return None
         known = self._known.setdefault(verdict.check_id, {})
         if (last := known.get(case.verdict.id)) is None or last[0] is not case.outcome:
@@ -51,7 +53,7 @@ class CaseFindings:
         self, before: CheckSnapshot | None, verdict: Verdict, now: CasesNow
     ) -> Regression | None:
         """Whatever the check's own status is. Its kind is always `new_findings`."""
-        had = before.cases if before else {}
+        had, errors = (before.cases, before.possible_errors) if before else ({}, ())
         if before and before.status == "failed" and before.failed is None:
             return None  # It failed as a whole, so only its findings can be compared.
         if had is None or now.failing is None:
@@ -64,7 +66,7 @@ class CaseFindings:
         worse: list[tuple[str, str | None, tuple[Location, ...]]] = []
         for case in cases:
             case_id = case.verdict.id
-            if case_id not in had:
+            if is_worse(case.verdict, had, errors):
                 began.append(case_id)
                 worse.append((case_id, case.verdict.reason, case.verdict.locations))
             elif (then := had[case_id]) and (keys := self.of(verdict, case)) and keys != then:

@@ -1,12 +1,14 @@
-"""What baselines read of checks' cases. Only the failing ones are kept, so passes cost nothing."""
+"""What baselines read of checks' cases. Only the failing ones are looked at."""
 
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 import anyio
 
+from eb_daemon.baselines.case_changes import fixed_and_gone
 from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.model.case_query import CaseQuery
@@ -39,6 +41,11 @@ class CasesNow:
     gone: list[str] = field(default_factory=list)
     """These two failed at the baseline. A case that is now skipped is gone."""
 
+    @property
+    def errors(self) -> frozenset[str]:
+        failing = self.failing or {}
+        return frozenset(i for i, case in failing.items() if case.verdict.status == "error")
+
 
 def cases_of_tasks(check: CheckState, before: Iterable[str]) -> CasesNow:
     """For a check whose cases the engine has. `before` failed at the baseline."""
@@ -49,13 +56,16 @@ def cases_of_tasks(check: CheckState, before: Iterable[str]) -> CasesNow:
                 unavailable.add(case_id)
             else:
                 failing[case_id] = FailingCase(verdicts[case_id], task.record.outcome)
-    now = CasesNow(failing, len(failing), unavailable)
-    for case_id in before:
-        if (verdict := verdicts.get(case_id)) is None:
-            now.gone += [case_id] if _is_collected(check) else []
-        elif verdict.state == "current" and verdict.status in ("passed", "skipped"):
-            (now.fixed if verdict.status == "passed" else now.gone).append(case_id)
-    return now
+    fixed, gone = fixed_and_gone(before, verdicts, has_all=_is_collected(check))
+    return CasesNow(failing, len(failing), unavailable, fixed, gone)
+
+
+def _unanswered_rows(dataset: CheckState | None) -> dict[str, FailingCase]:
+    """To a rule that judges its answers, these are errors, though it has no subject for them."""
+    if dataset is None:
+        return {}
+    failing = map(dataset.tally.verdicts.__getitem__, dataset.tally.failing())
+    return _failing(takewhile(lambda row: row.status == "error", failing))
 
 
 class StoredCases:
@@ -70,6 +80,16 @@ class StoredCases:
         self, check: CheckState, outcome: Outcome, before: Collection[str] | None
     ) -> CasesNow:
         """`before` is `None` unless it is being compared."""
+        errors = _unanswered_rows(self._engine.checks.get(check.check.definition.answers_of or ""))
+        now = await self._read(check, outcome, before)
+        if errors and now.failing is not None:
+            now.failing, now.failed = {**errors, **now.failing}, now.failed + len(errors)
+            now.gone = [case_id for case_id in now.gone if case_id not in errors]
+        return now
+
+    async def _read(
+        self, check: CheckState, outcome: Outcome, before: Collection[str] | None
+    ) -> CasesNow:
         assert outcome.counts is not None
         failed = outcome.counts.failed + outcome.counts.error
         now = CasesNow(_failing(outcome.cases), failed)

@@ -82,8 +82,12 @@ def _regression(
 ) -> Regression | None:
     if before is None:
         return Regression(verdict.check_id, "new_check", verdict.reason, verdict.locations)
-    if now.findings is None and before.failing and before.findings is None:
-        return None  # Its cases say what is new.
+    if now.findings is None and before.failing and (before.findings is None or before.cases):
+        # Its cases say what is new, unless it is an error by itself, as for an untrusted grader.
+        is_worse = (before.status, now.status) == ("failed", "error")
+        return (
+            Regression(verdict.check_id, "new_findings", verdict.reason, ()) if is_worse else None
+        )
     if before.findings is None or now.findings is None:
         return Regression(verdict.check_id, "began_to_fail", verdict.reason, verdict.locations)
     new = new_findings(before.findings, now.findings, verdict, outcome, root)

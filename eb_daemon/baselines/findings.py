@@ -14,6 +14,7 @@ import msgspec
 from eb_daemon.agent_runs.evaluation.verdicts import MAX_FAILURES
 from eb_daemon.baselines.printed import PrintedLine, printed_lines
 from eb_daemon.baselines.stable_text import key_of, stable
+from eb_daemon.kinds import kind_named
 from eb_daemon.kinds.tool_output import MAX_LOCATIONS
 from eb_daemon.kinds.tool_output.lines import shortened
 from eb_daemon.model.outcome import Location, Outcome
@@ -38,7 +39,7 @@ class FindingKeys(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def findings_of(verdict: Verdict, outcome: Outcome | None, root: str) -> FindingKeys:
-    if verdict.type == "harness_judge" and verdict.status == "failed":
+    if _differs_by_file(verdict) and verdict.status == "failed":
         # A judge words the same complaint anew in each run, so only the files count.
         paths = (key_of(location.path, "", root) for location in verdict.locations)
         return FindingKeys(tuple((path, None) for path in paths))
@@ -56,7 +57,7 @@ def new_findings(
     before: FindingKeys, now: FindingKeys, verdict: Verdict, outcome: Outcome | None, root: str
 ) -> tuple[str | None, tuple[Location, ...]] | None:
     """The verdict's reason and locations as far as they are new, or `None` if nothing is."""
-    new = _unmatched(before, now, counted=verdict.type != "harness_judge")
+    new = _unmatched(before, now, counted=not _differs_by_file(verdict))
     grew = _has_grown(before, now, is_count="failed" in verdict.details)
     if before.total is not None and (now.total or 0) <= before.total:
         # Fixing one finding lets an old one slide into view, at the end of the list.
@@ -86,6 +87,10 @@ def new_findings(
 
 def problem_key(problem: Problem, root: str) -> str:
     return key_of(problem.path or "", problem.message, root)
+
+
+def _differs_by_file(verdict: Verdict) -> bool:
+    return kind_named(verdict.type).traits.failures_differ_by == "file"
 
 
 def _lines(verdict: Verdict, outcome: Outcome | None, root: str) -> Sequence[PrintedLine] | None:

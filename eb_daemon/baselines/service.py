@@ -17,6 +17,7 @@ from eb_daemon.baselines.compare import compare
 from eb_daemon.baselines.definitions import DefinitionDigests, config_digest, inputs_of
 from eb_daemon.baselines.findings import problem_key
 from eb_daemon.baselines.joining import ChangeFinder, DiskEvidence, list_top_folders
+from eb_daemon.baselines.outputs import add_changes, kept_outputs, rows_of
 from eb_daemon.baselines.snapshot import Baseline, CheckSnapshot, snapshot_of
 from eb_daemon.baselines.store import BaselineStore
 from eb_daemon.engine.loop import Engine
@@ -27,6 +28,7 @@ from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import CaseVerdict, Outcome, timestamp
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.record import Input, Record
+from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol import operations
 from eb_daemon.protocol.baseline_responses import BaselineComparison, Regression, TakenBaseline
@@ -47,7 +49,7 @@ class BaselineService:
         self._evidence: dict[str, DiskEvidence] = {}
         """For the baselines that checks may still join."""
         self._stored, self._findings = StoredCases(engine), CaseFindings(self._root)
-        self._arrivals = CaseArrivals()
+        self._arrivals = CaseArrivals(lambda: engine.checks)
         engine.publisher.case_listeners.append(self._note_cases)
         self._lock = anyio.Lock()
         self.handlers = [
@@ -98,9 +100,13 @@ class BaselineService:
             joining_cases = {i: unsettled_cases(check) for i, check in with_tasks.items()}
             collecting = {i for i, check in with_tasks.items() if check.root.state != "current"}
             cases = self._task_cases(status.checks)
-            listings = {} if status.settled else await run_sync(list_top_folders, ignore)
+            rows = rows_of(cases, self._engine.checks)
+            listings = await run_sync(list_top_folders, ignore) if joining else {}
             cases |= await self._stored_cases(status.checks)
             checks, config = await self._snapshots(status.checks, cases, names_cases=True)
+            for check_id, (_, own) in rows.items():
+                outputs = await run_sync(kept_outputs, own.values(), len(own))
+                checks[check_id] = replace(checks[check_id], outputs=outputs)
             errors = (problem for problem in status.problems if problem.severity == "error")
             baseline = Baseline(
                 name=request.name,
@@ -145,6 +151,7 @@ class BaselineService:
         all_checks = set(self._engine.checks)
         outcomes = {verdict.check_id: self._outcome_behind(verdict) for verdict in status.checks}
         cases = self._task_cases(status.checks, baseline)
+        rows = rows_of(outcomes, self._engine.checks)
         cases |= await self._stored_cases(status.checks, baseline)
         snapshots, config = await self._snapshots(status.checks, cases, names_cases=False)
 
@@ -159,7 +166,7 @@ class BaselineService:
             if baseline is self._store.get(baseline.name):
                 await self._join(baseline)
             worse = await run_sync(regressions) if cases else {}
-        return compare(
+        found = compare(
             baseline,
             status,
             snapshots,
@@ -171,6 +178,11 @@ class BaselineService:
             config=config,
             root=self._root,
         )
+        if rows and (found.regressions or found.fixed_cases):
+            engine = self._engine
+            secrets = await run_sync(Secrets.of, engine.project, engine.context.environment)
+            await run_sync(add_changes, found, baseline, cases, rows, secrets)
+        return found
 
     def _task_cases(
         self, verdicts: Iterable[Verdict], since: Baseline | None = None
@@ -215,15 +227,17 @@ class BaselineService:
         settings = {i: each.root.spec.key.settings for i, each in states.items()}
         commands = {i: (c.root.spec.each or c.root.spec).command for i, c in states.items()}
         collecting = {i for i, each in states.items() if each.root.spec.collects}
+        of_rows = {i for i, each in states.items() if each.check.definition.answers_of}
         self._findings.keep_only(checks)
 
         def snapshot(
             verdict: Verdict, outcome: Outcome | None, definition: str, helpers: dict[str, str]
         ) -> CheckSnapshot:
             own = cases.get(verdict.check_id)
-            by_cases = bool(
-                own and verdict.check_id in collecting and (own.failed or own.unavailable)
-            )
+            if verdict.check_id in collecting:
+                by_cases = bool(own and (own.failed or own.unavailable))
+            else:  # A rule's messages quote the answers, which differ from call to call.
+                by_cases = bool(verdict.check_id in of_rows and own and own.failing)
             taken = snapshot_of(
                 verdict,
                 outcome,
@@ -237,7 +251,9 @@ class BaselineService:
                 return taken
             failing = self._findings.of_all(verdict, own) if names_cases else {}
             status = None if own.unavailable else taken.status
-            return replace(taken, status=status, cases=failing, failed=own.failed)
+            return replace(
+                taken, status=status, cases=failing, failed=own.failed, errors=own.errors
+            )
 
         def take() -> tuple[dict[str, CheckSnapshot], str]:
             digests = self._digests.of_checks(project)
@@ -300,6 +316,12 @@ class BaselineService:
         checks, project = self._engine.checks, self._engine.project
         sums = {i for i in records if i in checks and checks[i].cases}
         verdicts = {case.check_id: self._engine.publisher.verdict(case.check_id) for case in late}
+        sources = {
+            i: source
+            for i in (*verdicts, *records)
+            if i in checks and (source := checks.get(checks[i].check.definition.answers_of or ""))
+        }
+        answers = {i: list(sources[i].records) for i in sources.keys() & records.keys() - sums}
         baseline.joining.difference_update(records)
         for check_id in records:
             baseline.joining_cases.pop(check_id, None)
@@ -311,21 +333,24 @@ class BaselineService:
 
         def joined() -> dict[str, CheckSnapshot]:
             digests = self._digests.of_checks(project) if config == baseline.config else {}
+            unedited = {i for i, c in baseline.checks.items() if digests.get(i) == c.definition}
             same = {
-                check_id: before
-                for check_id in (*verdicts, *records)
-                if digests.get(check_id) == (before := baseline.checks[check_id]).definition
+                i: baseline.checks[i]
+                for i in (*verdicts, *records)
+                if i in unedited and (i not in sources or sources[i].check.id in unedited)
             }
             for check_id, verdict in verdicts.items():
                 if verdict and check_id in same:
-                    own = (c for c in late if c.check_id == check_id and c.is_unchanged(finder))
+                    own = [c for c in late if c.check_id == check_id and c.is_unchanged(finder)]
                     same[check_id] = with_cases(same[check_id], own, verdict, self._findings)
             for check_id in records.keys() & same.keys():
                 record, now = records[check_id], snapshots[check_id]
                 if check_id in sums:
                     same[check_id] = with_sum(same[check_id], now)
-                elif record and now.status is not None and finder.are_unchanged(record.inputs):
-                    same[check_id] = now
+                elif record and now.status is not None:
+                    behind = (record, *answers.get(check_id, ()))
+                    if all(finder.are_unchanged(each.inputs) for each in behind):
+                        same[check_id] = now
             return same
 
         baseline.checks.update(await run_sync(joined))

@@ -1,6 +1,6 @@
 """A baseline, and the snapshot of each check that it is made of."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 
@@ -29,6 +29,16 @@ class CheckSnapshot(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=Tru
     """The failing ones, by their last outcomes. `None` if they are too many to name."""
     failed: int | None = None
     """How many they are, for a check that is made of cases."""
+    errors: frozenset[str] | None = None
+    """Those of `cases` that are errors. An earlier release did not say."""
+    outputs: dict[str, str] = {}
+    """The start of each row's or subject's, whether it fails or not."""
+
+    @property
+    def possible_errors(self) -> Collection[str]:
+        if self.errors is not None:
+            return self.errors
+        return () if self.status in ("passed", "failed") else self.cases or ()
 
     @property
     def failing(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from eb_daemon.client import plain, wording
+from eb_daemon.client.case_changes import change_lines, heading
 from eb_daemon.client.overall import overall_since
 from eb_daemon.text import printable
 
@@ -37,12 +38,17 @@ def comparison_lines(status: Status, paint: Paint, everything: bool = False) -> 
     others = (problem for problem in status["problems"] if problem not in since["new_problems"])
     yield from (plain.problem_line(problem, paint) for problem in others)
     yield from (paint("warning", line) for line in notice_lines(since, limit))
+    better = since.get("better_cases", {})  # An older daemon has none.
+    for name, changes in better.items():
+        yield heading(name, "passed", "has fixed cases", paint)
+        yield from change_lines("better", changes, len(since["fixed_cases"][name]), paint, limit)
+    fixed = {name: ids for name, ids in since["fixed_cases"].items() if name not in better}
     states = ((verdict["check_id"], verdict["state"]) for verdict in status["checks"])
     for label, names in (
         ("Pending", [name for name, state in states if state in ("queued", "running")]),
         ("Failing as before", since["still_failing"]),
         ("Fixed", since["fixed"]),
-        *((f"Fixed in {name}", cases) for name, cases in since["fixed_cases"].items()),
+        *((f"Fixed in {name}", cases) for name, cases in fixed.items()),
         *((f"Failed, and no longer judged in {n}", ids) for n, ids in since["gone_cases"].items()),
     ):
         if names:
@@ -67,6 +73,13 @@ def regression_lines(status: Status, paint: Paint, limit: int | None) -> Iterato
         # Its cases got worse even if the check passes, or waits for others of them.
         verdict["state"], verdict["cases"] = "current", None
         verdict["status"] = "error" if verdict["status"] == "error" else "failed"
+        if changes := since.get("worse_cases", {}).get(regression["check_id"]):
+            # They have the reasons and the places, except for an error that is none of theirs.
+            standing, why = wording.standing(verdict), wording.reason(verdicts[verdict["check_id"]])
+            head = heading(verdict["check_id"], standing, label, paint)
+            yield head if changes[0]["status"] == standing else f"{head}: {why}"
+            yield from change_lines("worse", changes, len(regression["cases"]), paint, limit)
+            continue
         head, *places = plain.verdict_lines(verdict, paint, limit, label=label)
         yield head
         if cases := regression["cases"]:

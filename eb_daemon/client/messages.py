@@ -110,6 +110,15 @@ class Regression(TypedDict):
     cases: list[str]
 
 
+class CaseChange(TypedDict):
+    id: str
+    status: Literal["error", "failed", "passed", "skipped"]
+    reason: str | None
+    location: Location | None
+    old_output: str | None
+    new_output: str | None
+
+
 class CheckEdit(TypedDict):
     check_id: str
     kind: Literal["changed", "deleted", "deselected", "now_passes", "reconfigured"]
@@ -125,6 +134,8 @@ class BaselineComparison(TypedDict):
     fixed: list[str]
     fixed_cases: dict[str, list[str]]
     gone_cases: dict[str, list[str]]
+    worse_cases: dict[str, list[CaseChange]]
+    better_cases: dict[str, list[CaseChange]]
     went_stale: list[str]
     edits: list[CheckEdit]
     config_changed: bool
@@ -174,6 +185,7 @@ class CaseVerdict(TypedDict):
     reason: str | None
     locations: list[Location]
     duration_ms: int | None
+    output: NotRequired[str]
 
 
 class Plan(TypedDict):

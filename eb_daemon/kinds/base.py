@@ -50,6 +50,8 @@ class Traits:
     """A request for the check, or a plain `eb run`, runs only the cases that lack a result."""
     retries_failures: bool = True
     """Whether `run --failed` takes a case that failed, or only one that was an error."""
+    failures_differ_by: Literal["message", "file", "case"] = "message"
+    """What makes a failure another one. A model words the same one anew in each run."""
 
 
 class PassMark(NamedTuple):

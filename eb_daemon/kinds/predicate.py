@@ -48,7 +48,7 @@ def _predicate_of(check: Check) -> Predicate:
 
 class PredicateKind(SubjectsKind):
     definition = Predicate
-    traits = Traits("scripts", may_write=True, cases_per_run=MAX_CASES)
+    traits = Traits("scripts", may_write=True, cases_per_run=MAX_CASES, failures_differ_by="case")
     view = "record"
 
     def key_material(self, check: Check) -> object:

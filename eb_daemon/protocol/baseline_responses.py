@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from eb_daemon.model.case import CaseStatus
 from eb_daemon.model.outcome import Location
 from eb_daemon.model.problem import Problem
 
@@ -34,7 +35,18 @@ class Regression(msgspec.Struct, frozen=True):
     reason: str | None
     locations: tuple[Location, ...]
     cases: tuple[str, ...] = ()
-    """Those that began to fail."""
+    """Those that began to fail, or became errors."""
+
+
+class CaseChange(msgspec.Struct, frozen=True, kw_only=True):
+    """A case that got better or worse, as it is now, and the start of its outputs."""
+
+    id: str
+    status: CaseStatus
+    reason: str | None
+    location: Location | None
+    old_output: str | None
+    new_output: str | None
 
 
 class CheckEdit(msgspec.Struct, frozen=True):
@@ -56,6 +68,9 @@ class BaselineComparison(msgspec.Struct, kw_only=True):
     fixed_cases: dict[str, list[str]] = {}
     gone_cases: dict[str, list[str]] = {}
     """By check: the cases that were failing, and now pass; or are now missing or skipped."""
+    worse_cases: dict[str, list[CaseChange]] = {}
+    better_cases: dict[str, list[CaseChange]] = {}
+    """By check that has outputs: the first of its regression's `cases`, and of `fixed_cases`."""
     went_stale: list[str] = []
     edits: list[CheckEdit] = []
     config_changed: bool = False

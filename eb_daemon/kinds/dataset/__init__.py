@@ -72,6 +72,7 @@ class DatasetKind(Kind):
         may_write=True,
         cases_per_run=MAX_CASES,
         pays_once=True,
+        failures_differ_by="case",
     )
 
     def collecting(self, check: Check) -> Traits:

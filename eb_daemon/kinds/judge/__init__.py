@@ -25,7 +25,9 @@ from eb_daemon.paths import CONFIG
 
 class JudgeKind(ForEachKind):
     definition = Judge
-    traits = Traits("judges", metered=True, cancellable=False, uses_tools=False)
+    traits = Traits(
+        "judges", metered=True, cancellable=False, uses_tools=False, failures_differ_by="file"
+    )
 
     def key_material(self, check: Check) -> object:
         # A verdict was paid for. Comments, tags and the file's place must not cost another.

@@ -62,6 +62,7 @@ class RubricKind(SubjectsKind):
         uses_tools=False,
         pays_once=True,
         retries_failures=False,
+        failures_differ_by="case",
     )
     view = "graded"
 
