@@ -53,6 +53,8 @@ class CheckRecord(msgspec.Struct, kw_only=True):
     case_counts: CaseCounts | UnsetType = UNSET
     cases: list[CaseVerdict] | UnsetType = UNSET
     """These three are our own."""
+    failing_ids: list[str] | UnsetType = UNSET
+    """So is this: all the cases that do not pass, where `cases` has only some of them."""
 
 
 class RunRecord(msgspec.Struct, kw_only=True):

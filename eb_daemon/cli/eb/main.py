@@ -76,7 +76,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     _add_project_flags(validate)
     validate.add_argument("--harness-agent", metavar="NAME", help="the agent that judges would use")
     run = command("run", "Run the checks and write a report.")
-    run.epilog = _EXIT_STATUSES
+    run.epilog = f"{_EXIT_STATUSES} With --since, only what got worse has failed."
     _add_project_flags(run)
     _add_run_flags(run)
     cache = command("cache", "Show or drop stored results.")
@@ -89,7 +89,7 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
         add.error('give an id and then the command in quotes, as in: eb add lint "ruff check ."')
     if strangers:
         commands.choices[options.command].error(f"unrecognized arguments: {' '.join(strangers)}")
-    for name in ("cwd", "check_dir"):  # As an unset variable leaves them.
+    for name in ("cwd", "check_dir", "since"):  # As an unset variable leaves them.
         if vars(options).get(name) == "":
             commands.choices[options.command].error(f"--{name.replace('_', '-')} must not be empty")
     if options.command == "run":
@@ -171,6 +171,9 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     add("--harness-model", metavar="NAME", help="its model")
     add("--harness-reasoning-effort", metavar="LEVEL", help="its reasoning effort")
     add("--harness-timeout-seconds", type=_positive, metavar="N", help="each judge's time limit")
+
+    add = parser.add_argument_group("what counts").add_argument
+    add("--since", metavar="REPORT", help="fail only for what got worse since this report.json")
 
     add = parser.add_argument_group("what is written").add_argument
     add("--output-dir", metavar="DIR", help="where each run gets a folder (from the root)")

@@ -5,7 +5,6 @@ import signal
 import time
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import Path
 
 import anyio
@@ -15,6 +14,7 @@ from eb_daemon.cli.eb.exports import Exports
 from eb_daemon.cli.eb.progress import Progress
 from eb_daemon.cli.eb.run_folder import RunFolder
 from eb_daemon.cli.eb.selection import LoadedChecks, select, shard_of
+from eb_daemon.cli.eb.unlisted import Unlisted, find_unlisted
 from eb_daemon.engine.once import run_once
 from eb_daemon.kinds import kind_of
 from eb_daemon.model.case import unknown_case
@@ -22,6 +22,7 @@ from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
+from eb_daemon.reports.earlier import EarlierReport, UnusableReport, read_report
 from eb_daemon.reports.ending import Ending, Standing
 from eb_daemon.reports.records import check_record, run_record
 from eb_daemon.reports.run import write_report
@@ -33,6 +34,11 @@ class _Interrupted(Exception):
 
 def run(options: Namespace) -> int:
     console = Console(options)
+    try:
+        earlier = None if options.since is None else read_report(options.since)
+    except UnusableReport as fault:
+        console.problems([Problem("error", f"--since {options.since}: {fault}")])
+        return 2
     exports = Exports(options, console)
     # Judges cost money, so a path that cannot be written is refused before any of them starts.
     if faults := exports.prepare():
@@ -42,16 +48,21 @@ def run(options: Namespace) -> int:
     standing = _admit(selection, options)
     console.problems(selection.problems)
     ending = Ending(standing, selection.project, selection.problems)
+    passed = None  # Unless a comparison decides it.
     if standing == "completed" and not selection.checks:
         console.result("PASS This shard is empty: there are more shards than checks.")
     elif standing == "completed":
         try:
-            _run_checks(selection, options, console, ending)
+            unlisted = _run_checks(selection, options, console, ending, earlier)
         except _Interrupted as interruption:
             console.note("Interrupted. The running checks were ended, and no report was written.")
             return 128 + int(interruption.args[0])
+        if earlier and ending.run:
+            from eb_daemon.cli.eb.since import show_since
+
+            passed = show_since(earlier, ending, unlisted, options, console)
     written = exports.write(ending)
-    return 0 if ending.passed and written else 1
+    return 0 if (ending.passed if passed is None else passed) and written else 1
 
 
 def _admit(selection: LoadedChecks, options: Namespace) -> Standing:
@@ -91,8 +102,12 @@ def _why_no_checks(project: Project, options: Namespace) -> str:
 
 
 def _run_checks(
-    selection: LoadedChecks, options: Namespace, console: Console, ending: Ending
-) -> None:
+    selection: LoadedChecks,
+    options: Namespace,
+    console: Console,
+    ending: Ending,
+    earlier: EarlierReport | None,
+) -> dict[str, Unlisted]:
     project, checks = selection.project, selection.checks
     progress = Progress(console, checks)
     try:
@@ -101,17 +116,15 @@ def _run_checks(
         ending.standing = "config_error"
         ending.problems.append(os_problem(error))
         console.problems(ending.problems[-1:])
-        return
+        return {}
+    only = {options.check_id[0]: [*dict.fromkeys(options.case)]} if options.case else {}
+    unlisted: dict[str, Unlisted] = {}
 
-    work = partial(
-        run_once,
-        project,
-        checks,
-        folder,
-        checks_dir=folder.path / "checks",
-        cached=options.cached,
-        only={options.check_id[0]: [*dict.fromkeys(options.case)]} if options.case else {},
-    )
+    async def work() -> None:
+        files = folder.path / "checks"
+        await run_once(project, checks, folder, checks_dir=files, cached=options.cached, only=only)
+        unlisted.update(await find_unlisted(project, checks, folder, earlier))
+
     gc.freeze()  # Spares each later collection a walk through the modules and the checks.
     if number := anyio.run(_until_signalled, work):
         raise _Interrupted(number)
@@ -122,6 +135,9 @@ def _run_checks(
         check_record(check, outcome, files, folder.stems[check.id], folder.digests[check.id])
         for check, outcome in ending.results
     ]
+    for record in records:
+        if (more := unlisted.get(record.check_id)) and more.failing:
+            record.failing_ids = [case.id for case in more.failing]
     times = folder.started, time.time()
     ending.run = run_record(
         folder.path, folder.run_id, project, records, *times, cached=progress.cached
@@ -138,6 +154,7 @@ def _run_checks(
     ending.problems += late
     console.problems(late)
     progress.summarise(ending.run, ending.results, report)
+    return unlisted
 
 
 def _warnings(results: list[tuple[Check, Outcome]]) -> list[Problem]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from eb_daemon.cli.eb.progress import Progress
+from eb_daemon.model.case import Case
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.problem import Problem
@@ -36,6 +37,10 @@ class RunFolder:
         self.digests = {check.id: definition_digest(check) for check in checks}
         self.stems = stems(check.id for check in checks)
         self.outcomes: dict[str, Outcome] = {}
+        self.rows: dict[str, dict[Case, Outcome]] = {
+            source: {} for check in checks if (source := check.definition.answers_of)
+        }
+        """Of each dataset that another check judges."""
         self.problems: list[Problem] = []
         self._secrets = Secrets.of(project, os.environ)
 
@@ -46,6 +51,8 @@ class RunFolder:
 
     def finish_case(self, case: Check, outcome: Outcome, cached: bool, tally: Tally) -> None:
         assert case.case is not None
+        if case.id in self.rows:
+            self.rows[case.id][case.case] = outcome
         outcome, folder = self._masked(outcome, cached), self.path / "checks" / self.stems[case.id]
         self._progress.finish_case(case, outcome, tally)
         with suppress(OSError):  # The report has its reason, and says why nothing can be written.
