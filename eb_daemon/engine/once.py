@@ -79,7 +79,7 @@ async def run_once(
     """
     shared = {c.id for c in checks if _is_stored(c, project)}
     checks_dir.mkdir(parents=True, exist_ok=True)
-    async with _open_context(traced=cached) as context, anyio.create_task_group() as group:
+    async with open_context(traced=cached) as context, anyio.create_task_group() as group:
         cache = None
         if cached or shared:
             from eb_daemon.engine.once_cached import CachedBatch
@@ -94,7 +94,7 @@ async def run_once(
 
 async def collect_once(project: Project, check: Check) -> Sequence[Case]:
     """Under `of`, the cases are of the answers that are stored. Nothing is paid for."""
-    async with _open_context(traced=False) as context:
+    async with open_context(traced=False) as context:
         place = _Place(project, context)
         for source in (each for each in project.checks if each.id == check.definition.answers_of):
             from eb_daemon.engine.once_cached import CachedBatch
@@ -106,7 +106,7 @@ async def collect_once(project: Project, check: Check) -> Sequence[Case]:
 
 
 @asynccontextmanager
-async def _open_context(*, traced: bool) -> AsyncIterator[ExecutionContext]:
+async def open_context(*, traced: bool) -> AsyncIterator[ExecutionContext]:
     with new_scratch() as scratch:
         async with (
             open_executor() as executor,

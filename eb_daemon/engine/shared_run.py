@@ -46,8 +46,10 @@ class SharedRun:
         self._sibling = None if spec.collects else next(others, None)
         """It passes on what is known to be shared to a case that is new."""
         records = [*earlier, *filter(None, [self._sibling])]
-        declared = declared_by(spec, self._index)
-        self.inputs = ProcessInputs(self._index, str(job.scratch), declared, records, job, changes)
+        declared, is_paid = declared_by(spec, self._index), spec.traits.metered
+        self.inputs = ProcessInputs(
+            self._index, str(job.scratch), declared, records, job, changes, is_paid=is_paid
+        )
         self._outputs = self.inputs.baseline.outputs
         self._considered: set[str] = set()
         self._met: set[Scope] = set()

@@ -5,6 +5,7 @@ were then, and a save during the run outdates only the cases that it would have 
 """
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -60,6 +61,8 @@ class ProcessInputs:
         earlier: Sequence[Record],
         process: Process,
         changes: Changes,
+        *,
+        is_paid: bool = False,
     ) -> None:
         """Call before the process starts, with the records whose inputs it may pass on."""
         self._index, self._scratch, self._changes = index, os.path.dirname(scratch), changes
@@ -86,6 +89,11 @@ class ProcessInputs:
         parts = {part for record in earlier for part in InternedMap.of(record.inputs).parts}
         inputs = {_whole(i.path) if i.kind == "code" else i for part in parts for i in part}
         taken = take_baseline(index, self._owner, declared, _as_one(earlier, inputs), changes)
+        if is_paid and taken.declared.fallback:
+            # It may turn out inexact. With no listing from before, it would have to run again.
+            index.track(self._new_owner(), [Input("project", index.ignore.root)])
+            index.refresh(None, changes)
+            taken = replace(taken, moment=time.time_ns())
         self._declared = taken.declared
         self.baseline = replace(
             taken,

@@ -13,7 +13,10 @@ def _completion(request: bytes) -> bytes:
     said = '{"reason": "Fine.", "score": 1}' if b"response_format" in request else "billing"
     message = {"role": "assistant", "content": said}
     body = {
-        **{"id": "1", "object": "chat.completion", "created": 1, "model": "m"},
+        "id": "1",
+        "object": "chat.completion",
+        "created": 1,
+        "model": "m",
         "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
         "usage": {"prompt_tokens": 20, "completion_tokens": 1, "total_tokens": 21},
     }

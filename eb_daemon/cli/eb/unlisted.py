@@ -1,18 +1,14 @@
 """Asks rules for the subjects that their outcomes do not list, and that comparing runs needs."""
 
-import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from eb_daemon.agent_runs.evaluation.lazy_pool import open_rule_pool
 from eb_daemon.baselines.case_changes import FAILING
 from eb_daemon.cli.eb.run_folder import RunFolder
-from eb_daemon.engine.execution import ExecutionContext, new_scratch
-from eb_daemon.execution.executor import open_executor
+from eb_daemon.engine.once import open_context
 from eb_daemon.kinds import kind_of
 from eb_daemon.model.answers import Answers
 from eb_daemon.model.case import MAX_CASES
@@ -44,17 +40,13 @@ async def find_unlisted(
     if not wanted:
         return {}
     found = {}
-    with new_scratch() as scratch:
-        async with open_executor() as executor, open_rule_pool(executor.launcher) as pool:
-            context = ExecutionContext(
-                executor, pool, dict(os.environ), lambda: Path(scratch), False, None
-            )
-            for check, queries in wanted:
-                with suppress(RequestError):
-                    pages = [q and await context.find_cases(check, project, q) for q in queries]
-                    # A log that has changed since the run would speak of other subjects.
-                    if not (pages[0] and queries[0]) or pages[0].total == queries[0].limit:
-                        found[check.id] = Unlisted(*(page.cases if page else () for page in pages))
+    async with open_context(traced=False) as context:
+        for check, queries in wanted:
+            with suppress(RequestError):
+                pages = [q and await context.find_cases(check, project, q) for q in queries]
+                # A log that has changed since the run would speak of other subjects.
+                if not (pages[0] and queries[0]) or pages[0].total == queries[0].limit:
+                    found[check.id] = Unlisted(*(page.cases if page else () for page in pages))
     return found
 
 

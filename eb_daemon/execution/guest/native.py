@@ -15,18 +15,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 HARMLESS = {
-    *(
-        "charset_normalizer",
-        "coverage",
-        "jiter",
-        "librt",
-        "markupsafe",
-        "msgspec",
-        "mypy",
-        "numpy",
-        "orjson",
-    ),
-    *("pandas", "pydantic_core", "regex", "rpds", "simplejson", "tomli", "ujson", "yaml"),
+    *("charset_normalizer", "coverage", "jiter", "librt", "markupsafe", "msgspec", "mypy", "numpy"),
+    *("orjson", "pandas", "pydantic_core", "regex", "rpds", "simplejson", "tomli", "ujson", "yaml"),
+    # The SDKs of models load these.
+    *("aiohttp", "backports.zstd", "frozenlist", "multidict", "propcache", "tiktoken"),
+    *("websockets", "yarl", "zstandard"),
 }
 """Packages whose extension modules leave the opening of files to Python.
 
@@ -51,7 +44,8 @@ class NativeCode:
         if extension is not None and not is_standard(extension):
             self._journal.read("stat", self._journal.absolute(extension))
             package = module.partition(".")[0]
-            if package not in HARMLESS and not self._is_from_mypyc(module, extension):
+            is_harmless = package in HARMLESS or module.rpartition(".")[0] in HARMLESS
+            if not is_harmless and not self._is_from_mypyc(module, extension):
                 self._journal.blind(f"it loaded the extension module {module}", package)
 
     def _is_from_mypyc(self, module: str, extension: str) -> bool:

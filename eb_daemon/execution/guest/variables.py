@@ -34,7 +34,8 @@ def install(journal: Journal) -> None:
             return super().__iter__()
 
         def __len__(self) -> int:
-            journal.variable("*")
+            if not _is_asked_for_proxies():  # `list` asks this before it iterates.
+                journal.variable("*")
             return super().__len__()
 
     variables = Variables(vars(os.environ)["_data"])

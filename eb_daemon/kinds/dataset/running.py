@@ -25,6 +25,11 @@ from eb_daemon.model.trace import Access, Trace
 from eb_daemon.project.source import Unreadable
 
 _HOLDS_A_KEY = "The answer holds a key or a password from the environment, so it is not kept."
+_INEXACT = (
+    "Not all that '{0}' reads can be seen, so almost any edit, even a new row, outdates all its "
+    "answers. `eb-client explain {0}` says why. List under `inputs` the files that native code or "
+    "a program reads for it, or write `inputs: []`."
+)
 _CHANGED = "The row changed in its file before it was called."
 
 
@@ -66,6 +71,8 @@ async def call_rows(job: Job, report: Report) -> None:
 
     def finish(case: Case, results: Sequence[Result], trace: Trace) -> None:
         outcome = _outcome(dataset, case, results, keys)
+        if trace.remedy:
+            outcome = replace(outcome, warnings=(_INEXACT.format(job.check.id),))
         _, *twins = by_key.pop(_key_of(case))
         traces = [replace(trace, writes=set(trace.writes)) for _ in twins]
         report(case, outcome, trace)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -13,12 +14,16 @@ pytestmark = needs_strace
 
 # Each is handed a path, or an open file, wherever it takes one.
 WORKLOADS = {
+    "aiohttp": "import aiohttp.web; m.FormData({'file': open('a.json', 'rb')})(); m.web.Response()",
+    "backports.zstd": "m.open('a.zst', 'wb').write(m.compress(open('a.json', 'rb').read()))",
     "charset_normalizer": "m.from_path('rows.csv').best()",
     "coverage": "c = m.Coverage(data_file=None); c.start(); import json; json.dumps(1); c.stop()",
+    "frozenlist": "m.FrozenList(['a.json']).freeze()",
     "jiter": "m.from_json(open('a.json', 'rb').read())",
     "librt": "import librt.internal, librt.base64",
     "markupsafe": "m.escape('<a.json>')",
     "msgspec": "m.json.decode(open('a.json', 'rb').read())",
+    "multidict": "m.CIMultiDict(a='a.json')",
     "mypy": "import mypy.api; assert mypy.api.run(['--no-native-parser', 'typed.py'])[2] == 0",
     "numpy": """
         m.loadtxt('rows.csv', delimiter=','); m.genfromtxt('rows2.csv'); m.fromfile('a.json')
@@ -30,14 +35,22 @@ WORKLOADS = {
         m.read_csv('rows.csv').to_csv('copy.csv'); m.read_csv('rows2.csv', memory_map=True)
         m.read_json('a.json'); m.read_fwf('typed.py'); m.Timestamp('2020', tz='Europe/Paris')
     """,
+    "propcache": "m.cached_property(lambda self: 'a.json')",
     "pydantic_core": "import pydantic; pydantic.TypeAdapter(pydantic.FilePath).validate_json("
     "'\"a.json\"')",
     "regex": "m.search('a', 'a.json')",
     "rpds": "m.HashTrieMap(a='a.json')",
     "simplejson": "m.load(open('a.json'))",
+    "tiktoken": """
+        ranks = {bytes([byte]): byte for byte in range(256)}
+        m.Encoding('a.json', pat_str='.', mergeable_ranks=ranks, special_tokens={}).encode('a.json')
+    """,
     "tomli": "m.load(open('typed.py', 'rb'))",
     "ujson": "m.load(open('a.json'))",
+    "websockets": "from websockets.speedups import apply_mask; apply_mask(b'a.json', b'1234')",
     "yaml": "m.load(open('a.json'), m.CSafeLoader)",
+    "yarl": "m.URL('file:a.json').with_query(a='a.json').human_repr()",
+    "zstandard": "m.open('a.zst', 'wb').write(m.compress(open('a.json', 'rb').read()))",
 }
 
 
@@ -65,6 +78,8 @@ def test_each_harmless_package_has_a_workload():
 
 @pytest.mark.parametrize("package", WORKLOADS)
 def test_a_harmless_package_opens_nothing_itself(project, package):
+    if package == "backports.zstd" and sys.version_info >= (3, 14):
+        pytest.skip("the standard library has it")
     unseen, because = unseen_by_the_hook(project, package, WORKLOADS[package])
     assert unseen == set()
     # mypy also loads whatever optional helpers are installed, such as psutil.

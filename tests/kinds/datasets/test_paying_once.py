@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.chat_server import usual
-from tests.support.checkouts import Checkouts
+from tests.support.checkouts import Checkouts, warnings
 from tests.support.daemon import eventually
 from tests.support.datasets import APP, counts, define, eb_run, lay_out, reasons, write_rows
 from tests.support.needs import require
@@ -121,7 +121,8 @@ def test_a_row_depends_on_the_functions_and_files_of_its_own_call(project, serve
 
 KEPT = {
     "lru_cache": "import functools\n@functools.cache\ndef prompt():\n    return read()",
-    "global": "P = None\ndef prompt():\n    global P\n    P = read() if P is None else P\n    return P",
+    "global": "P = None\ndef prompt():\n    global P\n"
+    "    P = read() if P is None else P\n    return P",
     "dict": "D = {}\ndef prompt():\n    if not D:\n        D[1] = read()\n    return D[1]",
     "attribute": "class C: pass\nc = C()\ndef prompt():\n"
     "    if not hasattr(c, 'p'):\n        c.p = read()\n    return c.p",
@@ -173,6 +174,73 @@ def test_a_variable_counts_by_its_value_and_a_key_by_being_set(project, server):
         project.env |= {"PREFIX": prefix, "SERVICE_API_KEY": key}
         eb_run(project)
         assert len(server.take()) == paid
+
+
+CLIENTS = {
+    "urllib": """
+        import json, urllib.request
+
+        def answer(text):
+            body = json.dumps({"messages": [{"content": text}]}).encode()
+            with urllib.request.urlopen("URL/chat/completions", body) as response:
+                return json.load(response)
+    """,
+    "openai": """
+        import openai
+
+        client = openai.OpenAI(base_url="URL", api_key="none")
+
+        def answer(text):
+            return client.chat.completions.create(model="m", messages=[{"content": text}])
+    """,
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_real_client_depends_on_no_other_file_or_variable(project, server, either_tracer, client):
+    lay_out(project, server, app=CLIENTS[client].replace("URL", server.url))
+    first = eb_run(project)["d"]
+    assert (first["status"], first["details"]["tokens"], len(server.take())) == ("passed", 30, 3)
+    project.env["SOME_JOB_NUMBER"] = "7"
+    project.write("README.md", "Hello")
+    write_rows(project, "abcd")
+    assert (eb_run(project)["d"]["status"], server.take()) == ("passed", ["d"])
+
+
+SIDE_EFFECTS = {
+    "native code": ("import lxml.etree", "pass"),
+    "a program": ("import subprocess", "subprocess.run(['true'])"),
+    "a log": ("", "print(text, file=open('calls.txt', 'a'))"),
+    "native code and a log": ("import lxml.etree", "print(text, file=open('calls.txt', 'a'))"),
+    "native code and files": ("import lxml.etree", "open(f'out-{text}.txt', 'w').close()"),
+}
+
+
+@pytest.mark.parametrize("effect", SIDE_EFFECTS)
+def test_a_first_run_stands_whatever_else_the_call_does(project, server, either_tracer, effect):
+    head, line = SIDE_EFFECTS[effect]
+    app = f"{head}\nfrom model import ask\ndef answer(text):\n    {line}\n    return ask(text)"
+    lay_out(project, server, app=app, concurrency=1)
+    daemon = started(project, server)
+    assert counts(daemon) == ALL_PASS
+    daemon.stop()
+    assert counts(project.start()) == ALL_PASS
+
+
+def test_an_inexact_dataset_says_how_to_pay_less(project, server):
+    project.config("[daemon]\nstrace = false\n")
+    lay_out(project, server, app="import lxml.etree\n" + APP)
+    daemon = started(project, server)
+    assert ["`inputs: []`" in each for each in warnings(daemon)] == [True]
+    project.write("notes.txt", "Hello")
+    assert counts(daemon) == {"total": 3, "stale": 3}
+    define(project, inputs=[])
+    daemon.call("run", stale=True)
+    project.write("notes.txt", "Bye")
+    write_rows(project, "abcd")
+    assert (counts(daemon), warnings(daemon)) == ({"total": 4, "passed": 3, "stale": 1}, [])
+    project.write("prompt.txt", "x")
+    assert counts(daemon) == {"total": 4, "stale": 4}
 
 
 def test_rows_with_one_input_share_a_call_and_each_repeat_is_one(project, server):

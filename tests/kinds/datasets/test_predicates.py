@@ -92,4 +92,7 @@ def test_of_must_name_a_dataset(project):
     project.check("n", type="numeric_range", of="s", max=2)
     project.check("m", type="numeric_range", of="nothing", max=2)
     said = project.cli("eb", "validate").stderr
-    assert ("`s` is a deterministic check" in said, "`nothing`, and no check" in said) == (True, True)
+    assert ("`s` is a deterministic check" in said, "`nothing`, and no check" in said) == (
+        True,
+        True,
+    )
