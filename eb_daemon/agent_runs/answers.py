@@ -11,14 +11,12 @@ from eb_daemon.agent_runs.record import AgentRun, BrokenRecord, LogEntry
 from eb_daemon.model.outcome import Outcome
 
 _decode = msgspec.json.Decoder(list[AgentRun]).decode
-_UNSHOWN = "only an output, since its function returned no record, transcript or response"
 
 
 def run_from(value: Any, seconds: float) -> AgentRun:
     """Raises `ReadError` for a malformed record, and for a run that has not succeeded."""
     if (entry := _entry_for(value)) is None:
-        run = AgentRun(value)
-        run.miss_calls(_UNSHOWN)
+        run = AgentRun(value, tool_calls_recorded=False)
     else:
         run = AgentRun(*msgspec.structs.astuple(entry.run)[: len(AgentRun.__struct_fields__)])
         run.tool_calls, run.unread_fields = tuple(run.tool_calls), ()

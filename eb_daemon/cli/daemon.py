@@ -97,7 +97,9 @@ def _run(root: str, *, detached: bool) -> int:
 
             from eb_daemon.daemon.logs import configure_logs
             from eb_daemon.daemon.main import run_daemon
+            from eb_daemon.daemon.memory import return_large_buffers
 
+            return_large_buffers()
             gc.freeze()
             gc.set_threshold(10_000)  # Parsing one module makes 100,000 objects, and no garbage.
             gc.enable()

@@ -11,9 +11,12 @@ from eb_daemon.inputs.index import Changes
 from eb_daemon.kinds.base import Job
 from eb_daemon.model.record import Record
 from eb_daemon.model.side_effects import NO_SIDE_EFFECTS, SideEffects
+from eb_daemon.model.trace import Trace
 
 if TYPE_CHECKING:
     from eb_daemon.engine.shared_run import SharedRun
+
+_RELEASED = Trace()
 
 
 class Due(NamedTuple):
@@ -65,3 +68,5 @@ class Recorder:
         if run.ends_job and (shared := self._shared.pop(run.job, None)):
             shared.inputs.close()
         self._runner.release(run)
+        if run.result and run.spec.shares_process:  # Its job keeps it until the last case ends.
+            run.result = run.result[0], _RELEASED

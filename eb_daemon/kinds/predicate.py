@@ -22,7 +22,10 @@ from eb_daemon.model.trace import Trace
 if TYPE_CHECKING:
     from eb_daemon.kinds.calling.messages import Result, Target
 
-_NO_CALLS = ". The run's tool calls were not recorded, so it has no `tool_calls`."
+_HINTS = {
+    "KeyError: 'tool_calls'": "The run's tool calls were not recorded, so it has no `tool_calls`.",
+    "TypeError: string indices": "If the output is JSON as text, `extract: json` gives its value.",
+}
 
 
 class Predicate(SubjectsDefinition, frozen=True, kw_only=True, tag="predicate"):
@@ -103,8 +106,9 @@ def _outcome(result: "Result") -> Outcome:
         return Outcome(status="failed", reason="`check` returned False.")
     if result.value is not None:
         return error_outcome(f"`check` returned {cut(result.value)}, not None, True or False.")
-    if result.error == "KeyError: 'tool_calls'":
-        result = replace(result, error=result.error + _NO_CALLS)
+    for start, hint in _HINTS.items():
+        if result.error and result.error.startswith(start):
+            result = replace(result, error=f"{result.error}. {hint}")
     outcome = error_of(result)
     return replace(outcome, status="failed", error_detail=None) if result.is_assertion else outcome
 

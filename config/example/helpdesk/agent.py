@@ -37,7 +37,6 @@ def reply(ticket: str) -> dict:
 
 
 def post(url: str, body: dict, headers: dict) -> dict:
-    # urlopen looks through every variable for a proxy, so any new one would outdate the answers.
     parts = urlsplit(url)
     connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
     with closing(connect(parts.netloc, timeout=300)) as connection:

@@ -75,9 +75,9 @@ class Progress:
         parts += [f"{count} {words}" for words, count in counts.items() if count]
         if run.pass_threshold < 1:
             parts.append(f"threshold {run.pass_threshold * 100:g}%")
-        verdict = "PASS" if run.run_passed else "FAIL"
+        verdict = paint("passed", "PASS") if run.run_passed else paint("failed", "FAIL")
         say()
-        say(f"{paint(verdict, verdict)} {', '.join(parts)}, in {_duration(run.duration_ms)}")
+        say(f"{verdict} {', '.join(parts)}, in {_duration(run.duration_ms)}")
         if run.spent:
             say(f"Paid checks used {run.spent}.")
         stored = (outcome.details for check, outcome in results if check.id in self.cached)

@@ -14,6 +14,8 @@ from eb_daemon.model.case import Example
 from eb_daemon.model.errors import RequestError
 from eb_daemon.project.source import Unreadable
 
+_UNSHOWN = "only an output, since its function returned no record, transcript or response"
+
 
 class Answered(NamedTuple):
     id: str
@@ -57,6 +59,8 @@ def answered(
             names = (f"{case.id}#{'0' * zeros}{number}" for zeros in count())
             name = case.id if number == 1 else next(each for each in names if each not in rows)
             run.id, run.input = name, given and json.loads(given)
+            if not (run.tool_calls_recorded or run.not_understood):
+                run.miss_calls(_UNSHOWN)
             yield Answered(name, case.example, run)
 
 
