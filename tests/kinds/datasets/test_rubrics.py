@@ -7,7 +7,7 @@ import pytest
 from tests.support.chat_server import HANG, TOO_MANY, Reply, completion, grade, usual
 from tests.support.checkouts import Checkouts
 from tests.support.daemon import eventually
-from tests.support.datasets import counts, eb_run, grader, lay_out, reasons, write_rows
+from tests.support.datasets import APP, counts, eb_run, grader, lay_out, reasons, write_rows
 
 KEY = "sk-test-4f9c2a7e81b3d6c05a"
 
@@ -73,10 +73,10 @@ def test_a_rubric_of_a_dataset_is_stale_while_that_is_and_grades_only_new_answer
     assert daemon.verdict("r")["state"] == "stale"
     daemon.call("run", stale=True)
     assert (counts(daemon, "r")["passed"], len(server.take())) == (2, 2)
-    project.write("app.py", "def answer(text):\n    return text.upper()\n")
+    project.write("app.py", APP.replace("+ text", "+ text.strip()"))
     assert daemon.verdict("r")["state"] == "stale"
     daemon.call("run", checks=["d"])
-    assert (daemon.verdict("r")["state"], server.take()) == ("current", [])
+    assert (daemon.verdict("r")["state"], server.take()) == ("current", ["a", "bad", "c"])
     assert project.cli("eb", "cache", "forget", "r").returncode == 0
     assert counts(daemon, "r") == {"total": 3, "stale": 3}
 
