@@ -202,3 +202,13 @@ def test_a_rubric_without_a_grader_is_refused_before_anything_runs(project):
     project.config("")
     done = project.cli("eb", "run")
     assert (done.returncode, "Set `base_url` and `model`" in done.stderr) == (1, True)
+
+
+def test_a_grade_that_got_worse_shows_both_outputs(project, server):
+    project.cli("eb", "run", "--flat-output", "--output-dir", "before")
+    write_runs(project, a="fine", b="BAD still", c="good")
+    assert project.cli("eb", "run", "--since", "before").returncode == 0
+    write_runs(project, a="now BAD", b="mended", c="good")
+    done = project.cli("eb", "run", "--since", "before")
+    shown = [line.strip() for line in done.stdout.splitlines() if line.startswith(" " * 8)]
+    assert (done.returncode, shown) == (1, ["old: fine", "new: now BAD", "old: BAD", "new: mended"])
