@@ -192,6 +192,7 @@ class Plan(TypedDict):
     checks: list[Verdict]
     batch: BatchSummary
     cases: dict[str, list[CaseVerdict]]
+    then_grading: list[str]
 
 
 class CancelRequest(TypedDict):

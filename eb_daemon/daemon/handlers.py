@@ -129,7 +129,14 @@ class CheckService:
         for check in (task.check for task in planned):
             if check.case and (verdict := checks[check.id].tally.verdicts.get(check.case.id)):
                 cases[check.id].append(verdict)
-        return Plan(list(map(verdict_of, checks.values())), _summary_of(rerun.batch), dict(cases))
+        followers = [
+            each.check.id
+            for each in asked.checks(state)
+            if each.is_metered and each.check.definition.answers_of in checks
+            if rerun.stale or not rerun.failed
+        ]
+        verdicts = list(map(verdict_of, checks.values()))
+        return Plan(verdicts, _summary_of(rerun.batch), dict(cases), followers)
 
     async def cancel(self, request: CancelRequest) -> Cancelled:
         selection = await self._selection_of(request)

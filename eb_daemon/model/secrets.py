@@ -164,11 +164,6 @@ def _is_credentials_name(name: str) -> bool:
     return name.upper().endswith(("KEY", "TOKEN", "SECRET", "PASSWORD"))
 
 
-def holds_a_key(name: str, value: str) -> bool:
-    """Whether a variable only says who is calling."""
-    return name.upper().endswith("API_KEY") or _is_credential((name, value))
-
-
 def _is_credential(assignment: tuple[str, str]) -> bool:
     """Nobody has said that it is a secret, so a word such as `postgres` must not count."""
     name, value = assignment

@@ -65,6 +65,8 @@ class Plan(msgspec.Struct):
     batch: BatchSummary
     cases: dict[str, list[CaseVerdict]] = {}
     """For those that are made of cases: the ones that would run."""
+    then_grading: list[str] = []
+    """Metered checks that would go on to judge the new answers. Their cases are not known yet."""
 
 
 class CaseList(msgspec.Struct):

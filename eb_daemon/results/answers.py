@@ -14,6 +14,7 @@ from weakref import WeakKeyDictionary
 import msgspec
 from msgspec.structs import replace
 
+from eb_daemon.fs import globs
 from eb_daemon.fs.read import digest
 from eb_daemon.inputs.index import InputIndex
 from eb_daemon.inputs.kinds.paths import portable_content
@@ -27,6 +28,7 @@ from eb_daemon.results.stores.answers import AnswerStore, StoredAnswer
 _Item = tuple[InputKind, str, tuple[str, ...], tuple[str, ...], str]
 """An input's kind, path, `ignore` and `pieces`, and its portable fingerprint."""
 _NO_PATHS = ("environment", "glob")
+_FROM_THE_ROOT = "//"
 _NEW = Cause("new")
 _SETS_IN_MEMORY = 256
 
@@ -132,10 +134,14 @@ class AnswerCache:
         return portable_content(then) if is_of_a_file else None
 
     def _anywhere(self, kind: InputKind, path: str) -> str:
+        if kind == "glob" and path.startswith(top := f"{globs.escape(self._root)}/"):
+            return _FROM_THE_ROOT + path.removeprefix(top)
         is_inside = kind not in _NO_PATHS and f"{path}/".startswith(f"{self._root}/")
         return os.path.relpath(path, self._root) if is_inside else path
 
     def _here(self, kind: InputKind, path: str) -> str:
+        if kind == "glob" and path.startswith(_FROM_THE_ROOT):
+            return f"{globs.escape(self._root)}/{path.removeprefix(_FROM_THE_ROOT)}"
         return path if kind in _NO_PATHS else os.path.normpath(os.path.join(self._root, path))
 
 

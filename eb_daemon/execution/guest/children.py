@@ -11,10 +11,16 @@ import posix
 from os import O_RDONLY, close, fstat, getcwd, getpid, mkfifo, read
 from os import open as open_descriptor
 from stat import S_ISFIFO, S_ISSOCK
-from sys import _getframe
 
 from . import probe
-from .journal import GUEST_FILE, SHOWN_COMMAND, Journal, folder_of, is_standard, to_bytes, to_text
+from .journal import (
+    SHOWN_COMMAND,
+    Journal,
+    asks_about_the_machine,
+    folder_of,
+    to_bytes,
+    to_text,
+)
 from .known_programs import note_reads
 from .permission import Permission
 from .programs import Programs, Python
@@ -114,7 +120,7 @@ class _Children:
         journal, argv = self._journal, list(map(to_text, arguments))
         if program is None or not argv or any("\0" in argument for argument in argv):
             return None  # The caller is about to get the usual error.
-        if _asks_about_the_machine() or note_reads(journal, programs, program, argv):
+        if asks_about_the_machine() or note_reads(journal, programs, program, argv):
             return None
         journal.effect()
         if journal.tracer == "none":
@@ -177,15 +183,6 @@ class _Children:
             journal.blind("strace could not be given a log")
             return None
         return self._strace[0], [*self._strace, "-o", log, "--", *argv]
-
-
-def _asks_about_the_machine() -> bool:
-    """`platform` starts `uname` and `file`, and most clients of an API ask it what they run on."""
-    frame: Any = _getframe()
-    while frame is not None and frame.f_globals.get("__name__") != "platform":
-        file = frame.f_code.co_filename
-        frame = frame.f_back if file == GUEST_FILE or is_standard(file) else None
-    return frame is not None and is_standard(frame.f_code.co_filename)
 
 
 def _plain_command(argv: list[str]) -> list[str] | None:

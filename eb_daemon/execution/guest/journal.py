@@ -32,6 +32,7 @@ from os import access as can_access
 from os import open as open_descriptor
 from os import stat as real_stat
 from stat import S_ISDIR
+from sys import _getframe
 from time import time_ns
 
 TYPE_CHECKING = False
@@ -77,6 +78,15 @@ def is_standard(path: str) -> bool:
 
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
+
+
+def asks_about_the_machine() -> bool:
+    """`platform` starts `uname` and `file`, and most clients of an API ask it what they run on."""
+    frame: Any = _getframe()
+    while frame is not None and frame.f_globals.get("__name__") != "platform":
+        file = frame.f_code.co_filename
+        frame = frame.f_back if file == GUEST_FILE or is_standard(file) else None
+    return frame is not None and is_standard(frame.f_code.co_filename)
 
 
 def folder_of(path: str) -> str:
@@ -206,7 +216,7 @@ class Journal:
         self.note(call, path, found, ok, flags, other)
 
     def variable(self, name: str) -> None:
-        if self.active:
+        if self.active and not (name in ("PATH", "*") and asks_about_the_machine()):
             self.note_once("variable", name)
 
     def effect(self) -> None:

@@ -19,7 +19,7 @@ HARMLESS = {
     *("orjson", "pandas", "pydantic_core", "regex", "rpds", "simplejson", "tomli", "ujson", "yaml"),
     # The SDKs of models load these.
     *("aiohttp", "backports.zstd", "frozenlist", "multidict", "propcache", "tiktoken"),
-    *("websockets", "yarl", "zstandard"),
+    *("ormsgpack", "uuid_utils", "websockets", "xxhash", "yarl", "zstandard"),
 }
 """Packages whose extension modules leave the opening of files to Python.
 

@@ -30,6 +30,11 @@ _PLUMBING = {
     *("_io", "_thread", "logging", "socket", "ssl", "threading", "_frozen_importlib"),
 }
 """Packages whose objects change with each request, and hold no result of the project's code."""
+_KEEP_NOTHING = (
+    *("bz2", "codecs", "configparser", "genericpath", "glob", "gzip", "importlib.resources"),
+    *("lzma", "os", "pathlib", "posixpath", "shutil", "tarfile", "xml.etree", "zipfile"),
+)
+"""Standard modules that hand on what they read. Others, such as `linecache`, may keep it."""
 _identity = object.__hash__  # `id` raises an audit event.
 
 
@@ -120,9 +125,10 @@ def _is_read_by_the_project() -> bool:
     frame: FrameType | None = _getframe(2)
     while frame is not None:
         file = frame.f_code.co_filename
-        if file.startswith("<frozen importlib") or is_installed(file):
-            return False
-        if not (file == GUEST_FILE or file.startswith("<frozen ") or is_standard(file)):
-            return True
+        if file.startswith("<frozen ") or is_standard(file):
+            if not str(frame.f_globals.get("__name__")).startswith(_KEEP_NOTHING):
+                return False
+        elif file != GUEST_FILE:
+            return not is_installed(file)
         frame = frame.f_back
     return False

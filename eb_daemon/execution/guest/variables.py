@@ -23,14 +23,17 @@ def install(journal: Journal) -> None:
         def __getitem__(self, name: bytes) -> bytes:
             if to_copy[-1:] == [name]:
                 del to_copy[-1:]
-            else:
+            elif not _is_asked_for_proxies():
                 journal.variable(to_text(name))
             return super().__getitem__(name)
 
         def __iter__(self) -> Iterator[bytes]:
-            for name in _proxy_variables(self) if _is_asked_for_proxies() else ["*"]:
-                journal.variable(name)
-            to_copy[:] = reversed(self.keys())
+            if _is_asked_for_proxies():
+                for name in _proxy_variables(self):
+                    journal.variable(name)
+            else:
+                journal.variable("*")
+                to_copy[:] = reversed(self.keys())
             return super().__iter__()
 
         def __len__(self) -> int:
@@ -52,4 +55,4 @@ def _is_asked_for_proxies() -> bool:
 
 def _proxy_variables(variables: dict[bytes, bytes]) -> list[str]:
     present = (to_text(name) for name in dict.keys(variables) if name.lower().endswith(b"_proxy"))
-    return [*_PROXIES, *map(str.upper, _PROXIES), *present]
+    return [*_PROXIES, *map(str.upper, _PROXIES), *present, "REQUEST_METHOD"]

@@ -23,7 +23,6 @@ from eb_daemon.kinds.scoped_session import ScopedSession
 from eb_daemon.kinds.tool_output import last_line
 from eb_daemon.model.case import Case
 from eb_daemon.model.outcome import Outcome, error_outcome
-from eb_daemon.model.secrets import holds_a_key
 from eb_daemon.model.trace import Trace
 from eb_daemon.text import encodable, shorten
 
@@ -34,6 +33,11 @@ _SENT_AHEAD = 64
 """Of calls that cost nothing, so that the process need not wait for each."""
 _EXIT_SECONDS = 5.0
 """For a process to flush its logs and traces after the last call."""
+_KEYS = (
+    *("API_KEY", "API_TOKEN", "ACCESS_KEY", "ACCESS_KEY_ID", "ACCESS_TOKEN", "AUTH_TOKEN"),
+    *("CLIENT_SECRET", "SESSION_TOKEN", "GITHUB_TOKEN", "HF_TOKEN"),
+)
+"""Such a variable only says who is calling. `PROMPT_KEY` or `STOP_TOKEN` may decide an answer."""
 
 Finish = Callable[[Case, Sequence[Result], Trace], None]
 
@@ -59,7 +63,7 @@ class Caller:
         self._is_paid = kind_of(job.check).traits.metered
         definition = job.check.definition
         self._timeout = definition.timeout_seconds or job.default_timeout or DEFAULT_TIMEOUT
-        self._keys = [k for k, v in job.environment.items() if self._is_paid and holds_a_key(k, v)]
+        self._keys = [name for name in job.environment if self._is_paid and name.endswith(_KEYS)]
         self._waiting: deque[tuple[Case, bytes]] = deque()
         self._admitted: deque[_Row] = deque()
         """Those with calls that are still to be sent."""

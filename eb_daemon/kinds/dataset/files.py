@@ -61,7 +61,8 @@ def _text_of(path: str) -> str:
         why = f"The file cannot be read: {error.strerror}. Its path starts at the project root."
         raise Unreadable(why, 0) from None
     except ReadError as error:
-        raise Unreadable(f"The file {error.message}. Save it as UTF-8.", error.line) from None
+        advice = 'Save it as UTF-8, which in Excel is "CSV UTF-8".'
+        raise Unreadable(f"The file {error.message}. {advice}", error.line) from None
 
 
 def _json_values(text: str) -> Iterator[tuple[int, Any]]:

@@ -28,7 +28,7 @@ _HOLDS_A_KEY = "The answer holds a key or a password from the environment, so it
 _INEXACT = (
     "Not all that '{0}' reads can be seen, so almost any edit, even a new row, outdates all its "
     "answers. `eb-client explain {0}` says why. List under `inputs` the files that native code or "
-    "a program reads for it, or write `inputs: []`."
+    "a program reads for it, or write `inputs: []`. Each row is then called once more."
 )
 _CHANGED = "The row changed in its file before it was called."
 

@@ -64,7 +64,8 @@ async def _vote(job: Job, messages: list[dict[str, str]], subject: bytes) -> Out
     key = job.environment.get(grader.api_key_env or "", "").strip()
     if grader.api_key_env and not (key and key.isascii() and key.isprintable()):
         what = "holds characters that no key has" if key else "is not set"
-        return _failure(f"${grader.api_key_env} {what}, and [grader] names it as `api_key_env`.")
+        advice = "Export the grader's key, and restart the daemon if one runs. No `.env` is read."
+        return _failure(f"${grader.api_key_env} {what}. {advice}")
     seconds = job.check.definition.timeout_seconds or DEFAULT_TIMEOUT
     try:
         with anyio.fail_after(seconds):

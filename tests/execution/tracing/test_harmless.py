@@ -31,6 +31,7 @@ WORKLOADS = {
         m.memmap('typed.py', mode='r'); m.linalg.inv(m.eye(2)); m.random.default_rng().random()
     """,
     "orjson": "m.loads(open('a.json').read())",
+    "ormsgpack": "m.unpackb(m.packb('a.json'))",
     "pandas": """
         m.read_csv('rows.csv').to_csv('copy.csv'); m.read_csv('rows2.csv', memory_map=True)
         m.read_json('a.json'); m.read_fwf('typed.py'); m.Timestamp('2020', tz='Europe/Paris')
@@ -47,7 +48,9 @@ WORKLOADS = {
     """,
     "tomli": "m.load(open('typed.py', 'rb'))",
     "ujson": "m.load(open('a.json'))",
+    "uuid_utils": "m.uuid7(); m.uuid5(m.uuid4(), 'a.json')",
     "websockets": "from websockets.speedups import apply_mask; apply_mask(b'a.json', b'1234')",
+    "xxhash": "m.xxh3_128(b'a.json').hexdigest()",
     "yaml": "m.load(open('a.json'), m.CSafeLoader)",
     "yarl": "m.URL('file:a.json').with_query(a='a.json').human_repr()",
     "zstandard": "m.open('a.zst', 'wb').write(m.compress(open('a.json', 'rb').read()))",

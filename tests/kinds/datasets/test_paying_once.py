@@ -70,6 +70,17 @@ def test_answers_outlast_the_state_folder_and_serve_other_checkouts(project, ser
     assert server.take() == []
 
 
+def test_an_answer_holds_in_another_checkout_by_that_ones_files(project, server, tmp_path):
+    app = "import importlib.metadata as m\ndef answer(text):\n    return len([*m.distributions()])"
+    lay_out(project, server, app=app)
+    started(project, server)
+    with Checkouts(project, tmp_path) as checkouts:
+        daemon = (other := checkouts.copy()).start()
+        assert counts(daemon) == {"total": 3, "failed": 3}
+        other.write("extra-1.dist-info/METADATA", "Name: extra")
+        assert counts(daemon) == {"total": 3, "stale": 3}
+
+
 @pytest.mark.parametrize("flags", [(), ("--cached",)])
 def test_eb_run_pays_again_for_what_has_changed(project, server, either_tracer, flags):
     lay_out(project, server)
@@ -126,6 +137,7 @@ KEPT = {
     "dict": "D = {}\ndef prompt():\n    if not D:\n        D[1] = read()\n    return D[1]",
     "attribute": "class C: pass\nc = C()\ndef prompt():\n"
     "    if not hasattr(c, 'p'):\n        c.p = read()\n    return c.p",
+    "linecache": "import linecache\ndef prompt():\n    return linecache.getline('prompt.txt', 1)",
     "late import": "def prompt():\n    import late\n    return late.P",
 }
 
@@ -139,6 +151,22 @@ def test_what_one_call_keeps_for_the_next_counts_for_both(project, server, way):
     daemon = started(project, server)
     assert counts(daemon) == ALL_PASS
     project.write("prompt.txt", "x")
+    assert counts(daemon) == {"total": 3, "stale": 3}
+
+
+def test_source_that_a_call_reads_as_text_counts_for_every_row(project, server):
+    app = """
+        import inspect
+
+        def tool():
+            return "old"
+
+        def answer(text):
+            return inspect.getsource(tool)
+    """
+    lay_out(project, server, app=app, concurrency=1)
+    daemon = started(project, server)
+    project.write("app.py", (project.root / "app.py").read_text().replace("old", "new"))
     assert counts(daemon) == {"total": 3, "stale": 3}
 
 
@@ -167,20 +195,21 @@ def test_a_variable_counts_by_its_value_and_a_key_by_being_set(project, server):
 
         def answer(text):
             assert os.environ["SERVICE_API_KEY"]
-            return ask(os.environ["PREFIX"] + text)
+            return ask(os.environ["PROMPT_KEY"] + text)
     """
     lay_out(project, server, "a", app)
-    for prefix, key, paid in (("", "k1" * 9, 1), ("", "k2" * 9, 0), ("x", "k2" * 9, 1)):
-        project.env |= {"PREFIX": prefix, "SERVICE_API_KEY": key}
+    for prefix, key, paid in ((1, "k1" * 9, 1), (1, "k2" * 9, 0), (2, "k2" * 9, 1)):
+        project.env |= {"PROMPT_KEY": f"triage_prompt_v{prefix}", "SERVICE_API_KEY": key}
         eb_run(project)
         assert len(server.take()) == paid
 
 
 CLIENTS = {
     "urllib": """
-        import json, urllib.request
+        import json, platform, sys, urllib.request
 
         def answer(text):
+            platform.architecture(sys.executable)  # As `platform.platform` does on macOS.
             body = json.dumps({"messages": [{"content": text}]}).encode()
             with urllib.request.urlopen("URL/chat/completions", body) as response:
                 return json.load(response)
@@ -201,7 +230,7 @@ def test_a_real_client_depends_on_no_other_file_or_variable(project, server, eit
     lay_out(project, server, app=CLIENTS[client].replace("URL", server.url))
     first = eb_run(project)["d"]
     assert (first["status"], first["details"]["tokens"], len(server.take())) == ("passed", 30, 3)
-    project.env["SOME_JOB_NUMBER"] = "7"
+    project.env |= {"SOME_JOB_NUMBER": "7", "PATH": project.env["PATH"] + ":/nowhere"}
     project.write("README.md", "Hello")
     write_rows(project, "abcd")
     assert (eb_run(project)["d"]["status"], server.take()) == ("passed", ["d"])

@@ -71,6 +71,8 @@ def test_a_rubric_of_a_dataset_is_stale_while_that_is_and_grades_only_new_answer
     assert '{"input":"bad","tool_calls":[],"output":"BAD"}' in "".join(server.take())
     write_rows(project, ["a", "bad", "c"])
     assert daemon.verdict("r")["state"] == "stale"
+    planned = project.cli("eb-client", "run", "--stale", "--dry-run").stdout
+    assert "Then r would pay to grade each answer that is new." in planned
     daemon.call("run", stale=True)
     assert (counts(daemon, "r")["passed"], len(server.take())) == (2, 2)
     project.write("app.py", APP.replace("+ text", "+ text.strip()"))
