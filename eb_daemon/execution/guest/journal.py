@@ -85,7 +85,8 @@ def asks_about_the_machine() -> bool:
     frame: Any = _getframe()
     while frame is not None and frame.f_globals.get("__name__") != "platform":
         file = frame.f_code.co_filename
-        frame = frame.f_back if file == GUEST_FILE or is_standard(file) else None
+        is_plumbing = file == GUEST_FILE or file.startswith("<frozen ") or is_standard(file)
+        frame = frame.f_back if is_plumbing else None
     return frame is not None and is_standard(frame.f_code.co_filename)
 
 
