@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -140,21 +141,37 @@ def edits(port: int) -> None:
             count("a restart without the state folder", restart, 0)
 
 
+@contextmanager
+def memory_samples(running: Daemon) -> Iterator[list[float]]:
+    """The daemon's memory, twenty times a second."""
+    samples, done = [running.megabytes()], threading.Event()
+
+    def sample() -> None:
+        while not done.wait(0.05):
+            samples.append(running.megabytes())
+
+    thread = threading.Thread(target=sample)
+    thread.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        thread.join()
+
+
 def many_rows() -> None:
     with scratch_project() as root:
         lay_out(root, _NO_SERVER, MOST, strace=False, more="select: department\n")
-        with daemon(root) as running:
+        with daemon(root) as running, memory_samples(running) as calling:
             running.settle()
             took = seconds(lambda: answer_all(running, MOST))
-            after_calls = running.megabytes()
             write_rows(root, MOST + 1)
             one_more = seconds(lambda: answer_all(running, MOST + 1))
-            after_calls = max(after_calls, running.megabytes())
-        with daemon(root) as running:
+        with daemon(root) as running, memory_samples(running) as restarted:
             answer_all(running, MOST + 1)
-            after_restart = running.megabytes()
-    result = f"{after_calls:.0f} MB after calling them, {after_restart:.0f} MB after a restart"
-    row(f"The daemon with {MOST:,} rows", result, "< 300 MB", max(after_calls, after_restart) < 300)
+    result = f"{max(calling):.0f} MB while calling them, {max(restarted):.0f} MB after a restart"
+    peak = max(*calling, *restarted)
+    row(f"The daemon's peak with {MOST:,} rows", result, "< 300 MB", peak < 300)
     result = f"{took / MOST * 1000:.1f} ms a row; {duration(one_more)} for one more"
     row(f"{MOST:,} rows of a function that takes no time", result, "", True)
 
