@@ -153,8 +153,9 @@ class Runs:
         job.is_unasked = first.traits.may_write and any(
             task.requested_after is None and not task.follows_all for task in tasks
         )
-        if is_shared:
+        if is_shared or first.spec.collects:
             job.siblings = check.records_by_case
+        if is_shared:
             job.runs_all_next = not (first.record or check.cases or self._may_be_held(check))
         due = [Due(task.spec, task.record, task.model, task.pending.paths) for task in tasks]
         return self.recorder.prepare(job, due, changes)

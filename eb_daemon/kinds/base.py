@@ -102,7 +102,7 @@ class Job:
     is_watched: bool = False
     """A daemon follows the check, so its outcome may be provisional."""
     siblings: Mapping[Case, Record | None] = field(default_factory=dict)
-    """Where cases share a process: all the check's cases, with their last records."""
+    """For a collection, and where cases share a process: all cases, with their last records."""
     unchanged_files: Collection[str] = ()
     """For their collection: those of the cases' groups that need not be collected again."""
     runs_all_next: bool = False

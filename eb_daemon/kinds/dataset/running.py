@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
@@ -37,23 +37,25 @@ async def collect(job: Job) -> tuple[Outcome, Trace]:
     dataset = dataset_of(job.check)
     path = str(job.project.root / dataset.dataset)
     try:
-        outcome = Outcome(status="passed", collected=await run_sync(_cases, dataset, path))
+        cases = await run_sync(_cases, dataset, path, job.siblings)
+        outcome = Outcome(status="passed", collected=cases)
     except Unreadable as fault:
         outcome = unreadable(os.path.normpath(dataset.dataset), fault)
     return outcome, Trace([Access("content", path)])
 
 
-def _cases(dataset: Dataset, path: str) -> tuple[Case, ...]:
+def _cases(dataset: Dataset, path: str, earlier: Iterable[Case]) -> tuple[Case, ...]:
     rows = [row._replace(input=b"") for row in read_rows(path)]
     shown, lacking = os.path.normpath(dataset.dataset), None
     if any(row.expected for row in rows):
         lacking = BLANK
     grading = repr((dataset.extract, dataset.select, dataset.repeat, os.path.splitext(path)[1]))
-    cases = []
+    cases, known = [], {case: case for case in earlier}
     for row in rows:
         example = Example(shown, row.line, row.key, row.expected or lacking)
         mark = digest(f"{row.key}{example.expected!r}{grading}".encode())[:16]
-        cases.append(Case(row.id, digest=mark, example=example))
+        case = Case(row.id, digest=mark, example=example)
+        cases.append(known.get(case, case))  # Or memory would hold each row twice.
     return tuple(cases)
 
 

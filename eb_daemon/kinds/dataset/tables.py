@@ -15,6 +15,7 @@ from eb_daemon.project.source import Unreadable
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*').fullmatch
+_LINES = re.compile(r".*\n|.+").finditer  # A `StringIO` would take four bytes for each character.
 
 
 class _Header(NamedTuple):
@@ -34,18 +35,17 @@ def table_rows(text: str, known: Collection[str]) -> Iterator[tuple[int, dict[st
     try:
         header = _header(text, known)
         names = [_name(cell, known) for cell in header.cells]
-        stream = io.StringIO(text)
-        rows = csv.reader(stream, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+        lines, unended = (match[0] for match in _LINES(text)), text.count("\n") + 1
+        rows = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
         for index, cells in enumerate(rows):
+            is_heading = len(names) > 1 and [_name(cell, known) for cell in cells] == names
             if index == header.above:
                 _verify_names(names, line)
-            elif index > header.above and any(map(str.strip, cells)):
-                is_last = not text.endswith("\n") and stream.tell() == len(text)
-                if len(names) == 1 or [_name(cell, known) for cell in cells] != names:
-                    row = _row(names, cells, is_last, line)
-                    said = row.get("input") or row.get("expected") or row.get("pass", "")
-                    summaries.refuse({"id": row.get("id", ""), "output": said}, cells, None)
-                    yield line, row
+            elif index > header.above and any(map(str.strip, cells)) and not is_heading:
+                row = _row(names, cells, rows.line_num == unended, line)
+                said = row.get("input") or row.get("expected") or row.get("pass", "")
+                summaries.refuse({"id": row.get("id", ""), "output": said}, cells, None)
+                yield line, row
             line = rows.line_num + 1
     except csv.Error as error:
         raise Unreadable(f"The row is not CSV ({error}). Check its quotes.", line) from None
