@@ -41,9 +41,10 @@ from eb_daemon.model.trace import Trace
 from eb_daemon.paths import display_path
 
 _NOTHING = frozenset[str]()
+_NEW = Cause("new")
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Run:
     """One execution of a task. A cancelled one has no `result`. Several may share a job."""
 
@@ -54,7 +55,7 @@ class Run:
     model: Record | None
     """`last`, or else another case's record."""
     baseline: InputBaseline
-    cause: Cause = field(default_factory=lambda: Cause("new"))
+    cause: Cause = _NEW
     chain: Chain = OUTSIDE
     started: bool = False
     ends_job: bool = False

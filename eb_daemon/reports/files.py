@@ -6,11 +6,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from eb_daemon.fs.write import replace_file
+from eb_daemon.fs.write import Content, replace_file
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
+from eb_daemon.reports.json_text import as_json
 from eb_daemon.reports.names import case_stem
-from eb_daemon.reports.records import as_json, check_record
+from eb_daemon.reports.records import check_record
 
 _SUFFIXES = (".json", ".stdout.txt", ".stderr.txt", ".prompt.txt")
 _LONGEST_STEM = 255 - max(map(len, _SUFFIXES))
@@ -42,11 +43,10 @@ def write_check_files(
     """Write what `outcome` has to show, and remove what is left of an earlier one."""
     texts = (outcome.stdout, outcome.stderr, outcome.prompt or "")
     record = check_record(check, outcome, checks_dir, stem, digest)
-    contents = (as_json(record), *map(str.encode, texts))
-    _write_or_remove(checks_dir, stem, contents)
+    _write_or_remove(checks_dir, stem, [as_json(record), *map(str.encode, texts)])
 
 
-def _write_or_remove(checks_dir: Path, stem: str, contents: Iterable[bytes]) -> None:
+def _write_or_remove(checks_dir: Path, stem: str, contents: Iterable[Content]) -> None:
     # The record goes last: whoever sees it can rely on the files that it names.
     for suffix, content in reversed(list(zip(_SUFFIXES, contents, strict=True))):
         if content:

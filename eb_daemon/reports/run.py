@@ -6,7 +6,8 @@ from eb_daemon.fs.write import replace_file
 from eb_daemon.model.project import Project
 from eb_daemon.reports import markdown
 from eb_daemon.reports.files import stems
-from eb_daemon.reports.records import RunRecord, as_json, check_record, run_record
+from eb_daemon.reports.json_text import as_json
+from eb_daemon.reports.records import RunRecord, check_record, run_record
 
 
 def write_run_report(

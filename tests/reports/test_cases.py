@@ -48,6 +48,15 @@ def test_each_case_is_reported_and_a_failure_leads_to_its_output(project):
     assert ("  failed b.md: b.md:1: is bad\n" in run.said, "\x1b" in run.said) == (True, False)
 
 
+def test_reports_with_cases_are_indented_like_any_json(project):
+    pages_check(project, {"a": "ok", "b": "bad", ODD: "odd"})
+    project.script("plain", "print('two\\nlines')")
+    folder = Run(project).folder
+    for name in ("report.json", "checks/pages.json", "checks/plain.json"):
+        text = (folder / name).read_text()
+        assert text == json.dumps(json.loads(text), indent=2, ensure_ascii=False) + "\n"
+
+
 def test_a_tolerated_failure_is_shown_and_fails_nothing(project):
     pages_check(project, {"a": "ok", "b": "bad"}, min_pass_rate=0.5)
     project.script("broken", "raise SystemExit(1)")

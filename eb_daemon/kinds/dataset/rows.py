@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -96,7 +97,7 @@ def _row(fields: Fields, line: int, *, is_table: bool) -> Row:
     key, expected = digest(given), None
     if "expected" in fields:
         is_blank = is_table and not fields["expected"]
-        expected = BLANK if is_blank else _json(fields["expected"], line)
+        expected = BLANK if is_blank else sys.intern(_json(fields["expected"], line))
     if "id" in fields:
         return Row(id_of(fields["id"], line), line, given, key, expected)
     words = _words(value.values() if type(value) is dict else [value])
