@@ -104,9 +104,9 @@ class Job:
     siblings: Mapping[Case, Record | None] = field(default_factory=dict)
     """For a collection, and where cases share a process: all cases, with their last records."""
     unchanged_files: Collection[str] = ()
-    """For their collection: those of the cases' groups that need not be collected again."""
+    """For a collection: those of the cases' groups that need not be collected again."""
     runs_all_next: bool = False
-    """For their collection: all that it finds will be asked for at once."""
+    """For a collection: all that it finds will be asked for at once."""
     began_ns: int | None = None
     """Set by a kind whose process was under way before the job."""
     restamps: Restamps = field(default_factory=dict)

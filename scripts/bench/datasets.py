@@ -5,7 +5,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -141,33 +140,15 @@ def edits(port: int) -> None:
             count("a restart without the state folder", restart, 0)
 
 
-@contextmanager
-def memory_samples(running: Daemon) -> Iterator[list[float]]:
-    """The daemon's memory, twenty times a second."""
-    samples, done = [running.megabytes()], threading.Event()
-
-    def sample() -> None:
-        while not done.wait(0.05):
-            samples.append(running.megabytes())
-
-    thread = threading.Thread(target=sample)
-    thread.start()
-    try:
-        yield samples
-    finally:
-        done.set()
-        thread.join()
-
-
 def many_rows() -> None:
     with scratch_project() as root:
         lay_out(root, _NO_SERVER, MOST, strace=False, more="select: department\n")
-        with daemon(root) as running, memory_samples(running) as calling:
+        with daemon(root) as running, running.sampling(0.05) as calling:
             running.settle()
             took = seconds(lambda: answer_all(running, MOST))
             write_rows(root, MOST + 1)
             one_more = seconds(lambda: answer_all(running, MOST + 1))
-        with daemon(root) as running, memory_samples(running) as restarted:
+        with daemon(root) as running, running.sampling(0.05) as restarted:
             answer_all(running, MOST + 1)
     result = f"{max(calling):.0f} MB while calling them, {max(restarted):.0f} MB after a restart"
     peak = max(*calling, *restarted)

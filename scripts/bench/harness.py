@@ -9,9 +9,10 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +104,24 @@ class Daemon:
             *(self.process.children(recursive=True) if with_children else ()),
         ]
         return float(sum(process.memory_info().rss for process in processes)) / 1e6
+
+    @contextmanager
+    def sampling(self, every: float, *, with_children: bool = False) -> Iterator[list[float]]:
+        """A list that gains its `megabytes` every so many seconds."""
+        samples, done = list[float](), threading.Event()
+
+        def sample() -> None:
+            while not done.wait(every):
+                with suppress(psutil.NoSuchProcess):
+                    samples.append(self.megabytes(with_children=with_children))
+
+        thread = threading.Thread(target=sample)
+        thread.start()
+        try:
+            yield samples
+        finally:
+            done.set()
+            thread.join()
 
     def save_to_verdict(self, saves: int = 40, pause: float = 0.3) -> float:
         """The median for `write_json_checks`: each save is new, and flips a verdict."""

@@ -4,14 +4,9 @@ import argparse
 import gzip
 import json
 import statistics
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
-
-import psutil
 
 from eb_daemon.client.connection import Connection
 from scripts.bench import harness
@@ -48,24 +43,6 @@ def parse_bare(path: Path) -> None:
             json.loads(line)
 
 
-@contextmanager
-def sampling(daemon: harness.Daemon, megabytes: list[float]) -> Iterator[None]:
-    done = threading.Event()
-
-    def sample() -> None:
-        while not done.wait(0.1):
-            with suppress(psutil.NoSuchProcess):
-                megabytes.append(daemon.megabytes(with_children=True))
-
-    thread = threading.Thread(target=sample)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-
-
 def await_verdicts(connection: Connection, runs: int) -> None:
     """Until every rule has a current verdict on exactly this many runs."""
     left = set(RULES)
@@ -90,10 +67,9 @@ def measure(runs: int, appends: int, write: Writer = record) -> Figures:
             head = f"schema_version: 1\nid: {name}\ntype: {name}\ndescription: {name}\n"
             harness.write(root / "staged" / f"{name}.yaml", f"{head}runs: {LOG}\n{fields}")
         bare = min(seconds(lambda: parse_bare(root / LOG)) for _ in range(3))
-        megabytes: list[float] = []
         with (
             harness.daemon(root) as daemon,
-            sampling(daemon, megabytes),
+            daemon.sampling(0.1, with_children=True) as megabytes,
             Connection.open(str(root)) as connection,
         ):
             connection.call("subscribe")
@@ -125,10 +101,9 @@ def refuse_archive() -> tuple[float, float]:
         (root / "log.jsonl.gz").write_bytes(member * 640)
         rule = "schema_version: 1\nid: a\ntype: length\ndescription: a\nruns: '*.gz'\nmin: 1\n"
         harness.write(root / "staged" / "a.yaml", rule)
-        megabytes: list[float] = []
         with (
             harness.daemon(root) as daemon,
-            sampling(daemon, megabytes),
+            daemon.sampling(0.1, with_children=True) as megabytes,
             Connection.open(str(root)) as connection,
         ):
             connection.call("subscribe")

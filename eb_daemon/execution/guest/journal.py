@@ -76,6 +76,11 @@ def is_standard(path: str) -> bool:
     return (path + "/").startswith(_STANDARD) and "-packages" not in path
 
 
+def is_standard_code(file: str) -> bool:
+    """For a code object's file. The modules that are frozen into the interpreter have no path."""
+    return file.startswith("<frozen ") or is_standard(file)
+
+
 def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
@@ -85,8 +90,7 @@ def asks_about_the_machine() -> bool:
     frame: Any = _getframe()
     while frame is not None and frame.f_globals.get("__name__") != "platform":
         file = frame.f_code.co_filename
-        is_plumbing = file == GUEST_FILE or file.startswith("<frozen ") or is_standard(file)
-        frame = frame.f_back if is_plumbing else None
+        frame = frame.f_back if file == GUEST_FILE or is_standard_code(file) else None
     return frame is not None and is_standard(frame.f_code.co_filename)
 
 

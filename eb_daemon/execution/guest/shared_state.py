@@ -16,7 +16,7 @@ from sys import _getframe
 from types import CodeType, FrameType, FunctionType, ModuleType
 
 from .functions import Functions
-from .journal import GUEST_FILE, Journal, is_installed, is_standard
+from .journal import GUEST_FILE, Journal, is_installed, is_standard_code
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -125,7 +125,7 @@ def _is_read_by_the_project() -> bool:
     frame: FrameType | None = _getframe(2)
     while frame is not None:
         file = frame.f_code.co_filename
-        if file.startswith("<frozen ") or is_standard(file):
+        if is_standard_code(file):
             if not str(frame.f_globals.get("__name__")).startswith(_KEEP_NOTHING):
                 return False
         elif file != GUEST_FILE:

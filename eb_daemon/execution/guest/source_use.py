@@ -11,7 +11,7 @@ from sys import _getframe
 from types import CodeType, FrameType, TracebackType
 
 from .functions import Functions
-from .journal import GUEST_FILE, Journal, is_standard
+from .journal import GUEST_FILE, Journal, is_standard_code
 from .scopes import WALK
 
 TYPE_CHECKING = False
@@ -128,4 +128,4 @@ def _is_boot(frame: FrameType) -> bool:
 def _is_machinery(frame: FrameType) -> bool:
     file = frame.f_code.co_filename
     is_pytests = "/_pytest/" in file or "/pluggy/" in file or "/exceptiongroup/" in file
-    return is_pytests or file == GUEST_FILE or file.startswith("<frozen ") or is_standard(file)
+    return is_pytests or file == GUEST_FILE or is_standard_code(file)
