@@ -54,5 +54,13 @@ def as_one(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def judged_text(run: AgentRun, extract: Extract, select: Select) -> str:
+    """For people. Where the part is not to be found, the whole."""
+    try:
+        return as_text(as_one(selected(run, extract, select)))
+    except NotSelected:
+        return as_text(run.output)
+
+
 def start_of(output: Any) -> str:
     return cut(as_text(output), SHOWN_CHARACTERS)

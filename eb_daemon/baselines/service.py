@@ -31,9 +31,15 @@ from eb_daemon.model.record import Input, Record
 from eb_daemon.model.secrets import Secrets
 from eb_daemon.model.verdict import Verdict
 from eb_daemon.protocol import operations
-from eb_daemon.protocol.baseline_responses import BaselineComparison, Regression, TakenBaseline
+from eb_daemon.protocol.baseline_responses import (
+    BaselineComparison,
+    BaselineList,
+    Regression,
+    TakenBaseline,
+)
+from eb_daemon.protocol.case_responses import Change
 from eb_daemon.protocol.events import BaselineEvent
-from eb_daemon.protocol.requests import AcknowledgeRequest, BaselineRequest
+from eb_daemon.protocol.requests import AcknowledgeRequest, BaselineRequest, NoArguments
 from eb_daemon.protocol.responses import Acknowledgement, Status
 from eb_daemon.text import did_you_mean
 
@@ -54,6 +60,7 @@ class BaselineService:
         self._lock = anyio.Lock()
         self.handlers = [
             operations.BASELINE.handled_by(self.take),
+            operations.BASELINES.handled_by(self.every),
             operations.ACKNOWLEDGE.handled_by(self.acknowledge),
         ]
 
@@ -136,6 +143,9 @@ class BaselineService:
             baseline=baseline.info, checks=len(checks), failing=failing, pending=len(joining)
         )
 
+    async def every(self, request: NoArguments) -> BaselineList:
+        return BaselineList([baseline.info for baseline in self._store][::-1])
+
     async def acknowledge(self, request: AcknowledgeRequest) -> Acknowledgement:
         baseline = self.find(request.name)
         assert baseline is not None
@@ -182,6 +192,21 @@ class BaselineService:
             engine = self._engine
             secrets = await run_sync(Secrets.of, engine.project, engine.context.environment)
             await run_sync(add_changes, found, baseline, cases, rows, secrets)
+        return found
+
+    async def changes(self, baseline: Baseline, check: CheckState) -> dict[str, Change]:
+        """The cases that `compare` would name as having begun to fail, or as fixed."""
+        await self.join_arrived()
+        if (verdict := self._engine.publisher.verdict(check.check.id)) is None:
+            return {}
+        cases = self._task_cases([verdict], baseline)
+        cases |= await self._stored_cases([verdict], baseline)
+        if (own := cases.get(verdict.check_id)) is None:
+            return {}
+        before = baseline.checks.get(verdict.check_id)
+        found: dict[str, Change] = dict.fromkeys(own.fixed, "better")
+        if regression := await run_sync(self._findings.regression, before, verdict, own):
+            found.update(dict.fromkeys(regression.cases, "worse"))
         return found
 
     def _task_cases(

@@ -227,14 +227,56 @@ class CasesRequest(TypedDict):
         | None
     ]
     search: NotRequired[str | None]
+    file: NotRequired[str | None]
+    since: NotRequired[str | bool | None]
+    change: NotRequired[Literal["better", "worse"] | None]
+    details: NotRequired[bool | None]
+    look: NotRequired[bool]
     offset: NotRequired[int]
     limit: NotRequired[int]
+
+
+class CaseSource(TypedDict):
+    path: str
+    line: int | None
+
+
+class Grade(TypedDict):
+    check_id: str
+    state: Literal["current", "queued", "running", "stale"]
+    status: Literal["error", "failed", "passed", "skipped"] | None
+    reason: str | None
+    change: NotRequired[Literal["better", "worse"] | None]
+
+
+class ListedCase(TypedDict):
+    id: str
+    state: Literal["current", "queued", "running", "stale"]
+    cause: Cause
+    status: Literal["error", "failed", "passed", "skipped"] | None
+    reason: str | None
+    locations: list[Location]
+    duration_ms: int | None
+    output: NotRequired[str]
+    source: NotRequired[CaseSource | None]
+    input: NotRequired[str | None]
+    expected: NotRequired[str | None]
+    grades: NotRequired[list[Grade]]
+    change: NotRequired[Literal["better", "worse"] | None]
+    old_output: NotRequired[str | None]
+
+
+class CasesSince(TypedDict):
+    baseline: BaselineInfo
+    worse: int
+    better: int
 
 
 class CaseList(TypedDict):
     check_id: str
     total: int
-    cases: list[CaseVerdict]
+    cases: list[ListedCase]
+    since: NotRequired[CasesSince]
 
 
 class CaseRequest(TypedDict):
@@ -379,6 +421,10 @@ class TakenBaseline(TypedDict):
     checks: int
     failing: int
     pending: int
+
+
+class BaselineList(TypedDict):
+    baselines: list[BaselineInfo]
 
 
 class AcknowledgeRequest(TypedDict):
@@ -729,6 +775,10 @@ class Call(Protocol):
     ) -> TakenBaseline: ...
     @overload
     def __call__(
+        self, op: Literal["baselines"], /, **arguments: Unpack[NoArguments]
+    ) -> BaselineList: ...
+    @overload
+    def __call__(
         self, op: Literal["acknowledge"], /, **arguments: Unpack[AcknowledgeRequest]
     ) -> Acknowledgement: ...
     @overload
@@ -814,6 +864,10 @@ class AsyncCall(Protocol):
     async def __call__(
         self, root: str, op: Literal["baseline"], /, **arguments: Unpack[BaselineRequest]
     ) -> TakenBaseline: ...
+    @overload
+    async def __call__(
+        self, root: str, op: Literal["baselines"], /, **arguments: Unpack[NoArguments]
+    ) -> BaselineList: ...
     @overload
     async def __call__(
         self, root: str, op: Literal["acknowledge"], /, **arguments: Unpack[AcknowledgeRequest]

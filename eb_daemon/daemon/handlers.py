@@ -10,7 +10,8 @@ import msgspec
 from eb_daemon import __version__, paths
 from eb_daemon.agent_runs.answers import answers_text
 from eb_daemon.baselines.service import BaselineService
-from eb_daemon.daemon import stored_cases
+from eb_daemon.daemon.cases import stored
+from eb_daemon.daemon.cases.service import list_cases
 from eb_daemon.daemon.watcher import Watcher
 from eb_daemon.engine import queries
 from eb_daemon.engine.client_environment import status_for_client
@@ -25,6 +26,7 @@ from eb_daemon.model.case import check_id_of
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import CaseVerdict, timestamp
 from eb_daemon.protocol import operations
+from eb_daemon.protocol.case_responses import CaseList
 from eb_daemon.protocol.codec import decode_environment
 from eb_daemon.protocol.requests import (
     AffectedRequest,
@@ -42,7 +44,6 @@ from eb_daemon.protocol.responses import (
     AffectedChecks,
     BatchSummary,
     Cancelled,
-    CaseList,
     CheckOutput,
     Diagnosis,
     Explanation,
@@ -147,15 +148,14 @@ class CheckService:
         return Acknowledgement()
 
     async def cases(self, request: CasesRequest) -> CaseList:
-        check = await self._entry(request.check)
-        if _keeps_cases(check):
-            return await stored_cases.list_cases(self._engine, check, request)
-        return queries.list_cases(check, request)
+        check = None if request.look else self._engine.checks.get(request.check)
+        check = check or await self._entry(request.check)
+        return await list_cases(self._engine, self._baselines, check, request)
 
     async def explain(self, request: CaseRequest) -> Explanation:
         check, case = await self._entry(request.check), request.case
-        if case is not None and _keeps_cases(check):
-            await stored_cases.require_case(self._engine, check, case)
+        if case is not None and stored.keeps_cases(check):
+            await stored.require_case(self._engine, check, case)
             task = check.root
         else:
             task = _task(check, case)
@@ -167,8 +167,8 @@ class CheckService:
 
     async def output(self, request: CaseRequest) -> CheckOutput:
         check = await self._entry(request.check)
-        if request.case is not None and _keeps_cases(check):
-            return await stored_cases.output_of(self._engine, check, request.case)
+        if request.case is not None and stored.keeps_cases(check):
+            return await stored.output_of(self._engine, check, request.case)
         task = _task(check, request.case)
         last, case = task.record and task.record.outcome, task.check.case
         texts = (last.stdout or answers_text(last), last.stderr) if last else ("", "")
@@ -202,8 +202,8 @@ class CheckService:
                 message = "A case is of one check, so name exactly one with it."
                 raise RequestError("bad_request", message)
             await self._engine.sync()
-            if (check := self._engine.checks.get(min(ids))) and _keeps_cases(check):
-                await stored_cases.require_case(self._engine, check, case)
+            if (check := self._engine.checks.get(min(ids))) and stored.keeps_cases(check):
+                await stored.require_case(self._engine, check, case)
                 case = None
         return Selection(ids, frozenset(request.tags or ()), case)
 
@@ -218,10 +218,6 @@ class CheckService:
         if theirs is None:
             return status
         return status_for_client(status, engine.state, engine.context.environment, theirs)
-
-
-def _keeps_cases(check: CheckState) -> bool:
-    return check.root.spec.kind.case_store is not None
 
 
 def _task(check: CheckState, case_id: str | None) -> TaskState:

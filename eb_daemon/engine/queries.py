@@ -1,4 +1,4 @@
-"""Answers questions about checks: their cases, what they depend on, and what an edit reaches."""
+"""Answers questions about checks: what they depend on, and what an edit reaches."""
 
 import os
 from collections.abc import Iterable
@@ -17,29 +17,11 @@ from eb_daemon.inputs.path_state import ABSENT
 from eb_daemon.inputs.uses import Uses
 from eb_daemon.model.expiry import expiry
 from eb_daemon.model.interned import InternedMap, Part
-from eb_daemon.model.outcome import CaseVerdict, timestamp
+from eb_daemon.model.outcome import timestamp
 from eb_daemon.model.record import Input
 from eb_daemon.model.verdict import origin_of
 from eb_daemon.paths import CONFIG, display_path
-from eb_daemon.protocol.requests import CasesRequest
-from eb_daemon.protocol.responses import AffectedCheck, CaseList, ExplainedInput, Explanation
-
-
-def list_cases(check: CheckState, request: CasesRequest) -> CaseList:
-    """Failures first, and then in the order of the collection."""
-    wanted = [request.status] if isinstance(request.status, str) else request.status
-    text, verdicts = (request.search or "").casefold(), check.tally.verdicts
-
-    def matches(case: CaseVerdict) -> bool:
-        state = "pending" if case.state in ("queued", "running") else case.state
-        if wanted and case.status not in wanted and state not in wanted:
-            return False
-        return not text or text in f"{case.id}\n{case.reason or ''}".casefold()
-
-    ids = chain(check.tally.failing(), check.cases) if request.case is None else [request.case]
-    ordered = map(verdicts.get, dict.fromkeys(ids))
-    found = [case for case in ordered if case and matches(case)]
-    return CaseList(check.check.id, len(found), found[request.offset :][: request.limit])
+from eb_daemon.protocol.responses import AffectedCheck, ExplainedInput, Explanation
 
 
 def explain(check: CheckState, entry: TaskState, index: InputIndex) -> Explanation:

@@ -191,6 +191,14 @@ class Kind:
         """For one case, from an earlier outcome's `answers`. `None` if they are too few."""
         raise NotImplementedError
 
+    def row_inputs(self, check: Check, project: Project) -> Mapping[str, bytes]:
+        """For a kind that gives answers: as JSON, by the `key` of their examples. Blocks."""
+        return {}
+
+    def lines(self, group: str, case_ids: Iterable[str]) -> Mapping[str, int]:
+        """Where those cases are now, in the file that they were collected from. Blocks."""
+        return {}
+
     def conclude(self, check: Check, total: Outcome, cases: Iterable[Judged]) -> Outcome:
         """The check's outcome, given what its cases add up to once none is pending."""
         return total

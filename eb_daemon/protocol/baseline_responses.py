@@ -19,6 +19,11 @@ class BaselineInfo(msgspec.Struct, frozen=True):
     """A hook took it, when a coding agent's turn began."""
 
 
+class BaselineList(msgspec.Struct):
+    baselines: list[BaselineInfo]
+    """Newest first."""
+
+
 class TakenBaseline(msgspec.Struct, kw_only=True):
     baseline: BaselineInfo
     checks: int

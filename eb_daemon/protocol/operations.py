@@ -9,7 +9,13 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
-from eb_daemon.protocol import baseline_responses, requests, responses, run_responses
+from eb_daemon.protocol import (
+    baseline_responses,
+    case_responses,
+    requests,
+    responses,
+    run_responses,
+)
 
 RequestT = TypeVar("RequestT", bound=Struct)
 ResultT = TypeVar("ResultT", bound=Struct)
@@ -39,7 +45,7 @@ PLAN = Operation("plan", requests.RunRequest, responses.Plan)
 CANCEL = Operation("cancel", requests.CancelRequest, responses.Cancelled)
 FORGET = Operation("forget", requests.ForgetRequest, responses.Acknowledgement)
 SUBSCRIBE = Operation("subscribe", requests.SubscribeRequest, responses.Status)
-CASES = Operation("cases", requests.CasesRequest, responses.CaseList)
+CASES = Operation("cases", requests.CasesRequest, case_responses.CaseList)
 EXPLAIN = Operation("explain", requests.CaseRequest, responses.Explanation)
 OUTPUT = Operation("output", requests.CaseRequest, responses.CheckOutput)
 HISTORY = Operation("history", requests.CheckRequest, responses.History)
@@ -48,6 +54,7 @@ DOCTOR = Operation("doctor", requests.NoArguments, responses.Diagnosis)
 STOP = Operation("stop", requests.NoArguments, responses.Acknowledgement)
 
 BASELINE = Operation("baseline", requests.BaselineRequest, baseline_responses.TakenBaseline)
+BASELINES = Operation("baselines", requests.NoArguments, baseline_responses.BaselineList)
 ACKNOWLEDGE = Operation("acknowledge", requests.AcknowledgeRequest, responses.Acknowledgement)
 
 SUBMIT = Operation("submit", requests.SubmitRequest, run_responses.SubmittedRuns)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta, Raw
 
+from eb_daemon.protocol.case_responses import Change
 from eb_daemon.protocol.run_responses import Badge, IncidentState
 
 MAX_AFFECTED_PATHS = 10_000
@@ -89,9 +90,19 @@ class CasesRequest(CaseRequest):
     status: CaseFilter | list[CaseFilter] | None = None
     """`pending` and `stale` go by a case's state, and the others by its last outcome."""
     search: Annotated[str, Meta(max_length=MAX_SEARCH_CHARACTERS)] | None = None
-    """Text that a case's id or reason has to hold, in upper or lower case."""
+    """Text that a case's id, reason, input or output has to hold, in upper or lower case."""
+    file: str | None = None
+    """Only the cases that are defined in it."""
+    since: BaselineName | bool | None = None
+    change: Change | None = None
+    details: bool | None = False
+    look: bool = True
     offset: Annotated[int, Meta(ge=0, le=2**32)] = 0
     limit: Annotated[int, Meta(ge=0, le=MAX_LISTED_CASES)] = 100
+
+    @property
+    def statuses(self) -> frozenset[str]:
+        return frozenset([self.status] if isinstance(self.status, str) else self.status or ())
 
 
 class AffectedRequest(msgspec.Struct):

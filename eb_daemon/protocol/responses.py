@@ -69,13 +69,6 @@ class Plan(msgspec.Struct):
     """Metered checks that would go on to judge the new answers. Their cases are not known yet."""
 
 
-class CaseList(msgspec.Struct):
-    check_id: str
-    total: int
-    """Of the cases that match."""
-    cases: list[CaseVerdict]
-
-
 class Cancelled(msgspec.Struct):
     cancelled: list[str]
 

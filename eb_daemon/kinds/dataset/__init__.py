@@ -18,6 +18,7 @@ from eb_daemon.model.outcome import Outcome
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Trace
 from eb_daemon.paths import display_path
+from eb_daemon.project.source import Unreadable
 
 _READING = Traits("globs", backs_off=False, cancellable=False, reuses_earlier=False)
 _CALL = re.compile(r"(?:[^\W\d]\w*(?:\.\w+)*|[^:\0]+\.py):[^\W\d]\w*(?:\.\w+)*").fullmatch
@@ -105,6 +106,14 @@ class DatasetKind(Kind):
 
         assert check.case is not None
         return graded(dataset_of(check), check.case, answers)
+
+    def row_inputs(self, check: Check, project: Project) -> Mapping[str, bytes]:
+        from eb_daemon.kinds.dataset.rows import inputs_by_key
+
+        try:
+            return inputs_by_key(str(project.root / dataset_of(check).dataset))
+        except Unreadable:  # Its collection says why.
+            return {}
 
     def conclude(self, check: Check, total: Outcome, cases: Iterable[Judged]) -> Outcome:
         examples = (case.example for case, _ in cases if case.example)

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator
-from itertools import count
 from typing import Any, NamedTuple
 
 from eb_daemon.agent_runs.answers import unpacked
@@ -10,6 +9,7 @@ from eb_daemon.agent_runs.record import AgentRun
 from eb_daemon.kinds.base import Job
 from eb_daemon.kinds.dataset import Dataset
 from eb_daemon.kinds.dataset.rows import inputs_by_key
+from eb_daemon.model.answers import row_id, subject_id
 from eb_daemon.model.case import Example
 from eb_daemon.model.errors import RequestError
 from eb_daemon.project.source import Unreadable
@@ -47,8 +47,8 @@ def answered(
         inputs = inputs_by_key(file_of(job)) if with_inputs else {}
     except Unreadable:
         raise _no_answers(job) from None
-    wanted = rows if ids is None else {part for i in ids for part in (i, i.rpartition("#")[0])}
-    for case, outcome in (rows[name] for name in wanted if name in rows):
+    wanted = rows if ids is None else {row_id(i, rows) for i in ids}
+    for case, outcome in (row for name, row in rows.items() if name in wanted):
         assert case.example is not None
         given = inputs.get(case.example.key)
         if not (runs := unpacked(outcome.answers)) or (with_inputs and given is None):
@@ -56,8 +56,7 @@ def answered(
             yield Answered(case.id, case.example, None, why)
             continue
         for number, run in enumerate(runs, 1):
-            names = (f"{case.id}#{'0' * zeros}{number}" for zeros in count())
-            name = case.id if number == 1 else next(each for each in names if each not in rows)
+            name = subject_id(case.id, number, rows)
             run.id, run.input = name, given and json.loads(given)
             if not (run.tool_calls_recorded or run.not_understood):
                 run.miss_calls(_UNSHOWN)

@@ -1,6 +1,6 @@
 """The `pytest` kind: each test of a suite is a case, run by the project's own pytest."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -61,6 +61,11 @@ class PytestKind(Kind):
         self, check: Check, project: Project, given: Mapping[str, str]
     ) -> Mapping[str, str]:
         return activated(project, given, self.working_folder(check))
+
+    def lines(self, group: str, case_ids: Iterable[str]) -> Mapping[str, int]:
+        from eb_daemon.kinds.pytest.lines import lines_of
+
+        return lines_of(group, case_ids)
 
     async def collect(self, job: Job) -> tuple[Outcome, Trace]:
         from eb_daemon.kinds.pytest.collection import collect

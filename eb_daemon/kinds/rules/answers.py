@@ -1,7 +1,7 @@
 """Has a rule judge a dataset's answers: as a file of runs, with the places of their rows."""
 
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 
 from anyio.to_thread import run_sync
 from msgspec.structs import replace
@@ -18,12 +18,12 @@ from eb_daemon.model.outcome import CaseVerdict, Location, Outcome
 
 
 async def evaluate_answers(
-    job: Job, evaluate: Callable[[Check], Awaitable[Evaluation]]
+    job: Job, evaluate: Callable[[Check], Awaitable[Evaluation]], ids: Collection[str] | None
 ) -> Evaluation:
-    """Raises `RequestError`."""
+    """With `ids`, only the page is of use. Raises `RequestError`."""
     with tempfile.TemporaryDirectory(prefix="answers-", dir=job.scratch.parent) as folder:
         file = f"{folder}/answers.jsonl"
-        examples, missing = await run_sync(_write, job, file)
+        examples, missing = await run_sync(_write, job, file, ids)
         definition = replace(definition_of(job.check), of=None, runs=(globs.escape(file),))
         evaluation = await evaluate(replace(job.check, definition=definition, answers=None))
     outcome, page = evaluation.outcome, evaluation.page
@@ -37,11 +37,13 @@ async def evaluate_answers(
     return replace(evaluation, outcome=outcome, page=page, timed=())
 
 
-def _write(job: Job, file: str) -> tuple[list[Example], list[Answered]]:
+def _write(
+    job: Job, file: str, ids: Collection[str] | None
+) -> tuple[list[Example], list[Answered]]:
     """The row of each line, and those that have no answer."""
     examples, missing = [], []
     with open(file, "wb") as lines:
-        for each in answered(job, with_inputs=False):
+        for each in answered(job, ids, with_inputs=False):
             if each.run is None:
                 missing.append(each)
             else:

@@ -60,7 +60,8 @@ async def _evaluate(job: Job, query: CaseQuery | None) -> "Evaluation":
     if job.check.definition.answers_of:
         from eb_daemon.kinds.rules.answers import evaluate_answers
 
-        return await evaluate_answers(job, lambda check: _evaluate_files(job, check, query))
+        ids = query.ids if query else None
+        return await evaluate_answers(job, lambda own: _evaluate_files(job, own, query), ids)
     return await _evaluate_files(job, job.check, query)
 
 
