@@ -49,14 +49,16 @@ def add_changes(
     rows: Mapping[str, Rows],
     secrets: Secrets,
 ) -> None:
+    """Any check's worse cases are described, but only rows have more to show for being better."""
     began = {regression.check_id: regression.cases for regression in found.regressions}
-    for check_id, (owner, verdicts) in rows.items():
-        worse, better = began.get(check_id), found.fixed_cases.get(check_id)
+    for check_id, now in cases.items():
+        own = rows.get(check_id)
+        worse, better = began.get(check_id), own and found.fixed_cases.get(check_id)
         if not (worse or better):
             continue
-        old = before.outputs if (before := baseline.checks.get(owner)) else {}
-        new = outputs_of(verdicts.values())
-        if worse and (failing := cases[check_id].failing):
+        old = before.outputs if own and (before := baseline.checks.get(own.check_id)) else {}
+        new = outputs_of(own.verdicts.values()) if own else {}
+        if worse and (failing := now.failing):
             found.worse_cases[check_id] = changes(
                 (failing[case_id].verdict for case_id in worse), old, new, secrets
             )

@@ -188,7 +188,7 @@ class BaselineService:
             config=config,
             root=self._root,
         )
-        if rows and (found.regressions or found.fixed_cases):
+        if cases and (found.regressions or (rows and found.fixed_cases)):
             engine = self._engine
             secrets = await run_sync(Secrets.of, engine.project, engine.context.environment)
             await run_sync(add_changes, found, baseline, cases, rows, secrets)

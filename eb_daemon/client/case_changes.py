@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from eb_daemon.client import wording
+from eb_daemon.client.plain import case_phrase
 from eb_daemon.text import printable
 
 TYPE_CHECKING = False
@@ -25,12 +26,9 @@ def change_lines(
     yield f"    {wording.plural(total, 'case')} got {way}:"
     for change in (shown := changes[:limit]):
         status, at = change["status"], change["location"]
-        line = (
-            f"    {paint(status, wording.MARKS[status])} {paint('bold', printable(change['id']))}"
-        )
-        line += paint("dim", f" ({wording.place(at)})") if at else ""
-        has_reason = change["reason"] and status != "passed"
-        yield f"{line}: {printable(change['reason'] or '')}" if has_reason else line
+        place, reason = wording.place(at) if at else "", change["reason"]
+        phrase = case_phrase(change["id"], place, None if status == "passed" else reason, paint)
+        yield f"    {paint(status, wording.MARKS[status])} {phrase}"
         outputs = {"old": change["old_output"], "new": change["new_output"]}
         for age, output in outputs.items() if set(outputs.values()) != {None} else ():
             text = paint("dim", "(none)") if output is None else printable(output)

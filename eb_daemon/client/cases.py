@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from eb_daemon.client.connection import Connection
-    from eb_daemon.client.messages import CasesRequest, CaseVerdict, Verdict
+    from eb_daemon.client.messages import CaseList, CasesRequest, CaseVerdict, ListedCase, Verdict
 
 _PAGE = 1000
 _PLACES = 5
@@ -20,7 +20,7 @@ def request_for(check_id: str, *, failed: bool) -> CasesRequest:
     return {"check": check_id, "status": ["failed", "error"] if failed else None}
 
 
-def every_case(connection: Connection, request: CasesRequest) -> Iterator[CaseVerdict]:
+def every_case(connection: Connection, request: CasesRequest) -> Iterator[ListedCase]:
     """A case that ends meanwhile can move to a later page, and is given only once."""
     seen: set[str] = set()
     offset, total = 0, 1
@@ -30,6 +30,7 @@ def every_case(connection: Connection, request: CasesRequest) -> Iterator[CaseVe
         yield from (case for case in page["cases"] if case["id"] not in seen)
         seen.update(case["id"] for case in page["cases"])
         offset, total = offset + _PAGE, page["total"]
+        request = {**request, "look": False}
 
 
 def case_lines(case: CaseVerdict, paint: plain.Paint) -> Iterator[str]:
@@ -43,6 +44,32 @@ def case_lines(case: CaseVerdict, paint: plain.Paint) -> Iterator[str]:
         yield from plain.finding_lines(
             head, printable(case["reason"] or ""), places, paint, _PLACES
         )
+
+
+def listed_lines(case: ListedCase, paint: plain.Paint) -> Iterator[str]:
+    """With whatever else was asked for: how it changed, its texts, and its grades."""
+    head, *places = case_lines(case, paint)
+    yield f"{head} {paint('dim', f'({change})')}" if (change := case.get("change")) else head
+    yield from places
+    texts = {"input": case.get("input"), "expected": case.get("expected")}
+    if "source" in case:
+        texts["output"], texts["was"] = case.get("output"), case.get("old_output")
+    for label, text in texts.items():
+        if text is not None and (label != "was" or text != texts["output"]):
+            yield f"    {paint('dim', f'{label}:')} {printable(text)}"
+    for grade in case.get("grades", ()):
+        standing, reason = wording.standing(grade), printable(grade["reason"] or "")
+        line = f"    {paint('dim', grade['check_id'])} {paint(standing, standing)}"
+        yield f"{line}: {reason}" if reason and grade["state"] == "current" else line
+
+
+def page_lines(page: CaseList, paint: plain.Paint) -> Iterator[str]:
+    for case in page["cases"]:
+        yield from listed_lines(case, paint)
+    if more := page["total"] - len(page["cases"]):
+        yield paint("dim", f"and {more:,} more: {wording.command('cases', page['check_id'])}")
+    elif not page["cases"]:
+        yield paint("dim", "It has no cases.")
 
 
 def counts_line(verdict: Verdict, paint: plain.Paint) -> str:

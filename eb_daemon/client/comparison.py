@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from eb_daemon.client.messages import (
         BaselineComparison,
         BaselineInfo,
+        CaseChange,
         CheckEdit,
         Regression,
         Status,
@@ -79,13 +80,18 @@ def regression_lines(status: Status, paint: Paint, limit: int | None) -> Iterato
             head = heading(verdict["check_id"], standing, label, paint)
             yield head if changes[0]["status"] == standing else f"{head}: {why}"
             yield from change_lines("worse", changes, len(regression["cases"]), paint, limit)
-            continue
-        head, *places = plain.verdict_lines(verdict, paint, limit, label=label)
-        yield head
-        if cases := regression["cases"]:
-            names = wording.some(cases, min(limit, _NAMED) if limit else len(cases))
-            yield f"    {wording.plural(len(cases), 'case')} began to fail: {names}"
-        yield from places
+            yield from _other_places(regression, changes, paint, limit)
+        else:
+            yield from plain.verdict_lines(verdict, paint, limit, label=label)
+
+
+def _other_places(
+    regression: Regression, changes: list[CaseChange], paint: Paint, limit: int | None
+) -> Iterator[str]:
+    """Such as the code that a test called, or a new finding of a case that failed before."""
+    firsts = [change["location"] for change in changes]
+    if others := [at for at in regression["locations"] if at not in firsts]:
+        yield from plain.finding_lines("    Also at:", "", others, paint, limit)
 
 
 def notice_lines(since: BaselineComparison, limit: int | None = _NAMED) -> Iterator[str]:

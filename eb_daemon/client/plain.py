@@ -114,6 +114,13 @@ def finding_lines(
         yield paint("dim", f"    and {len(locations) - limit} more")
 
 
+def case_phrase(case_id: str, place: str, reason: str | None, paint: Paint) -> str:
+    """`id (place): reason`. A file's place may be its id, and a script's reason begins with it."""
+    name, place = printable(case_id), printable(place)
+    phrase = paint("bold", name) + (paint("dim", f" ({place})") if place not in ("", name) else "")
+    return f"{phrase}: {printable(reason).removeprefix(f'{place}: ')}" if reason else phrase
+
+
 def problem_line(problem: Problem, paint: Paint) -> str:
     severity = paint(problem["severity"], problem["severity"])
     parts = (paint("bold", wording.place(problem)), severity, printable(problem["message"]))

@@ -12,10 +12,12 @@ if TYPE_CHECKING:
 
     from eb_daemon.client.messages import (
         CaseCounts,
+        CaseSource,
         CaseVerdict,
         Cause,
         Counts,
         EvaluatedRun,
+        Grade,
         Incident,
         Location,
         Problem,
@@ -49,12 +51,12 @@ _CAUSES = {
 }
 
 
-def standing(verdict: Verdict | CaseVerdict) -> str:
+def standing(verdict: Verdict | CaseVerdict | Grade) -> str:
     """The status of a current verdict, else its state: an old status never passes for new."""
     return str(verdict["status"] if verdict["state"] == "current" else verdict["state"])
 
 
-def is_failure(verdict: Verdict) -> bool:
+def is_failure(verdict: Verdict | CaseVerdict) -> bool:
     return standing(verdict) in ("failed", "error")
 
 
@@ -92,7 +94,9 @@ def why_not_current(verdict: Verdict | CaseVerdict) -> str:
     return cause(verdict["cause"]) + last
 
 
-def place(where: Location | Problem | SubjectFailure | EvaluatedRun | RunDetail) -> str:
+def place(
+    where: Location | CaseSource | Problem | SubjectFailure | EvaluatedRun | RunDetail,
+) -> str:
     """`path:line:column` of a location or a problem, as far as it is known."""
     parts = (where.get("path"), where.get("line"), where.get("column"))
     return printable(":".join(str(part) for part in parts if part))

@@ -35,7 +35,7 @@ def brief_status(status: Status, room: int = MAX_LINES) -> str:
 def brief_regressions(status: Status, room: int) -> list[str]:
     """Checks share the room, so that one with many findings does not push out the others."""
     regressions = status["since"]["regressions"]
-    longest = max((len(regression["locations"]) for regression in regressions), default=0)
+    longest = max((max(len(r["locations"]), len(r["cases"])) for r in regressions), default=0)
     for limit in range(min(longest, room) or 1, 0, -1):
         lines = list(comparison.regression_lines(status, plain.unpainted, limit))
         if len(lines) <= room:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -11,8 +12,11 @@ from eb_daemon.client import wording
 from eb_daemon.text import printable
 
 if TYPE_CHECKING:
-    from eb_daemon.client.messages import Status, Verdict
+    from eb_daemon.client.messages import CaseList, CaseVerdict, Status, Verdict
+    from eb_daemon.frontends.failing_cases import FailingCases
 
+MAX_CASES = 1000
+"""Of one check's failing cases, those whose places are shown."""
 MAX_FILE_BYTES = 8 << 20
 """How much of a file is read to find a line's text."""
 _ID_KEY = re.compile(r"""["']?id["']?\s*:""")
@@ -28,7 +32,7 @@ class Finding(NamedTuple):
     check_id: str | None = None
 
 
-def findings(status: Status, root: str) -> Iterator[Finding]:
+def findings(status: Status, failing: FailingCases, root: str) -> Iterator[Finding]:
     """Every problem and failure. A failure that is no longer current is a note that says so."""
     for problem in status["problems"]:
         path = _existing_file(root, problem["path"])
@@ -36,23 +40,43 @@ def findings(status: Status, root: str) -> Iterator[Finding]:
         message = ": ".join(filter(None, parts))
         yield Finding(path, problem["line"], problem["column"], problem["severity"], message)
     for verdict in status["checks"]:
-        if verdict["status"] in ("failed", "error"):
-            yield from _of_failure(verdict, root)
+        yield from dict.fromkeys(_of_check(verdict, failing.of(verdict), root))
 
 
-def _of_failure(verdict: Verdict, root: str) -> Iterator[Finding]:
-    reason, check_id = wording.reason(verdict), verdict["check_id"]
-    severity: Literal["error", "note"] = "error" if verdict["state"] == "current" else "note"
-    prefix = "" if severity == "error" else "Out of date: "
-    placed = False
-    for location in verdict["locations"]:
-        if path := _existing_file(root, location["path"]):
-            placed = True
-            message = prefix + (printable(location["message"]) or reason)
-            yield Finding(path, location["line"], location["column"], severity, message, check_id)
-    if not placed:
-        path = os.path.join(root, verdict["source_path"])
-        yield Finding(path, id_line(read_lines(path)), None, severity, prefix + reason, check_id)
+def _of_check(verdict: Verdict, failing: CaseList | None, root: str) -> Iterator[Finding]:
+    """A case is current, and so is its finding, as soon as it ends."""
+    fails, check_id = verdict["status"] in ("failed", "error"), verdict["check_id"]
+    own = os.path.join(root, verdict["source_path"])
+    file_at = functools.cache(functools.partial(_existing_file, root))
+
+    def finding(
+        of: Verdict | CaseVerdict, path: str, line: int | None, column: int | None, message: str
+    ) -> Finding:
+        if of["state"] != "current":
+            return Finding(path, line, column, "note", f"Out of date: {message}", check_id)
+        return Finding(path, line, column, "error" if fails else "warning", message, check_id)
+
+    def placed(of: Verdict | CaseVerdict, reason: str) -> Iterator[Finding]:
+        for at in of["locations"]:
+            if path := file_at(at["path"]):
+                yield finding(
+                    of, path, at["line"], at["column"], printable(at["message"]) or reason
+                )
+
+    def in_its_file(of: Verdict | CaseVerdict, message: str) -> Finding:
+        return finding(of, own, line_of_id(), None, message)
+
+    line_of_id = functools.cache(lambda: id_line(read_lines(own)))
+    for case in failing["cases"] if failing else ():
+        reason = printable(f"{case['id']}: {case['reason'] or case['status']}")
+        yield from list(placed(case, reason)) or [in_its_file(case, reason)]
+    if failing and (more := failing["total"] - len(failing["cases"])):
+        command = wording.command("cases", check_id, "--failed")
+        yield in_its_file(verdict, f"{more:,} more cases fail. To list them: {command}")
+    # A check can be an error for a reason of its own, as when its grader is not to be trusted.
+    if fails and not (failing and any(c["status"] == verdict["status"] for c in failing["cases"])):
+        reason = wording.reason(verdict)
+        yield from list(placed(verdict, reason)) or [in_its_file(verdict, reason)]
 
 
 def _existing_file(root: str, path: str | None) -> str | None:

@@ -14,7 +14,8 @@ from eb_daemon.client.mirror import Mirror, follow
 from eb_daemon.client.overall import overall
 from eb_daemon.frontends.async_client import batches
 from eb_daemon.frontends.changes import ChangeTracker
-from eb_daemon.frontends.findings import Finding, findings
+from eb_daemon.frontends.failing_cases import FailingCases
+from eb_daemon.frontends.findings import MAX_CASES, Finding, findings
 from eb_daemon.text import printable
 
 if TYPE_CHECKING:
@@ -78,12 +79,13 @@ def as_gcc(root: str) -> None:
 
 async def _print_findings(root: str) -> None:
     """Prints the whole list whenever it changes: a problem matcher forgets it at each `begin`."""
-    mirror, shown = Mirror(), None
+    mirror, failing, shown = Mirror(), FailingCases(root, MAX_CASES), None
     async for events in batches(root):
         for event in events:
             mirror.apply(event)
+        await failing.refresh(mirror.verdicts)
         status = mirror.status()
-        found = findings(status, root) if mirror.connected else ()
+        found = findings(status, failing, root) if mirror.connected else ()
         lines = [_gcc_line(finding) for finding in found if finding.severity != "note"]
         summary = (
             wording.headline(status) if mirror.connected else printable(mirror.why_offline or "")

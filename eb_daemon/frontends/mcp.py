@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -12,7 +12,7 @@ from pydantic import Field
 from eb_daemon import __version__
 from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import batch_lines, plan_lines
-from eb_daemon.client.cases import case_lines, counts_line, request_for, why_none
+from eb_daemon.client.cases import counts_line, listed_lines, request_for, why_none
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.explanation import explanation_lines
 from eb_daemon.client.tags import describe_unmatched, unmatched_tags
@@ -21,7 +21,7 @@ from eb_daemon.frontends.async_client import ask
 from eb_daemon.frontends.brief import MAX_LINES, brief, brief_status
 
 if TYPE_CHECKING:
-    from eb_daemon.client.messages import CasesRequest, RunRequest, Status
+    from eb_daemon.client.messages import CasesRequest, CheckOutput, RunRequest, Status
 
 Result = TypeVar("Result")
 
@@ -31,6 +31,7 @@ _INSTRUCTIONS = (
 )
 _TIMEOUT_SECONDS = 50
 """Under the 60 seconds after which Codex, by default, gives up on a call."""
+_OUTPUT_CHARACTERS = 4000
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 Check = Annotated[str, Field(description="A check's id.")]
@@ -39,6 +40,9 @@ Checks = Annotated[tuple[str, ...], Field(description="Only the checks with thes
 Tags = Annotated[tuple[str, ...], Field(description="Only the checks with one of these tags.")]
 Cwd = Annotated[
     str | None, Field(description="Your working folder. Give it when you are in a git worktree.")
+]
+Since = Annotated[
+    str | None, Field(description="A baseline's name. By default the newest, if any.")
 ]
 Timeout = Annotated[float, Field(ge=0, le=3600, description="Then answer with what is known.")]
 
@@ -90,6 +94,25 @@ async def _verdicts(root: str, status: "Status", tags: tuple[str, ...], *notes: 
     return brief([*lines, *notes])
 
 
+async def _read_case(root: str, check: str, case: str, since: str | None) -> str:
+    """`output` comes first, since it refuses a case that there is not, and suggests another."""
+    printed = await _answered(ask(root, "output", check=check, case=case))
+    request = ask(root, "cases", check=check, case=case, details=True, since=since or True)
+    lines: list[str] = []
+    for found in (await _answered(request))["cases"]:
+        lines += listed_lines(found, plain.unpainted)
+        lines += [f"    defined at {wording.place(found['source'])}"] if found["source"] else []
+        if "output" not in found and (printed["stdout"] or printed["stderr"]):
+            lines += _output_lines(printed, _OUTPUT_CHARACTERS)[1:]
+    return "\n".join(lines)
+
+
+def _output_lines(captured: "CheckOutput", limit: int) -> list[str]:
+    stdout, stderr = _ends(captured["stdout"], limit), _ends(captured["stderr"], limit)
+    cut: CheckOutput = {**captured, "stdout": stdout, "stderr": stderr, "prompt": None}
+    return list(plain.output_lines(cut, plain.unpainted))
+
+
 def _still_going(status: "Status", seconds: float) -> list[str]:
     names = [v["check_id"] for v in status["checks"] if v["state"] in ("queued", "running")]
     advice = "They carry on: call `status` for their verdicts, since `run` would start them over."
@@ -108,9 +131,7 @@ def serve(start: str) -> None:
         tags: Tags = (),
         wait: Annotated[bool, Field(description="Wait for checks that are running.")] = True,
         timeout_seconds: Timeout = _TIMEOUT_SECONDS,
-        since: Annotated[
-            str | None, Field(description="A baseline's name. By default the newest, if any.")
-        ] = None,
+        since: Since = None,
         cwd: Cwd = None,
     ) -> str:
         """The verdicts after every edit so far: new failures first, with reasons and locations."""
@@ -131,22 +152,36 @@ def serve(start: str) -> None:
         check: Check,
         failed: Annotated[bool, Field(description="Only those that failed or errored.")] = False,
         search: Annotated[
-            str | None, Field(max_length=1000, description="Text in a case's id or reason.")
+            str | None,
+            Field(max_length=1000, description="Text in an id, reason, input or output."),
+        ] = None,
+        change: Annotated[
+            Literal["worse", "better"] | None,
+            Field(description="Only those that got so since the baseline, as in this turn."),
+        ] = None,
+        since: Since = None,
+        case: Annotated[
+            str | None, Field(description="Read this one: its place, input, output and grades.")
         ] = None,
         offset: Annotated[int, Field(ge=0, le=2**32, description="Skip this many.")] = 0,
         cwd: Cwd = None,
     ) -> str:
-        """A check's cases, such as its files or runs, with failures first."""
+        """List a check's cases, such as its tests or rows, with failures first, or read one."""
         root = _root(start, cwd)
+        if case is not None:
+            return await _read_case(root, check, case, since)
         request: CasesRequest = {**request_for(check, failed=failed), "search": search}
         request["offset"], request["limit"] = offset, MAX_LINES
+        request["change"], request["since"] = change, since or True
         page = await _answered(ask(root, "cases", **request))
+        if change and "since" not in page:
+            raise ToolError("There is no baseline to compare with. `eb-client baseline` takes one.")
         (verdict,) = (await _answered(ask(root, "status", checks=[check])))["checks"]
         if why := why_none(verdict):
             raise ToolError(why)
         lines = [counts_line(verdict, plain.unpainted)]
-        for case in page["cases"]:
-            if len(lines) + len(more := list(case_lines(case, plain.unpainted))) >= MAX_LINES:
+        for each in page["cases"]:
+            if len(lines) + len(more := list(listed_lines(each, plain.unpainted))) >= MAX_LINES:
                 break
             lines, offset = lines + more, offset + 1
         if offset < page["total"]:
@@ -163,15 +198,14 @@ def serve(start: str) -> None:
     async def output(
         check: Check,
         case: Case = None,
-        max_characters: Annotated[int, Field(ge=100, le=100_000, description="A stream.")] = 4000,
+        max_characters: Annotated[
+            int, Field(ge=100, le=100_000, description="A stream.")
+        ] = _OUTPUT_CHARACTERS,
         cwd: Cwd = None,
     ) -> str:
         """What a check printed when it last ran. Long output loses its middle."""
         captured = await _answered(ask(_root(start, cwd), "output", check=check, case=case))
-        captured["stdout"] = _ends(captured["stdout"], max_characters)
-        captured["stderr"] = _ends(captured["stderr"], max_characters)
-        captured["prompt"] = None
-        return "\n".join(plain.output_lines(captured, plain.unpainted))
+        return "\n".join(_output_lines(captured, max_characters))
 
     @server.tool(structured_output=False)
     async def run(

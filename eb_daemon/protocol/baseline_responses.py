@@ -75,7 +75,7 @@ class BaselineComparison(msgspec.Struct, kw_only=True):
     """By check: the cases that were failing, and now pass; or are now missing or skipped."""
     worse_cases: dict[str, list[CaseChange]] = {}
     better_cases: dict[str, list[CaseChange]] = {}
-    """By check that has outputs: the first of its regression's `cases`, and of `fixed_cases`."""
+    """By check: the first of its regression's `cases` and, if it has outputs, of `fixed_cases`."""
     went_stale: list[str] = []
     edits: list[CheckEdit] = []
     config_changed: bool = False

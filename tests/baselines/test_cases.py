@@ -12,6 +12,8 @@ def compared(daemon):
     found = daemon.status(since="default")["since"]
     found["regressions"] = {r["check_id"]: (r["kind"], r["cases"]) for r in found["regressions"]}
     found["edits"] = [(edit["kind"], edit["source_path"]) for edit in found["edits"]]
+    for check_id, described in found.pop("worse_cases").items():
+        assert [case["id"] for case in described] == found["regressions"][check_id][1][:100]
     return {key: value for key, value in found.items() if value and key != "baseline"}
 
 
@@ -38,8 +40,8 @@ def test_a_new_failure_counts_though_fewer_fail_and_a_deleted_one_is_not_fixed(p
         1,
         [
             "✗ pages has new findings",
-            "    2 cases began to fail: d.md, e.md",
-            *("    d.md:1: is bad", "    e.md:1: is new"),
+            "    2 cases got worse:",
+            *("    ✗ d.md (d.md:1): is bad", "    ✗ e.md (e.md:1): is new"),
             "Fixed in pages: a.md, b.md",
             "Failed, and no longer judged in pages: c.md",
         ],
@@ -60,7 +62,7 @@ def test_the_hook_blocks_for_a_case_that_the_pass_rate_tolerates(project):
     assert agent.end() == ("", "")
     project.write("b.md", "bad")
     feedback, _ = agent.end()
-    assert "pages still passes, but got worse\n    1 case began to fail: b.md\n" in feedback
+    assert "but got worse\n    1 case got worse:\n    ✗ b.md (b.md:1): is bad\n" in feedback
     assert ("output pages --case=b.md" in feedback, "a.md" in feedback) == (True, False)
     assert agent.end(again=True) == ("", "Broken in this turn, and not fixed: pages (b.md)")
 

@@ -7,6 +7,7 @@ import sys
 
 from eb_daemon import paths
 from eb_daemon.cli.client.options import (
+    DEFAULT_BASELINE,
     add_case,
     add_json,
     add_start,
@@ -39,7 +40,6 @@ exit status, the first that applies:
 _GRACE_SECONDS = 5
 """The daemon keeps `--timeout` itself. Past this much more, it is stuck."""
 _PROMPT_SECONDS = 2
-_DEFAULT_BASELINE = "default"
 _ONE_CASE = "this case of it (default: one that fails, waits or ran last)"
 
 
@@ -63,7 +63,7 @@ def _status(argv: list[str]) -> int:
         "--since",
         metavar="NAME",
         nargs="?",
-        const=_DEFAULT_BASELINE,
+        const=DEFAULT_BASELINE,
         help="only what is new since that baseline counts",
     )
     options = parser.parse_intermixed_args(argv)
@@ -82,7 +82,10 @@ def _status(argv: list[str]) -> int:
         request["since"] = options.since
 
     def status(connection: Connection) -> Status:
-        answer = connection.call("status", **request)
+        is_watched = request["wait"] and sys.stderr.isatty()
+        answer = (
+            _follow(connection, request) if is_watched else connection.call("status", **request)
+        )
         if "since" in request and "since" not in answer:
             restart = daemon_command("restart", connection.root)
             message = f"This daemon is too old for baselines. Replace it with: {restart}"
@@ -90,6 +93,14 @@ def _status(argv: list[str]) -> int:
         return answer
 
     return report(options, status)
+
+
+def _follow(connection: Connection, request: StatusRequest) -> Status:
+    from eb_daemon.cli.client.progress import RunProgress
+
+    with RunProgress(connection, request, sys.stderr) as progress:
+        progress.catch_up()
+        return connection.call("status", **request)
 
 
 def _short_status(options: Namespace, request: StatusRequest) -> int:
@@ -154,7 +165,7 @@ def report(options: Namespace, get_status: Callable[[Connection], Status]) -> in
 
 def _baseline(argv: list[str]) -> int:
     parser = parser_for("baseline", "Remember the verdicts and definitions, for status --since.")
-    parser.add_argument("name", metavar="NAME", nargs="?", default=_DEFAULT_BASELINE)
+    parser.add_argument("name", metavar="NAME", nargs="?", default=DEFAULT_BASELINE)
     add_json(parser)
     add_start(parser)
     options = parser.parse_args(argv)

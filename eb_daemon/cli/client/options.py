@@ -23,6 +23,9 @@ class _Formatter(argparse.RawDescriptionHelpFormatter):
         super().__init__(prog, width=100)
 
 
+DEFAULT_BASELINE = "default"
+
+
 def parser_for(command: str, description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         f"eb-client {command}", description=description, formatter_class=_Formatter

@@ -67,15 +67,12 @@ def _run(argv: list[str]) -> int:
 
 def _run_and_follow(connection: Connection, request: RunRequest) -> Status:
     name = request["batch"] = os.urandom(8).hex()
-    progress = RunProgress(connection.call("subscribe"), request, sys.stderr)
-    connection.on_event = progress.on_event
-    try:
-        status = connection.call("run", **request)
-    except KeyboardInterrupt:
-        progress.say(_cancel_batch(connection.root, name))
-        raise
-    finally:
-        progress.line.erase()
+    with RunProgress(connection, request, sys.stderr) as progress:
+        try:
+            status = connection.call("run", **request)
+        except KeyboardInterrupt:
+            progress.say(_cancel_batch(connection.root, name))
+            raise
     for line in batch_lines(status["batch"]):
         progress.say(line)
     if (case := request["case"]) is not None:

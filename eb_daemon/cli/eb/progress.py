@@ -5,6 +5,7 @@ from pathlib import Path
 
 from eb_daemon import usage
 from eb_daemon.cli.eb.console import Console
+from eb_daemon.client.case_progress import CaseProgress, FailureLines
 from eb_daemon.model.case import CaseCounts
 from eb_daemon.model.check import Check
 from eb_daemon.model.outcome import Outcome
@@ -29,22 +30,28 @@ class Progress:
     def __init__(self, console: Console, checks: Sequence[Check]) -> None:
         self._console = console
         self._total = len(checks)
-        self._running: dict[str, str] = {}
-        """Each with how far its cases have got."""
+        self._running: dict[str, None] = {}
+        self._cases, self._failures = CaseProgress(), FailureLines(console.paint_err)
         self._finished = 0
         self.cached: set[str] = set()
 
     def start(self, check: Check) -> None:
         if check.id in self._running:
             return
-        self._running[check.id] = ""
+        self._running[check.id] = None
         if self._console.verbose:
             self._console.note(self._console.paint_err("dim", f"Started {check.id}"))
         self._show_running()
 
     def finish_case(self, case: Check, outcome: Outcome, tally: Tally) -> None:
+        assert case.case is not None
         counts = tally.counts
-        self._running[case.id] = f" {counts.total - counts.pending:,}/{counts.total:,}"
+        done, failing = counts.total - counts.pending, counts.failed + counts.error
+        self._cases.put(case.id, done, counts.pending, failing)
+        if outcome.status != "passed" and counts.total > 1:
+            said = outcome.status, next(map(place, outcome.locations), ""), outcome.reason
+            if line := self._failures.line(case.id, case.case.id, *said):
+                self._console.note(line)
         self._show_running()
 
     def finish(self, check: Check, outcome: Outcome, cached: bool) -> None:
@@ -123,7 +130,8 @@ class Progress:
 
     def _show_running(self) -> None:
         if self._running:
-            self._console.status.show(f"Running {', '.join(map(''.join, self._running.items()))}")
+            bars = (f"{name} {self._cases.bar(name)}".rstrip() for name in self._running)
+            self._console.status.show(f"Running {', '.join(bars)}")
 
 
 def _duration(milliseconds: int) -> str:

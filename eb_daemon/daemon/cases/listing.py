@@ -33,13 +33,15 @@ async def find_cases(
         return await stored.find_cases(engine, check, request, among)
     text = (request.search or "").casefold()
     keys = await run_sync(rows.with_input, text) if text else set()
-    ids: Iterable[str] = dict.fromkeys(chain(check.tally.failing(), check.cases))
+    wanted = request.statuses
+    others = () if wanted and wanted <= {"failed", "error"} else check.cases
+    ids: Iterable[str] = dict.fromkeys(chain(check.tally.failing(), others))
     if among is not None:
         ids = among if len(among) <= 1 else filter(among.__contains__, ids)
     if request.file is not None:
         ids = _in_file(check, ids, str(engine.project.root), request.file)
     found = list(filter(None, map(check.tally.verdicts.get, ids)))
-    if wanted := request.statuses:
+    if wanted:
         states = {"queued", "running", *wanted} if "pending" in wanted else wanted
         found = [case for case in found if case.status in wanted or case.state in states]
     if text:

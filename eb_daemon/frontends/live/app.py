@@ -17,11 +17,14 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Footer, Input, Static
 
 from eb_daemon.client import comparison, plain, wording
+from eb_daemon.client.case_progress import CaseProgress
+from eb_daemon.client.cases import page_lines
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.explanation import explanation_lines
 from eb_daemon.client.mirror import Mirror
 from eb_daemon.frontends.async_client import ask, ask_untyped, batches
 from eb_daemon.frontends.changes import ChangeTracker
+from eb_daemon.frontends.failing_cases import FailingCases
 from eb_daemon.frontends.live import drawing
 from eb_daemon.frontends.live.check_list import CheckList
 from eb_daemon.frontends.live.pager import Pager
@@ -34,12 +37,14 @@ if TYPE_CHECKING:
 _KEPT_NEWS = 16
 _PAGES: dict[str, Callable[[Any, plain.Paint], Iterator[str]]] = {
     "output": plain.output_lines,
+    "cases": page_lines,
     "explain": explanation_lines,
     "history": plain.history_lines,
 }
 _KEYS = {
     "↑ ↓ j k": "Select a check; also PgUp, PgDn, g and G",
     "o Enter": "Show its output",
+    "c": "Show its first cases, failures on top",
     "e": "Show why it ran, and its inputs",
     "h": "Show its history",
     "r": "Run it again",
@@ -60,6 +65,7 @@ class LiveView(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (16, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o,enter", "page('output')", "output"),
+        Binding("c", "page('cases')", "cases"),
         Binding("e", "page('explain')", "inputs"),
         Binding("h", "page('history')", show=False),
         Binding("r", "run_selected", "run"),
@@ -83,6 +89,7 @@ class LiveView(App[None]):
         self._note = note
         self._mirror = Mirror()
         self._changes = ChangeTracker()
+        self._progress, self._failing = CaseProgress(), FailingCases(root, drawing.SHOWN_CASES)
         self._news: deque[Text] = deque(maxlen=_KEPT_NEWS)
         self._latest: dict[str, str] = {}
         """What the last edit that changed anything did to each check."""
@@ -90,7 +97,7 @@ class LiveView(App[None]):
         self._compared: Status | None = None
         """The failing checks, compared with the newest baseline."""
         # Kept, because a query would search the pager while that is on top.
-        self._checks = CheckList().add_class("pane")
+        self._checks = CheckList(self._progress).add_class("pane")
         self._summary = Static(id="summary")
         self._notices = Static(id="notices")
         self._detail = Static()
@@ -115,6 +122,7 @@ class LiveView(App[None]):
                 self._take(event)
             if any(map(_calls_for_comparison, events)):
                 self._compare()
+            await self._failing.refresh(self._mirror.verdicts)
             self._draw()
 
     @work(exclusive=True, group="compare")
@@ -135,6 +143,11 @@ class LiveView(App[None]):
             self._latest[change.verdict["check_id"]] = change.kind
             self._news.appendleft(drawing.news(change))
         match event["event"]:
+            case "verdict":
+                self._progress.observe(event["verdict"])
+            case "connected" | "resync":
+                for verdict in event["status"]["checks"]:
+                    self._progress.observe(verdict)
             case "settled":
                 self._latest_is_whole = True
             case "incident":
@@ -173,7 +186,8 @@ class LiveView(App[None]):
     def _draw_detail(self) -> None:
         verdict = self._checks.selected
         self._about.border_title = Text(printable(verdict["check_id"])) if verdict else None
-        self._detail.update(Text("\n").join(drawing.detail(verdict, self._root) if verdict else ()))
+        lines = drawing.detail(verdict, self._failing.of(verdict), self._root) if verdict else ()
+        self._detail.update(Text("\n").join(lines))
 
     def on_check_list_moved(self) -> None:
         self._about.scroll_home(animate=False)

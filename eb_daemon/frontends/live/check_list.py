@@ -15,6 +15,7 @@ from eb_daemon.client import wording
 from eb_daemon.frontends.live import drawing
 
 if TYPE_CHECKING:
+    from eb_daemon.client.case_progress import CaseProgress
     from eb_daemon.client.messages import Verdict
 
 _RANKS = {standing: rank for rank, standing in enumerate(wording.MARKS)}
@@ -34,8 +35,9 @@ class CheckList(ScrollView, can_focus=True):
     class Moved(message.Message):
         """Another check is selected."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: CaseProgress) -> None:
         super().__init__()
+        self._progress = progress
         self._rows: list[Verdict] = []
         self._news: dict[str, str] = {}
         self._empty = ""
@@ -63,8 +65,8 @@ class CheckList(ScrollView, can_focus=True):
         index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
         if index < len(self._rows):
             verdict = self._rows[index]
-            news = self._news.get(verdict["check_id"])
-            line = drawing.row(verdict, news, index == self._cursor, self._id_width, width)
+            news, bar = self._news.get(verdict["check_id"]), self._progress.bar(verdict["check_id"])
+            line = drawing.row(verdict, news, bar, index == self._cursor, self._id_width, width)
         else:
             line = Text.assemble((f" {self._empty}" if index == 0 else "", "dim"))
         strip = Strip(line.render(self.app.console)).adjust_cell_length(width)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -16,7 +17,7 @@ from eb_daemon.frontends.findings import read_lines
 from eb_daemon.text import printable
 
 if TYPE_CHECKING:
-    from eb_daemon.client.messages import Problem, Status, Verdict
+    from eb_daemon.client.messages import CaseList, Location, Problem, Status, Verdict
     from eb_daemon.frontends.changes import Change
 
 # The terminal's own palette, so that the view suits light and dark themes alike.
@@ -26,6 +27,7 @@ _COLOURS = {
     **dict.fromkeys(("stale", "empty"), "yellow"),
     **dict.fromkeys(("pending", "queued", "running"), "cyan"),
 }
+SHOWN_CASES = 20
 _SHOWN_PROBLEMS = 5
 _SHOWN_LOCATIONS = 20
 _BAR_WIDTH = 24
@@ -65,7 +67,9 @@ def problems(found: list[Problem]) -> list[Text]:
     return lines
 
 
-def row(verdict: Verdict, news: str | None, selected: bool, id_width: int, width: int) -> Text:
+def row(
+    verdict: Verdict, news: str | None, bar: str, selected: bool, id_width: int, width: int
+) -> Text:
     standing = wording.standing(verdict)
     colour = _COLOURS[standing]
     name = Text(printable(verdict["check_id"]), "bold" if selected else "")
@@ -76,6 +80,9 @@ def row(verdict: Verdict, news: str | None, selected: bool, id_width: int, width
         name,
         "  ",
     )
+    if bar:
+        counts = verdict["cases"]
+        line.append(f"{bar}  ", "red" if counts and counts["failed"] + counts["error"] else colour)
     line.append(wording.note(verdict), "" if wording.is_failure(verdict) else "dim")
     end = Text(" ")
     if verdict["state"] == "current":
@@ -85,7 +92,23 @@ def row(verdict: Verdict, news: str | None, selected: bool, id_width: int, width
     return line.append(end)
 
 
-def detail(verdict: Verdict, root: str) -> Iterator[Text]:
+def detail(verdict: Verdict, failing: CaseList | None, root: str) -> Iterator[Text]:
+    yield from _facts(verdict)
+    cases = [case for case in failing["cases"] if wording.is_failure(case)] if failing else []
+    lines_of = cache(lambda path: read_lines(os.path.join(root, path)))
+    if verdict["state"] == "current" and not any(c["status"] == verdict["status"] for c in cases):
+        yield Text()
+        places = verdict["locations"] if wording.is_failure(verdict) and not cases else []
+        yield from _finding(wording.reason(verdict), wording.standing(verdict), places, lines_of)
+    for case in cases:
+        standing = wording.standing(case)
+        yield Text.assemble((f"{wording.MARKS[standing]} ", "red"), (printable(case["id"]), "bold"))
+        yield from _finding(printable(case["reason"] or ""), standing, case["locations"], lines_of)
+    if failing and failing["total"] > len(failing["cases"]):
+        yield Text(f"{failing['total']:,} in all. Press c for more.", "dim")
+
+
+def _facts(verdict: Verdict) -> Iterator[Text]:
     yield Text(printable(verdict["description"].strip().replace("\n", " ")))
     facts = [verdict["source_path"], verdict["type"], *(f"#{tag}" for tag in verdict["tags"])]
     yield Text(printable(" · ".join(facts)), "dim")
@@ -100,19 +123,20 @@ def detail(verdict: Verdict, root: str) -> Iterator[Text]:
     yield Text(f"Ran{when}: {wording.cause(verdict['cause'])}", "dim")
     if spent := usage.phrase(verdict["details"]):
         yield Text(f"Used {spent}", "dim")
-    reason = wording.reason(verdict)
-    failed = wording.is_failure(verdict)
-    locations = verdict["locations"][:_SHOWN_LOCATIONS] if failed else []
+
+
+def _finding(
+    reason: str, standing: str, locations: list[Location], lines_of: Callable[[str], list[str]]
+) -> Iterator[Text]:
+    locations = locations[:_SHOWN_LOCATIONS]
     headings = [(wording.place(each), printable(each["message"])) for each in locations]
-    yield Text()
     if reason and not any(
         reason in (message, f"{place}: {message}") for place, message in headings
     ):
-        yield Text(reason, _COLOURS[wording.standing(verdict)])
-    files = {path: read_lines(os.path.join(root, path)) for path in {e["path"] for e in locations}}
+        yield Text(reason, _COLOURS[standing])
     for location, (place, message) in zip(locations, headings, strict=True):
         yield Text.assemble((place, "bold"), "  ", (message, "red"))
-        number, lines = location["line"], files[location["path"]]
+        number, lines = location["line"], lines_of(location["path"])
         if number and number <= len(lines):
             source = printable(lines[number - 1][:_SOURCE_WIDTH])
             yield Text.assemble((f"{number:>4} │ ", "dim"), source)

@@ -13,6 +13,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.progress import Progress
 
 from eb_daemon.client import wording
+from eb_daemon.client.case_progress import CaseProgress
 
 if TYPE_CHECKING:
     from eb_daemon.client.messages import Verdict
@@ -24,9 +25,11 @@ class RunProgress:
     def __init__(self, progress: Progress, verdicts: Callable[[], list[Verdict]]) -> None:
         self._progress = progress
         self._verdicts = verdicts
-        self._changed = asyncio.Event()
+        self._changed, self._cases = asyncio.Event(), CaseProgress()
 
     def update(self) -> None:
+        for verdict in self._verdicts():
+            self._cases.observe(verdict)
         self._changed.set()
 
     async def show(self) -> None:
@@ -45,8 +48,9 @@ class RunProgress:
         while pending := self._pending():
             seen.update(pending)
             # A percentage must not fall, though more checks may join.
-            percentage = max(percentage, 100 * (len(seen) - len(pending)) // len(seen))
-            message = wording.some(pending, 3)
+            done = len(seen) - len(pending) + sum(map(self._cases.share, pending))
+            percentage = max(percentage, int(100 * done / len(seen)))
+            message = wording.some([f"{i} {self._cases.phrase(i)}".rstrip() for i in pending], 3)
             self._progress.report(
                 token, types.WorkDoneProgressReport(message=message, percentage=percentage)
             )

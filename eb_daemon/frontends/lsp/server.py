@@ -14,7 +14,8 @@ from eb_daemon.client import wording
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.client.mirror import Mirror
 from eb_daemon.frontends.async_client import ask, batches
-from eb_daemon.frontends.findings import Finding, findings, id_line, read_lines
+from eb_daemon.frontends.failing_cases import FailingCases
+from eb_daemon.frontends.findings import MAX_CASES, Finding, findings, id_line, read_lines
 from eb_daemon.frontends.lsp.documents import Uris, path_of, range_at
 from eb_daemon.frontends.lsp.progress import RunProgress
 from eb_daemon.text import shorten
@@ -38,7 +39,7 @@ class EditorSession:
         self._server = server
         self.root = paths.find_root(start)
         self._uris = Uris(start, self.root)
-        self._mirror = Mirror()
+        self._mirror, self._failing = Mirror(), FailingCases(self.root, MAX_CASES)
         self._published: dict[str, list[types.Diagnostic]] = {}
         self._announced: set[Finding] = set()
         self._lens_titles: dict[str, list[str]] = {}
@@ -60,6 +61,7 @@ class EditorSession:
                         self._server.window_log_message(
                             types.LogMessageParams(types.MessageType.Info, event["message"])
                         )
+                await self._failing.refresh(self._mirror.verdicts)
                 self._publish()
                 self._refresh_lenses()
                 self._progress.update()
@@ -75,7 +77,8 @@ class EditorSession:
 
     def _publish(self, reopened: str | None = None) -> None:
         """Send the diagnostics of each file where they differ from what the editor has."""
-        found = list(findings(self._mirror.status(), self.root)) if self._mirror.connected else []
+        status, is_connected = self._mirror.status(), self._mirror.connected
+        found = list(findings(status, self._failing, self.root)) if is_connected else []
         lines_of, uris_of = functools.cache(read_lines), functools.cache(self._uris.of)
         units = self._server.workspace.position_codec.client_num_units
         wanted: dict[str, list[types.Diagnostic]] = defaultdict(list)
