@@ -144,7 +144,11 @@ class CheckState:
             return None
         verdict = self.tally.put(case.id, task.state, task.outcome, task.cause)
         if verdict and task.record:
-            at = now if task.record.is_hit and verdict.state == "current" else _started(task)
+            at = _started(task)
+            # A hit is news once, and not again when it is back after a run that was cancelled.
+            is_news = task.record.is_hit and task.record.outcome is not task.announced_hit
+            if is_news and verdict.state == "current":
+                at, task.announced_hit = now, task.record.outcome
             if at >= self.newest_at or self.newest_case is None:
                 self.newest_case, self.newest_at = task, at
         return verdict

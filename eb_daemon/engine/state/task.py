@@ -101,6 +101,8 @@ class TaskState:
     """Of the lines that the record's run saw."""
     cached: bool = True
     """The record is a cache hit, or is from before this daemon started."""
+    announced_hit: Outcome | None = None
+    """The last stored outcome that has been its check's newest."""
     outdated: Cause | None = _NEW
     is_due: bool = True
     """False while it is outdated for a reason that is not worth a call to its server."""
