@@ -442,6 +442,12 @@ class SubmitRequest(TypedDict):
     only_one: NotRequired[bool]
 
 
+class OutputMatch(TypedDict):
+    within: Literal["output", "output_json"]
+    start: int
+    end: int
+
+
 class RunRuleResult(TypedDict):
     check_id: str
     status: Literal["error", "failed", "passed"]
@@ -449,6 +455,7 @@ class RunRuleResult(TypedDict):
     got: Any
     at: str | None
     message: str | None
+    matches: NotRequired[list[OutputMatch]]
 
 
 class SubmittedRun(TypedDict):
@@ -465,6 +472,7 @@ class SubmittedRun(TypedDict):
     path: str
     line: int
     index: NotRequired[int]
+    digest: NotRequired[str]
     output: str
     tool_calls: list[str]
     stored: Literal["already", "new", "replaced"]
@@ -499,6 +507,7 @@ class EvaluatedRun(TypedDict):
     path: str
     line: int
     index: NotRequired[int]
+    digest: NotRequired[str]
     output: str
     tool_calls: list[str]
 
@@ -535,6 +544,7 @@ class RunDetail(TypedDict):
     path: str
     line: int
     index: NotRequired[int]
+    digest: NotRequired[str]
     output: Any
     output_json: str | None
     tool_calls: list[RunToolCall]
@@ -555,6 +565,7 @@ class SubjectFailure(TypedDict):
     got: Any
     message: str
     index: NotRequired[int]
+    digest: NotRequired[str]
 
 
 class Incident(TypedDict):
@@ -651,6 +662,7 @@ class DryRunReport(TypedDict):
     passed: int
     failed: int
     failures: list[SubjectFailure]
+    files_digest: str | None
     status: Literal["error", "failed", "passed"] | None
     reason: str | None
     last: int | None

@@ -156,6 +156,7 @@ class StatsRequest(msgspec.Struct):
 
 class TryRuleRequest(msgspec.Struct):
     yaml: str
-    limit: Annotated[int, Meta(ge=1, le=MAX_LISTED_RUNS)] = 50
+    limit: Annotated[int, Meta(ge=0, le=MAX_LISTED_RUNS)] = 50
+    """With 0, the rule is only loaded."""
     verdict: bool = False
     """Judge what the saved rule would, whatever `limit` is, and say what its verdict would be."""

@@ -23,6 +23,8 @@ class SubjectFailure(msgspec.Struct, frozen=True):
     message: str
     index: int | UnsetType = UNSET
     """Only for a subject that is not the first on its line."""
+    digest: str | UnsetType = UNSET
+    """Only for a run that has one."""
 
 
 class Incident(msgspec.Struct, frozen=True, kw_only=True):
@@ -42,6 +44,14 @@ class IncidentList(msgspec.Struct, frozen=True):
     incidents: list[Incident]
 
 
+class OutputMatch(msgspec.Struct, frozen=True):
+    """Where a forbidden pattern matched. The offsets count code points, from 0."""
+
+    within: Literal["output", "output_json"]
+    start: int
+    end: int
+
+
 class RunRuleResult(msgspec.Struct, frozen=True):
     check_id: str
     status: Literal["passed", "failed", "error"]
@@ -49,6 +59,8 @@ class RunRuleResult(msgspec.Struct, frozen=True):
     got: Any = None
     at: str | None = None
     message: str | None = None
+    matches: list[OutputMatch] | UnsetType = UNSET
+    """Only from `get_run`, for a forbidden pattern."""
 
 
 class _Run(msgspec.Struct, frozen=True, kw_only=True):
@@ -66,6 +78,8 @@ class _Run(msgspec.Struct, frozen=True, kw_only=True):
     line: int
     index: int | UnsetType = UNSET
     """Only for a run that is not the first on its line."""
+    digest: str | UnsetType = UNSET
+    """Only for a finished run that no id names. It differs for another run in the same place."""
 
 
 class EvaluatedRun(_Run, frozen=True, kw_only=True):
@@ -167,6 +181,8 @@ class DryRunReport(msgspec.Struct):
     passed: int = 0
     failed: int = 0
     failures: list[SubjectFailure] = []
+    files_digest: str | None = None
+    """It differs once a file of the rule's subjects has changed, come or gone."""
     status: Result | None = None
     """This and the rest are only for a request that has `verdict`."""
     reason: str | None = None

@@ -318,6 +318,8 @@ def test_try_rule_judges_the_newest_runs_and_saves_nothing(project, daemon):
     result = trial(rule, limit=7)
     assert (result["check_id"], result["subjects"], result["passed"]) == ("new", 7, 6)
     assert ([f["subject"] for f in result["failures"]], result["problems"]) == (["r9"], [])
+    loaded = trial(rule, limit=0)
+    assert (loaded["subjects"], loaded["files_digest"]) == (0, result["files_digest"])
     for result, line, words in [
         (trial(rule, id="range"), 2, "is taken by eval_checks/range.yaml"),
         (trial(rule + "min: 9\n"), 8, "above `max`"),

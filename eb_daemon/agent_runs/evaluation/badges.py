@@ -6,7 +6,7 @@ from msgspec import UNSET
 
 from eb_daemon import paths
 from eb_daemon.agent_runs.agent_names import is_among
-from eb_daemon.agent_runs.evaluation.failures import failure_of
+from eb_daemon.agent_runs.evaluation.failures import digest_of, failure_of
 from eb_daemon.agent_runs.evaluation.messages import RuleSpec
 from eb_daemon.agent_runs.evaluation.results import DEFERRED, PASSED, SKIPPED, EvaluatedLog
 from eb_daemon.agent_runs.evaluation.worker_state import (
@@ -84,6 +84,7 @@ def evaluated_run(
         path=paths.display_path(log.path, context.worker.root),
         line=log.lines[row],
         index=log.index_on_line(row) or UNSET,
+        digest=digest_of(log, run),
         output=cut(as_text(run.output), _OUTPUT_CHARACTERS),
         tool_calls=[cut(call.name) for call in run.tool_calls[:_TOOL_CALLS]],
     )

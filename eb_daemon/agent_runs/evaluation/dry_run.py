@@ -9,6 +9,9 @@ from anyio.to_thread import run_sync
 from eb_daemon.agent_runs.evaluation.definition import RuleDefinition, definition_of
 from eb_daemon.agent_runs.evaluation.messages import DryRun, DryRunResult
 from eb_daemon.agent_runs.evaluation.pool import RulePool
+from eb_daemon.fs.globs import expand
+from eb_daemon.fs.read import digest
+from eb_daemon.fs.stat import signature_at
 from eb_daemon.model.check import Check, Definition
 from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
@@ -44,11 +47,18 @@ async def dry_run(
         report.problems.append(Problem("error", message, _PATH, parsed.check.lines.get("of")))
     if parsed.check is None or any(problem.severity == "error" for problem in report.problems):
         return report
+    # Before the subjects are read, so that a write in between outdates this report.
+    report.files_digest = await run_sync(_files_digest, str(project.root), parsed.check)
     if request.verdict:
         await _add_verdict(report, pool, project, parsed.check)
-    else:
+    elif request.limit:
         await _add_sample(report, pool, project, parsed.check, request.limit)
     return report
+
+
+def _files_digest(root: str, check: Check) -> str:
+    files = sorted(path for glob in definition_of(check).globs for path in expand(root, glob))
+    return digest(repr([(path, signature_at(path)) for path in files]).encode())[:16]
 
 
 async def _add_sample(

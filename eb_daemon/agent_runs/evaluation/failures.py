@@ -1,6 +1,6 @@
 """Says why a row failed. Only a byte of that is kept, so the subject is evaluated again."""
 
-from msgspec import UNSET, structs
+from msgspec import UNSET, UnsetType, structs
 
 from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimitExceeded
 from eb_daemon.agent_runs.evaluation.results import EvaluatedLog
@@ -11,6 +11,7 @@ from eb_daemon.agent_runs.extraction import holds_container
 from eb_daemon.agent_runs.jsontext import brief, cut, path_of, quoted
 from eb_daemon.agent_runs.logs.documents import lines_down_to
 from eb_daemon.agent_runs.record import AgentRun, BrokenRecord
+from eb_daemon.fs.read import digest
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.run_responses import SubjectFailure
 
@@ -27,16 +28,30 @@ def failure_of(
     subject = subject_name(worker, log, row, run)
     if isinstance(run, BrokenRecord):
         return unreadable(log, subject, path, line, run.output)
-    try:
-        limit = max(seconds, _SECONDS)
-        violation = worker.limit.call(limit, lambda: rule.violations(Subjects([run])))[0]
-    except (CpuLimitExceeded, Undecidable):
-        violation = None
-    violation = violation or _CHANGED
+    violation = violation_of(worker, rule, run, seconds)
     line += _lines_into(source, violation, log.mode)
     remark = "" if run.status == "success" else f"The run's status is {quoted(run.status)}"
     index = (line == log.lines[row] and log.index_on_line(row)) or UNSET
-    return structs.replace(described(violation, subject, path, line, remark), index=index)
+    failure = described(violation, subject, path, line, remark)
+    return structs.replace(failure, index=index, digest=digest_of(log, run))
+
+
+def violation_of(
+    worker: WorkerState, rule: CompiledRule, run: AgentRun, seconds: float = _SECONDS
+) -> Violation:
+    """For a run that is known to fail."""
+    try:
+        limit = max(seconds, _SECONDS)
+        return worker.limit.call(limit, lambda: rule.violations(Subjects([run])))[0] or _CHANGED
+    except (CpuLimitExceeded, Undecidable):
+        return _CHANGED
+
+
+def digest_of(log: EvaluatedLog, run: AgentRun) -> str | UnsetType:
+    """What tells a run from the next in its place, where its id cannot. One under way changes."""
+    if log.mode != "runs" or run.status == "running" or (run.id and cut(run.id) == run.id):
+        return UNSET
+    return digest(repr(run).encode())[:16]
 
 
 def unreadable(log: EvaluatedLog, subject: str, path: str, line: int, why: str) -> SubjectFailure:

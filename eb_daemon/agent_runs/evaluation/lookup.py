@@ -3,13 +3,17 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from eb_daemon.agent_runs.agent_names import agent_key, is_among
 from eb_daemon.agent_runs.evaluation.badges import evaluated_run
-from eb_daemon.agent_runs.evaluation.messages import GetRun
+from eb_daemon.agent_runs.evaluation.cpu_limit import CpuLimitExceeded
+from eb_daemon.agent_runs.evaluation.failures import violation_of
+from eb_daemon.agent_runs.evaluation.matches import matches_of
+from eb_daemon.agent_runs.evaluation.messages import GetRun, RuleSpec
 from eb_daemon.agent_runs.evaluation.results import EvaluatedLog
 from eb_daemon.agent_runs.evaluation.worker_state import (
     RequestContext,
@@ -25,7 +29,10 @@ from eb_daemon.agent_runs.logs.timeline import Timeline, chosen
 from eb_daemon.agent_runs.record import AgentRun, BrokenRecord, key_of
 from eb_daemon.model.errors import RequestError
 from eb_daemon.protocol.requests import GetRunRequest
-from eb_daemon.protocol.run_responses import RunDetail, RunToolCall
+from eb_daemon.protocol.run_responses import RunDetail, RunRuleResult, RunToolCall
+
+_SECONDS = 5.0
+"""For finding a match again. Without it, the run is still worth showing."""
 
 _Row = tuple[EvaluatedLog, int]
 
@@ -38,14 +45,35 @@ def get_run(context: RequestContext, request: GetRun) -> Task[RunDetail]:
     listed = evaluated_run(context, specs, log, row, run)
     if isinstance(run, BrokenRecord):
         raise RequestError("unknown_run", f"{listed.path}:{listed.line} is no run. {run.output}")
-    extracts = any(spec.definition.extract for spec in context.covering(log, specs))
+    covering = {spec.definition.id: spec for spec in context.covering(log, specs)}
+    output_json = _json_in(run.output, any(spec.definition.extract for spec in covering.values()))
     whole = {
+        "results": [
+            _with_matches(context, covering[result.check_id], result, run, output_json)
+            for result in listed.results
+        ],
         "output": run.output,
-        "output_json": _json_in(run.output, extracts),
+        "output_json": output_json,
         "tool_calls": [RunToolCall(call.name, call.arguments) for call in run.tool_calls],
         "tool_calls_recorded": run.tool_calls_recorded,
     }
     return RunDetail(**msgspec.structs.asdict(listed) | whole)
+
+
+def _with_matches(
+    context: RequestContext,
+    spec: RuleSpec,
+    result: RunRuleResult,
+    run: AgentRun,
+    output_json: str | None,
+) -> RunRuleResult:
+    if result.status == "failed":
+        violation = violation_of(context.worker, context.rule(spec), run)
+        find = partial(matches_of, violation, run.output, output_json)
+        with suppress(CpuLimitExceeded):
+            if violation.pattern and (matches := context.worker.limit.call(_SECONDS, find)):
+                return msgspec.structs.replace(result, matches=matches)
+    return result
 
 
 def _find(context: RequestContext, view: ScopeView, wanted: GetRunRequest) -> Task[_Row]:

@@ -1,5 +1,6 @@
 """How a value breaks a rule, and how that is reported."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +26,8 @@ class Violation(msgspec.Struct, gc=False):
     """What else is wrong with the same subject."""
     unparsed: str | None = None
     """Text that failed where JSON was wanted, and that `extract: json` might find some in."""
+    pattern: re.Pattern[str] | None = None
+    """What is forbidden, if `got` is its match."""
 
 
 Predicate = Callable[[Any], Violation | None]

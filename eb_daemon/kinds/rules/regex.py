@@ -27,11 +27,12 @@ class Regex(RuleDefinition, frozen=True, kw_only=True, tag="regex"):
     def compile(self, rule_files: RuleFiles) -> Predicate:
         try:
             with warnings.catch_warnings(action="ignore"):
-                search = re.compile(self.pattern, re.IGNORECASE if self.ignore_case else 0).search
+                pattern = re.compile(self.pattern, re.IGNORECASE if self.ignore_case else 0)
         except (re.error, RecursionError, OverflowError, ValueError) as error:
             raise InvalidRule(
                 f"`pattern` is not a regular expression: {error}.", "pattern"
             ) from None
+        search = pattern.search
         expected = f"{'a' if self.must_match else 'no'} match for /{self.pattern}/"
 
         def required(value: Any) -> Violation | None:
@@ -47,10 +48,10 @@ class Regex(RuleDefinition, frozen=True, kw_only=True, tag="regex"):
         def forbidden(value: Any) -> Violation | None:
             if match := search(text := _text(value)):
                 line = text.count("\n", 0, match.start()) + 1
-                return Violation("forbidden match", expected, match[0], line=line)
+                return Violation("forbidden match", expected, match[0], line=line, pattern=pattern)
             inside = _json_in(value) if type(value) is str else value
             if match := next(filter(None, map(search, _strings(inside, True))), None):
-                return Violation("forbidden match", expected, match[0])
+                return Violation("forbidden match", expected, match[0], pattern=pattern)
             return None
 
         return required if self.must_match else forbidden
