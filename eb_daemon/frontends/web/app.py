@@ -22,7 +22,7 @@ from eb_daemon.frontends.web.guard import Guard
 from eb_daemon.frontends.web.relay import Relay
 from eb_daemon.frontends.web.rule_draft import FOLDER, BadRule, Draft
 from eb_daemon.frontends.web.rule_folder import save_rule
-from eb_daemon.frontends.web.rule_trial import require_loadable, trial
+from eb_daemon.frontends.web.rule_trial import require_loadable, review, trial
 from eb_daemon.frontends.web.schema_draft import draft_schema
 
 STATIC = Path(__file__).parent / "static"
@@ -55,6 +55,7 @@ def create_app(root: str, token: str, relay: Relay) -> ASGIApp:
         Route("/api/run", api.run, methods=["POST"]),
         Route("/api/rules/schema", api.draft_schema, methods=["POST"]),
         Route("/api/rules/preview", api.preview_rule, methods=["POST"]),
+        Route("/api/rules/review", api.review_rule, methods=["POST"]),
         Route("/api/rules/try", api.try_rule, methods=["POST"]),
         Route("/api/rules/save", api.save_rule, methods=["POST"]),
     ]
@@ -94,6 +95,9 @@ class _Api:
         draft = await _body(request, Draft)
         path = draft.file_name and f"{FOLDER}/{draft.file_name}"
         return _json({"path": path, "yaml": draft.to_yaml()})
+
+    async def review_rule(self, request: Request) -> Response:
+        return _json(msgspec.to_builtins(await review(self._root, await _body(request, Draft))))
 
     async def try_rule(self, request: Request) -> Response:
         return _json(msgspec.to_builtins(await trial(self._root, await _body(request, Draft))))

@@ -29,6 +29,9 @@ class Fault(msgspec.Struct, frozen=True):
     """Within the text of the field."""
 
 
+BAD_ID = Fault("Use 1 to 100 letters, digits, _ and -.", "id")
+
+
 class BadRule(Exception):
     def __init__(self, *faults: Fault) -> None:
         super().__init__(" ".join(fault.message for fault in faults))
@@ -83,7 +86,7 @@ class Draft(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         except BadRule as unreadable:
             faults += unreadable.faults
         if self.file_name is None:
-            raise BadRule(Fault("Use 1 to 100 letters, digits, _ and -.", "id"), *faults)
+            raise BadRule(BAD_ID, *faults)
         if faults:
             raise BadRule(*faults)
         return self.file_name
@@ -125,7 +128,8 @@ def _flag(text: str) -> bool:
 def _json(text: str) -> object:
     try:
         # The standard library says where a fault is. msgspec refuses NaN and half characters.
-        json.loads(text)
+        if json.loads(text) is None:
+            raise ValueError("`null` says nothing. Write a JSON object.")
         return msgspec.json.decode(text)
     except RecursionError:
         raise ValueError("The JSON is nested too deeply.") from None

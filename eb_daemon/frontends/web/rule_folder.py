@@ -6,6 +6,11 @@ import os
 from eb_daemon.frontends.web.rule_draft import FOLDER, BadRule, Fault
 
 
+def name_faults(root: str, file_name: str) -> list[Fault]:
+    """What `save_rule` would say of the name, as things stand."""
+    return [_exists(file_name)] if os.path.lexists(os.path.join(root, FOLDER, file_name)) else []
+
+
 def save_rule(root: str, file_name: str, text: str) -> None:
     folder = os.path.join(root, FOLDER)
     if os.path.islink(folder):
@@ -20,9 +25,13 @@ def save_rule(root: str, file_name: str, text: str) -> None:
         finally:
             os.close(descriptor)
     except FileExistsError:
-        raise BadRule(Fault(f"{FOLDER}/{file_name} exists. Choose another id.", "id")) from None
+        raise BadRule(_exists(file_name)) from None
     except OSError as error:
         raise BadRule(Fault(f"Cannot write {FOLDER}/{file_name}: {error.strerror}.")) from None
+
+
+def _exists(file_name: str) -> Fault:
+    return Fault(f"{FOLDER}/{file_name} exists. Choose another id.", "id")
 
 
 def _create(folder: int, name: str, content: bytes) -> None:

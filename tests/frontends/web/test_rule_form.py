@@ -139,3 +139,60 @@ def test_a_schema_is_drafted_from_recent_runs_and_a_slip_in_it_is_selected(daemo
     expect(page.locator("#rule-schema-hint")).to_contain_text("Line 5: ")
     expect(page.locator("#rule-schema-hint")).to_contain_text("is not one of array, boolean,")
     assert page.evaluate("String(getSelection())") == '"severity": {"type": "intger"},'
+
+
+def test_a_trial_judges_all_that_the_saved_rule_will(project, dashboard, page):
+    project.start().call("submit", runs=[run(n, 7 if n < 15 else 1) for n in range(20)])
+    page.goto(f"{dashboard.url}#new-rule?agent=triage")
+    fill(page, schema='{"properties": {"severity": {"maximum": 5}}}')
+    press(page, "Try the rule")
+    expect(trial(page)).to_contain_text("would fail15 of 20 subjects failed")
+    press(page, "Save rule")
+    expect(page.locator(".detail .reason")).to_contain_text("15 of 20 subjects failed")
+
+
+@pytest.mark.parametrize("runs", ["", "log.jsonl"], ids=["submitted", "in an unwatched file"])
+def test_a_new_run_outdates_a_trial_and_save_tries_again(project, dashboard, page, runs):
+    def record(*severities):
+        records = [run(number, severity) for number, severity in enumerate(severities)]
+        if runs:
+            project.write(runs, jsonl(*records))
+        else:
+            daemon.call("submit", runs=records)
+
+    daemon = project.start()
+    record(1)
+    page.goto(f"{dashboard.url}#new-rule?agent=triage")
+    fill(page, schema='{"properties": {"severity": {"maximum": 5}}}', runs=runs)
+    press(page, "Try the rule")
+    expect(trial(page).locator(".badge")).to_have_text("would pass")
+    record(1, 7)
+    expect(trial(page).locator(".badge")).to_have_text("outdated")
+    press(page, "Save rule")
+    expect(trial(page).locator(".badge")).to_have_text("would fail")
+    assert not (project.root / "eval_checks/new.yaml").exists()
+    press(page, "Save rule")
+    expect(page.locator(".detail header .badge").first).to_have_text("failed")
+
+
+def test_what_is_wrong_shows_at_its_field_while_it_is_typed(project, daemon, dashboard, page):
+    project.check("other", type="length", agent="triage", max=99).rename(
+        project.root / "eval_checks/mine.yaml"
+    )
+    page.goto(f"{dashboard.url}#new-rule?agent=triage")
+    for name, text, words in [
+        ("schema", "{}", "Any JSON fits this schema"),
+        ("schema", "null", "`null` says nothing"),
+        ("id", "mine", "eval_checks/mine.yaml exists"),
+        ("schema", '{"requird": []}', "`requird` is no keyword"),
+        ("id", "severity", "is taken"),
+        ("id", "a b", "Use 1 to 100 letters"),
+        ("schema", "true", "Any JSON fits this schema"),
+    ]:
+        page.locator(f"#rule-{name}").fill(text)
+        expect(page.locator(f"#rule-{name}-hint")).to_contain_text(words)
+        expect(page.locator("#rule-description")).not_to_have_attribute("aria-invalid", "true")
+    fill(page)
+    press(page, "Save rule")
+    expect(trial(page).locator(".badge")).to_have_attribute("data-tone", "error")
+    assert not (project.root / "eval_checks/new.yaml").exists()

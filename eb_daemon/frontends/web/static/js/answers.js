@@ -15,14 +15,19 @@ const answers = new Map();
  * `outdated` is set from a loss of connection, or from when the new answer is late, until it comes.
  */
 export function ask(op, args, version) {
-  const key = JSON.stringify([op, args]);
+  return askServer(`daemon/${op}`, args, version);
+}
+
+/** As `ask`, for any of the server's paths. */
+export function askServer(path, args, version) {
+  const key = JSON.stringify([path, args]);
   if (!answers.has(key)) answers.set(key, { outdated: true });
   const answer = answers.get(key);
   answer.wanted = true;
   if (!live.connected) {
     answer.outdated = true;
   } else if ((answer.outdated || answer.version !== version) && !answer.resting) {
-    refresh(answer, op, args, version);
+    refresh(answer, path, args, version);
   }
   return answer;
 }
@@ -40,7 +45,7 @@ export function allAnswered() {
   return [...answers.values()].every((answer) => "error" in answer);
 }
 
-async function refresh(answer, op, args, version) {
+async function refresh(answer, path, args, version) {
   answer.resting = true;
   const began = performance.now();
   const late = setTimeout(() => {
@@ -48,7 +53,7 @@ async function refresh(answer, op, args, version) {
     redraw();
   }, PATIENCE_MS);
   try {
-    const value = await post(`daemon/${op}`, args);
+    const value = await post(path, args);
     Object.assign(answer, { value, error: undefined, version, outdated: false });
   } catch (error) {
     // A lost connection has its own banner, and what was last known stays under it.

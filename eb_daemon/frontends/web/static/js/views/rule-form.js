@@ -1,6 +1,6 @@
 // The page that writes a new rule: fill in, read the YAML, try it, save.
 
-import { ask } from "../answers.js";
+import { ask, askServer } from "../answers.js";
 import { post } from "../api.js";
 import { h } from "../dom.js";
 import { count, sameAgent } from "../format.js";
@@ -19,6 +19,7 @@ export function rulePage({ agent = "" }) {
   if (!drafts.has(agent)) drafts.set(agent, newDraft(agent));
   const draft = drafts.get(agent);
   if (!draft.located) locate(draft);
+  review(draft);
   const list = lastLink("agents");
   const back = route(list).agent === agent ? list : link("agents", { agent: agent || null });
   return h(
@@ -30,9 +31,21 @@ export function rulePage({ agent = "" }) {
   );
 }
 
+/** What is wrong so far, and whether the runs that the trial judged are still those on disk. */
+function review(draft) {
+  const version = `${live.revision} ${draft.trials}`;
+  const answer = askServer("rules/review", filledIn(draft), version);
+  // The last one stays until the next is here, or its messages would flicker with each key.
+  draft.review = answer.value ?? draft.review;
+  const isAfterTrial = answer.value && answer.version.endsWith(` ${draft.trials}`);
+  if (draft.trial && isAfterTrial && answer.value.files_digest !== draft.trial.files_digest) {
+    draft.trial.outdated = true;
+  }
+}
+
 function newDraft(agent) {
   const kept = recall(`draft ${agent}`);
-  return { agent, type: "json_schema", values: { agent }, ...kept, faults: [], edits: 0 };
+  return { agent, type: "json_schema", values: { agent }, ...kept, faults: [], edits: 0, trials: 0 };
 }
 
 function fieldsOf({ type, values }) {
@@ -112,15 +125,18 @@ async function tryOut(draft) {
   draft.trial = undefined;
   const trial = await send(draft, "try");
   if (edit === draft.edits) draft.trial = trial;
+  draft.trials += 1;
   redraw();
 }
 
-/** A rule that draws a warning is saved only once the user has seen it. */
+/** Runs may have come since the trial. A warning or another verdict has to be seen first. */
 async function save(draft) {
-  if (!draft.trial) {
-    await tryOut(draft);
-    if (!draft.trial || isDoubtful(draft.trial)) return;
-  }
+  if (draft.busy) return;
+  const seen = draft.trial;
+  await tryOut(draft);
+  const { trial } = draft;
+  if (!trial || (seen && seen.status !== trial.status)) return;
+  if (isDoubtful(trial) && !isDoubtful(seen)) return;
   const saved = await send(draft, "save");
   if (!saved) return;
   go("checks", { check: saved.check_id });
@@ -157,7 +173,7 @@ function schemaTools(draft) {
 
 function form(draft) {
   const fields = fieldsOf(draft);
-  const warnings = draft.trial?.warnings ?? [];
+  const warnings = (draft.trial ?? draft.review)?.warnings ?? [];
   const change = (name, value) => {
     draft.values[name] = value;
     draft.faults = draft.faults.filter((fault) => fault.field !== name);
@@ -167,7 +183,7 @@ function form(draft) {
     const own = ({ field }) => field === spec.name;
     const state = {
       value: draft.values[spec.name] ?? "",
-      faults: draft.faults.filter(own),
+      faults: (draft.faults.some(own) ? draft.faults : (draft.review?.faults ?? [])).filter(own),
       warnings: warnings.filter(own),
       beside: spec.name === "schema" && schemaTools(draft),
     };

@@ -11,8 +11,14 @@ export function trialOf({ trial, busy }) {
   return section(
     "Trial",
     null,
-    h("div.card.dry-run", { role: "status" }, trial ? outcome(trial) : hint),
+    h("div.card.dry-run", { role: "status" }, trial ? standing(trial) : hint),
   );
+}
+
+function standing(trial) {
+  if (!trial.outdated) return outcome(trial);
+  const why = "The runs have changed since this trial. Save tries the rule again.";
+  return [h("p", null, badge("stale", "outdated"), why), note("It said: ", trial.reason)];
 }
 
 function outcome({ status, reason, subjects, failed, failures, last, warnings }) {
