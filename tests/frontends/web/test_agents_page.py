@@ -246,3 +246,33 @@ def test_a_position_outlasts_a_draw_between_a_click_and_its_event(daemon, dashbo
     expect(row).to_be_focused()
     expect(page.locator(".incident[open]")).to_have_count(1)
     page.wait_for_function("y => scrollY === y", arg=scrolled)
+
+
+def test_enter_in_the_search_waits_for_its_results(daemon, dashboard, page):
+    page.goto(f"{dashboard.url}#agents")
+    expect_runs(page, 4, 3, 2, 1)
+    daemon.process.suspend()
+    page.keyboard.type("/run-2\n\n")
+    expect(page.get_by_label("Search runs")).to_be_focused()
+    daemon.process.resume()
+    expect(page.locator(".run", has_text="run-2")).to_be_focused()
+
+
+def test_the_list_gives_the_reason_at_phone_width(daemon, dashboard, page):
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{dashboard.url}#agents")
+    expect(page.locator(".run").get_by_text("expected 1-5, got 7")).to_be_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+LEAVE_UNDRAWN = """() => {
+  location.hash = "#checks";
+  dispatchEvent(new Event("pagehide"));
+  return JSON.parse(sessionStorage.getItem("eb-daemon positions")).map(([hash]) => hash);
+}"""
+
+
+def test_a_position_is_noted_under_the_address_that_was_drawn(daemon, dashboard, page):
+    page.goto(f"{dashboard.url}#agents?agent=triage")
+    expect_runs(page, 4, 3, 2, 1)
+    assert page.evaluate(LEAVE_UNDRAWN) == ["#agents?agent=triage"]

@@ -381,3 +381,59 @@ def test_a_verdict_from_the_store_says_so(project, dashboard, page, tmp_path):
     page.goto(dashboard.url)
     expect(page.locator(".facts")).to_contain_text("This machine's store")
     expect(page.locator(".row small")).to_have_text("stored")
+
+
+def test_a_filter_clears_while_a_check_is_selected(daemon, dashboard, page):
+    page.goto(dashboard.url)
+    page.get_by_label("Filter checks").fill("smoke")
+    badge(page, "beta").click()
+    page.get_by_label("Filter checks").fill("")
+    expect_rows(page, "alpha", "beta", "rows")
+    expect(page.locator(".detail h2")).to_have_text("beta")
+
+
+def test_a_broken_file_is_found_at_phone_width_and_by_an_id_that_is_not_its_name(
+    project, daemon, dashboard, page
+):
+    project.write("eval_checks/other-name.yaml", "schema_version: 1\nid: lost\ndescription x\na: 1")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{dashboard.url}#checks?check=alpha")
+    page.locator(".broken").click()
+    expect(page.locator("main").get_by_text("other-name.yaml:3:1")).to_be_visible()
+    page.goto(f"{dashboard.url}#checks?check=lost")
+    expect(page.locator(".detail")).to_contain_text("other-name.yaml:3:1 A colon and a space")
+    os.remove(project.root / "eval_checks/other-name.yaml")
+    expect(page.locator(".detail")).to_contain_text("No such check")
+
+
+def test_the_count_of_a_judges_inputs_is_the_sum_of_their_list(project, dashboard, page, tmp_path):
+    project.config(FakeAgent(tmp_path / "agent").config(tools=True))
+    project.write("data.txt", "good")
+    project.check("j", type="harness_judge", instructions='@call read_file {"path": "data.txt"}')
+    project.start().call("run", stale=True)
+    page.goto(dashboard.url)
+    inputs = page.get_by_role("region", name="Inputs")
+    total = int(inputs.locator("header .note").inner_text().split(",")[0])
+    assert total == inputs.locator("#every-input li").count()
+    assert total == sum(map(int, inputs.locator(".groups .size").all_text_contents()))
+
+
+def test_a_cancelled_run_leaves_the_old_verdicts_cause(project, dashboard, page):
+    project.write("b.md", "")
+    source = "import os, signal\nif os.path.exists('hang'): signal.pause()"
+    project.script("pages", source, for_each="*.md", ignore=["hang"])
+    daemon = project.start()
+    # After the undo, a.md has a stored result, which is older than that of b.md.
+    for name, text in [("a", "first"), ("a", "second"), ("a", "first"), ("b", "edited")]:
+        project.write(f"{name}.md", text)
+        daemon.status()
+    project.write("hang", "")
+    page.goto(dashboard.url)
+    expect(page.locator(".facts")).to_contain_text("b.md changed")
+    daemon.connect().send(op="run", checks=["pages"], case="a.md")
+    expect(badge(page, "pages")).to_have_text("running")
+    expect(page.locator(".reason")).to_contain_text("Running because a manual run was requested.")
+    expect(page.locator(".facts")).not_to_contain_text("manual run")
+    page.get_by_role("button", name="Cancel").click()
+    expect(badge(page, "pages")).to_have_text("passed")
+    expect(page.locator(".facts")).to_contain_text("b.md changed")

@@ -6,25 +6,29 @@ const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:"]+
 const NAME = /^[A-Za-z_][A-Za-z0-9_]*$/;
 const LONGEST_KEY = 80;
 
-/** Lines of `{ depth, key, value, comma, path, last }`. `last` is the line where the value ends. */
+/**
+ * Lines of `{ depth, key, keyAt, value, valueAt, comma, path, last }`. `keyAt` and `valueAt` are
+ * offsets in the text, and `last` is the line where the value ends.
+ */
 export function jsonLines(text) {
   const lines = [];
   const open = [];
-  let key;
-  for (const [token] of text.matchAll(TOKEN)) {
+  let key, keyAt;
+  for (const { 0: token, index: valueAt } of text.matchAll(TOKEN)) {
     const parent = open.at(-1);
     if (token === ":") continue;
     if (token === ",") {
       lines.at(-1).comma = true;
     } else if (token === "}" || token === "]") {
       open.pop().line.last = lines.length;
-      lines.push({ depth: open.length, value: token });
+      lines.push({ depth: open.length, value: token, valueAt });
     } else if (parent?.line.value === "{" && key === undefined) {
-      key = token;
+      [key, keyAt] = [token, valueAt];
     } else {
       const step = parent && (key === undefined ? `[${parent.items++}]` : keyStep(key));
       const path = parent ? parent.line.path + step : "$";
-      const line = { depth: open.length, key, value: token, path, last: lines.length };
+      const [depth, last] = [open.length, lines.length];
+      const line = { depth, key, keyAt, value: token, valueAt, path, last };
       lines.push(line);
       key = undefined;
       if (token === "{" || token === "[") open.push({ line, items: 0 });

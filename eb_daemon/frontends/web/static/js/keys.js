@@ -13,22 +13,36 @@ export const SHORTCUTS = [
   ["?", "This list"],
 ];
 
+/** The search box in which the user asked for the first match, before the matches were known. */
+let awaiting = null;
+
 export function onKey(event) {
+  awaiting = null;
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   if (document.querySelector("dialog[open]")) return;
   const { key, target } = event;
   const typing = target.matches("input, textarea, select");
-  const inList = target.matches("[data-step], [type=search]");
+  const inList = target.matches("[data-step]");
 
-  if (inList && key === "ArrowDown") step(1);
+  if (target.matches("[type=search]") && ["Enter", "ArrowDown", "ArrowUp"].includes(key)) {
+    awaiting = target;
+    stepOnceAnswered();
+  } else if (inList && key === "ArrowDown") step(1);
   else if (inList && key === "ArrowUp") step(-1);
-  else if (key === "Enter" && target.matches("[type=search]")) step(1);
   else if (typing && key === "Escape") target.blur();
   else if (typing) return;
   else if (key === "j") step(1);
   else if (key === "k") step(-1);
   else if (!press(key)) return;
   event.preventDefault();
+}
+
+/** Call after each draw. A list that is `aria-busy` still has the rows of an earlier search. */
+export function stepOnceAnswered() {
+  if (awaiting !== document.activeElement) awaiting = null;
+  if (!awaiting || awaiting.closest("[aria-busy]")) return;
+  awaiting = null;
+  step(1);
 }
 
 function press(key) {

@@ -2,7 +2,7 @@
 
 import { allAnswered, forgetUnwanted } from "./answers.js";
 import { patch } from "./dom.js";
-import { onKey } from "./keys.js";
+import { onKey, stepOnceAnswered } from "./keys.js";
 import { follow, live } from "./live.js";
 import { keepPositions, notePositionLeft, restorePosition } from "./position.js";
 import { drawNow, drawWith } from "./redraw.js";
@@ -11,6 +11,7 @@ import { restoreTheme } from "./theme.js";
 import { agentsPage } from "./views/agents.js";
 import { checksPage } from "./views/checks.js";
 import { frame } from "./views/frame.js";
+import { problemsPage } from "./views/problems.js";
 import { rulePage } from "./views/rule-form.js";
 import { runPage } from "./views/run.js";
 import { headline } from "./views/summary.js";
@@ -20,6 +21,7 @@ const PAGES = new Map([
   ["agents", agentsPage],
   ["run", runPage],
   ["new-rule", rulePage],
+  ["problems", problemsPage],
 ]);
 
 drawWith(() => {
@@ -31,6 +33,7 @@ drawWith(() => {
   forgetUnwanted();
   restorePosition(live.connected && allAnswered());
   noteAddress();
+  queueMicrotask(stepOnceAnswered); // After the draw, which puts the focus back where it was.
   const title = [live.connected && headline().text, live.project, "eb-daemon"];
   document.title = title.filter(Boolean).join(" · ");
 });

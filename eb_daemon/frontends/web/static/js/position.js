@@ -3,7 +3,7 @@
 // A page fills as the daemon answers, so its position is put back after each draw, until nothing
 // is awaited or the user moves.
 
-import { lastLink, route, takeAddressLeft } from "./route.js";
+import { drawnAddress, lastLink, route, takeAddressLeft } from "./route.js";
 import { recall, remember } from "./session.js";
 
 const MOST_POSITIONS = 30;
@@ -15,7 +15,7 @@ let arriving = null;
 export function keepPositions() {
   history.scrollRestoration = "manual";
   arrive(true);
-  addEventListener("pagehide", () => note(location.hash));
+  addEventListener("pagehide", () => note(drawnAddress()));
   for (const type of ["wheel", "keydown", "pointerdown"]) {
     addEventListener(type, () => (arriving = null), { capture: true, passive: true });
   }

@@ -32,6 +32,11 @@ export function amend(changes) {
   redraw();
 }
 
+/** The address of the page on screen, which lags `location.hash` until the next draw. */
+export function drawnAddress() {
+  return drawnFor;
+}
+
 /** The address that the user has left since the last call, or `null`. Amending is not leaving. */
 export function takeAddressLeft() {
   const left = drawnFor;
@@ -43,9 +48,12 @@ export function go(page, values) {
   location.hash = link(page, values);
 }
 
-/** A run has both its id and its place: ids may repeat, and lines move when a log is pruned. */
-export function runLink({ agent, id, path, line, index }) {
-  return link("run", { agent, id, path, line, index });
+/**
+ * A run has both its id and its place: ids may repeat, and lines move when a log is pruned.
+ * One that has no id is told by its digest from whichever run takes its place.
+ */
+export function runLink({ agent, id, path, line, index, digest }) {
+  return link("run", { agent, id, path, line, index, digest });
 }
 
 /** The address that `page` had when it was last on screen. */

@@ -12,6 +12,7 @@ import { failureTable } from "./failures.js";
 import { inputs } from "./inputs.js";
 import { calls, votes } from "./judge.js";
 import { answered, button, code, empty, facts, listing, note, section, table } from "./parts.js";
+import { isError, problem } from "./problems.js";
 
 /** `hold()` is called when the user turns to it. */
 export function checkDetail(id, hold) {
@@ -35,26 +36,28 @@ export function checkDetail(id, hold) {
   );
 }
 
-/** What keeps the file of a check that is not loaded from loading. */
+/** What keeps the file of a check that is not loaded from loading, if that file is known. */
 export function faultsOf(id) {
   const known = recall(`file ${id}`);
   const isOwn = (path) => (known ? path === known : /([^/]*)\.ya?ml$/.exec(path)?.[1] === id);
-  return live.summary.problems.filter(({ severity, path }) => severity === "error" && isOwn(path));
+  return live.summary.problems.filter((found) => isError(found) && isOwn(found.path));
 }
 
+/** A file that cannot be parsed has no id, so any of them may be this check's. */
 function unloaded(id) {
-  const faults = faultsOf(id);
+  const own = faultsOf(id);
+  const loaded = new Set([...live.checks.values()].map(({ source_path }) => source_path));
+  const others = live.summary.problems.filter((found) => isError(found) && !loaded.has(found.path));
+  const faults = own.length ? own : others;
   if (!faults.length) return empty("No such check", code(id), " was removed, or has not loaded.");
+  const why = own.length
+    ? "Its file cannot be loaded. The check comes back once that is fixed."
+    : "No check with this id has loaded. It may be in a file that is broken.";
   return [
-    h("header.cluster", null, h("h2", null, id), liveBadge("failed", "broken")),
-    h("p.description", null, "Its file cannot be loaded. The check comes back once that is fixed."),
+    h("header.cluster", null, h("h2", null, id), own.length > 0 && liveBadge("failed", "broken")),
+    h("p.description", null, why),
     faults.map(problem),
   ];
-}
-
-function problem(found) {
-  const tone = found.severity === "error" ? "failed" : "error";
-  return h("p.reason", { "data-tone": tone }, code(place(found)), " ", found.message);
 }
 
 function about(verdict) {
@@ -86,7 +89,8 @@ function about(verdict) {
       Origin: verdict.origin && `${origin(verdict.origin)}, ${moment(verdict.origin.at)}`,
       Took: duration(verdict.duration_ms),
       Used: usage([verdict]),
-      Cause: cause(verdict.cause),
+      // These are facts of the last run, and any other state's cause is that of the next.
+      Cause: verdict.state === "current" && cause(verdict.cause),
     }),
     reason(verdict, current),
     live.summary.problems.filter(({ path }) => path === verdict.source_path).map(problem),
@@ -98,10 +102,18 @@ function about(verdict) {
   ];
 }
 
-function reason({ status, reason }, current) {
+function reason({ state, status, reason, cause: why }, current) {
   if (current) return reason && h("p.reason", { "data-tone": status }, reason);
+  const words = { running: "Running", queued: "Queued", stale: "Stale" }[state];
   const known = status ? `Last known: ${status}.` : "It has not run yet.";
-  return h("p.reason", { "data-tone": "unknown" }, h("strong", null, known), " ", reason);
+  return h(
+    "p.reason",
+    { "data-tone": "unknown" },
+    words && (status || why.kind !== "new") && `${words} because ${cause(why)}. `,
+    h("strong", null, known),
+    " ",
+    reason,
+  );
 }
 
 function evidence(verdict) {

@@ -55,12 +55,13 @@ export function checksPage(here) {
 
 /** A filter that hides the selected check lets go of it, so that keys act on what is shown. */
 function narrow(changes) {
-  const here = { ...route(), ...changes };
+  amend({ ...changes, rows: null });
+  const here = route();
   const verdict = live.checks.get(held?.id);
-  const stays =
-    here.check !== undefined && verdict && isMentioned(here)(verdict) && isIn(here, verdict);
-  if (!stays) held = null;
-  amend({ ...changes, rows: null, check: stays ? here.check : null });
+  if (here.check !== undefined && verdict && isMentioned(here)(verdict) && isIn(here, verdict))
+    return;
+  held = null;
+  amend({ check: null });
 }
 
 function matching(here) {

@@ -20,13 +20,13 @@ export function failureTable(failures, areRuns) {
 }
 
 function subject(failure, isRun) {
-  const { subject, path, line, index } = failure;
+  const { subject, path, line, index, digest } = failure;
   const where = place(failure);
   const named = !subject.startsWith(path);
   const id = named && subject.length <= LONGEST_WHOLE_NAME ? subject : null;
   const name = h("b", { title: where }, subject);
   return [
-    isRun ? h("a", { href: runLink({ id, path, line, index }) }, name) : name,
+    isRun ? h("a", { href: runLink({ id, path, line, index, digest }) }, name) : name,
     !isRun && where !== subject && !isSubmitted(where) && h("p.note.gist", { title: where }, where),
   ];
 }

@@ -6,10 +6,11 @@ import { count, place } from "../format.js";
 import { SHORTCUTS } from "../keys.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
-import { lastLink } from "../route.js";
+import { lastLink, link } from "../route.js";
 import { switchTheme } from "../theme.js";
 import { button, code } from "./parts.js";
 import { preview } from "./preview.js";
+import { isError } from "./problems.js";
 import { headline } from "./summary.js";
 
 export function frame(here, page) {
@@ -76,12 +77,12 @@ function outage() {
 
 /** A file that does not load is a check that nobody runs, so it shows on every page. */
 function brokenFiles() {
-  const errors = live.connected ? live.summary.problems.filter((p) => p.severity === "error") : [];
+  const errors = live.connected ? live.summary.problems.filter(isError) : [];
   if (!errors.length) return null;
   const [{ path, line, message }] = errors;
   const where = place({ path: path?.split("/").at(-1), line });
   const more = errors.length > 1 && ` and ${count(errors.length - 1, "more problem")}`;
-  const props = { href: lastLink("checks"), title: message };
+  const props = { href: link("problems"), title: message };
   return h("a.broken.gist", props, where && [code(where), " "], more || message);
 }
 

@@ -33,11 +33,14 @@ export function inputs(explanation) {
   const rest = groups.filter((group) => !own.includes(group));
   const folded = rest.reduce((sum, group) => sum + group.count, 0);
   const started = programs.length > 0 && row("Programs", names(programs));
+  // The daemon's groups leave out a judge's calls, which are inputs too.
+  const calls = inputs.filter(({ kind }) => kind === "call").length;
+  const asked = calls > 0 && row("Calls", note("The answers that are listed under Calls"), calls);
   return section(
     "Inputs",
     note(`${number(inputs.length)}, ${exact ? "exact" : "inexact"}`),
     inexact_because.length > 0 && note(`Inexact because ${inexact_because.join("; ")}. `, remedy),
-    (started || own.length > 0) && h("dl.groups", null, started, own.map(group)),
+    (started || asked || own.length > 0) && h("dl.groups", null, started, asked, own.map(group)),
     outputs.length > 0 && note("Its own outputs, which never run it again: ", outputs.join(", ")),
     rest.length > 0 &&
       fold(
@@ -63,22 +66,29 @@ function areasOf(groups) {
 }
 
 function group({ area, folder, count: size, read, looked_for, listed }) {
-  if (area === "project") return row(AREAS.project, note("Every file that is not ignored"));
-  if (area === "environment" && read.includes("*")) return row(AREAS[area], note("Every variable"));
+  if (area === "project") return row(AREAS.project, note("Every file that is not ignored"), size);
+  if (area === "environment" && read.includes("*"))
+    return row(AREAS[area], note("Every variable"), size);
   const sought =
     looked_for.length > 0 &&
     h("div.sought", null, h("small", null, "Looked for"), names(looked_for));
-  const counted = (area !== "folder" && size > read.length) || !(read.length || listed || sought);
-  return row(folder ? code(`${folder}/`) : AREAS[area], [
+  const contents = [
     names(read),
     listed && h("small", null, read.length ? "and its list of names" : "Its list of names"),
     sought,
-    counted && h("small", null, count(size, "path")),
-  ]);
+  ];
+  return row(folder ? code(`${folder}/`) : AREAS[area], contents, size);
 }
 
-function row(label, contents) {
-  return h("div", null, h("dt", null, label), h("dd", null, contents));
+/** `size` is how many inputs it stands for. A name may be several, and some have none. */
+function row(label, contents, size) {
+  return h(
+    "div",
+    null,
+    h("dt", null, label),
+    h("dd", null, contents),
+    size && h("dd.size", { title: count(size, "input") }, number(size)),
+  );
 }
 
 function names(all) {

@@ -7,7 +7,7 @@ import { expectation } from "./failures.js";
 // Past this, unmarked lines are plain text, which is one node however long it is.
 const MOST_COLOURED_LINES = 3000;
 
-/** `failures` are a run's failed results. */
+/** `failures` are a run's failed results, if `text` is its `output_json`. */
 export function markedJson(label, text, failures = []) {
   const lines = jsonLines(text);
   const [marked, remarks] = [new Set(), new Map()];
@@ -21,20 +21,22 @@ export function markedJson(label, text, failures = []) {
     const own = remark(failure, words, line.depth + Number(absent));
     remarks.set(index, [...(remarks.get(index) ?? []), own]);
   }
-  const found = matchesOf(objections, text);
+  const found = matchesIn(text, "output_json", failures);
+  const isMatched = ({ key, keyAt, value, valueAt }) =>
+    found.some(({ start, end }) => start < valueAt + value.length && end > (key ? keyAt : valueAt));
   const indent = (line) => "  ".repeat(line.depth);
   const coloured = (line, index) =>
     h(
       marked.has(index) ? "mark.line" : "span.line",
       { "--depth": line.depth },
       indent(line),
-      line.key && [h("span.key", null, withMatches(line.key, found)), ": "],
-      h("span", { class: kindOf(line.value) }, withMatches(line.value, found)),
+      line.key && [h("span.key", null, withMatches(line.key, line.keyAt, found)), ": "],
+      h("span", { class: kindOf(line.value) }, withMatches(line.value, line.valueAt, found)),
       line.comma && ",",
     );
   const parts = [];
   for (const [index, line] of lines.entries()) {
-    if (lines.length <= MOST_COLOURED_LINES || remarks.has(index)) {
+    if (lines.length <= MOST_COLOURED_LINES || remarks.has(index) || isMatched(line)) {
       parts.push([coloured(line, index), remarks.get(index)]);
     } else {
       const plain = `${indent(line)}${line.key ? `${line.key}: ` : ""}${line.value}`;
@@ -46,7 +48,8 @@ export function markedJson(label, text, failures = []) {
 }
 
 export function markedText(label, text, failures = []) {
-  return block(label, h("span.line.prose", null, withMatches(text, matchesOf(failures, text))));
+  const found = matchesIn(text, "output", failures);
+  return block(label, h("span.line.prose", null, withMatches(text, 0, found)));
 }
 
 function block(label, content) {
@@ -54,7 +57,8 @@ function block(label, content) {
 }
 
 function remark({ check_id }, words, depth) {
-  return h("span.remark", { "--depth": depth }, h("b", null, check_id), " ", words);
+  const props = { "--depth": depth, "data-breaks": check_id };
+  return h("span.remark", props, h("b", null, check_id), " ", words);
 }
 
 function kindOf(value) {
@@ -62,15 +66,32 @@ function kindOf(value) {
   return /^[{}[\]]/.test(value) ? null : "scalar";
 }
 
-/** What forbidden patterns matched: text that a rule got, and that is less than the whole. */
-function matchesOf(failures, whole) {
-  const texts = failures.filter(({ at, got }) => at === "$" && typeof got === "string");
-  return texts.map(({ got }) => got).filter((got) => got && got !== whole);
+/** In order. The daemon counts code points, and JavaScript counts halves of some. */
+function matchesIn(text, form, failures) {
+  const inUnits = (points) => {
+    let units = 0;
+    for (let left = points; left > 0; left -= 1) units += text.codePointAt(units) > 0xffff ? 2 : 1;
+    return units;
+  };
+  const own = ({ check_id, matches = [] }) =>
+    matches
+      .filter(({ within }) => within === form)
+      .map(({ start, end }) => ({ check_id, start: inUnits(start), end: inUnits(end) }));
+  return failures.flatMap(own).sort((a, b) => a.start - b.start);
 }
 
-function withMatches(text, [match, ...others]) {
-  const start = match === undefined ? -1 : text.indexOf(match);
-  if (start < 0) return others.length ? withMatches(text, others) : text;
-  const [before, after] = [text.slice(0, start), text.slice(start + match.length)];
-  return [withMatches(before, others), h("mark", null, match), withMatches(after, others)];
+/** `part` begins at `offset` in the text that the matches are in. */
+function withMatches(part, offset, matches) {
+  const pieces = [];
+  let done = 0;
+  for (const { check_id, start, end } of matches) {
+    if (start - offset >= part.length || end <= offset) continue;
+    // One that lies within another leaves an empty mark, which can still be scrolled to.
+    const from = Math.max(done, start - offset);
+    const to = Math.max(from, end - offset);
+    const mark = h("mark", { "data-breaks": check_id }, part.slice(from, to));
+    pieces.push(part.slice(done, from), mark);
+    done = to;
+  }
+  return [pieces, part.slice(done)];
 }

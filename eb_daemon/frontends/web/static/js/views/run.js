@@ -14,7 +14,7 @@ import {
 } from "../format.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
-import { lastLink, link, positive, route } from "../route.js";
+import { amend, lastLink, link, positive, route } from "../route.js";
 import { hasErrored, liveBadge, runBadge } from "./badge.js";
 import { comparison } from "./failures.js";
 import { markedJson, markedText } from "./marked.js";
@@ -22,18 +22,26 @@ import { answered, button, code, empty, facts, fold, note, section } from "./par
 
 const BATCH = 100;
 
-let callRows = BATCH;
 let drawn = {};
 
-export function runPage({ agent, id, path, line, index }) {
+export function runPage({ agent, id, path, line, index, digest, calls }) {
   const wanted = { agent, run_id: id, path, line: positive(line), index: positive(index) };
   const answer = ask("get_run", wanted, live.revision);
-  const missing = () => empty("No such run", answer.error);
+  const isOther = digest && answer.value && answer.value.digest !== digest;
+  let content;
+  if (digest && (answer.error || isOther)) {
+    const why = answer.error ?? "The file was rewritten, and another run is there now.";
+    content = empty(`The run is gone from ${place({ path, line })}`, why);
+  } else if (answer.error) {
+    content = empty("No such run", answer.error);
+  } else {
+    content = answered(answer, (run) => kept(run, positive(calls, BATCH)));
+  }
   return h(
     "div.run-page",
-    { key: location.hash },
-    backLink(answer.value ? (answer.value.agent ?? "") : agent),
-    answer.error ? missing() : answered(answer, kept),
+    { key: JSON.stringify(wanted) },
+    backLink(answer.value && !isOther ? (answer.value.agent ?? "") : agent),
+    content,
   );
 }
 
@@ -44,14 +52,15 @@ function backLink(agent) {
 }
 
 // An output may be megabytes, and most draws are about something else.
-function kept(run) {
+function kept(run, callRows) {
   const look = [live.connected, callRows].join();
-  if (drawn.run !== run || drawn.look !== look) drawn = { run, look, view: about(run) };
+  if (drawn.run !== run || drawn.look !== look) drawn = { run, look, view: about(run, callRows) };
   return drawn.view;
 }
 
-function about(run) {
+function about(run, callRows) {
   const failures = run.results.filter(({ status }) => status === "failed");
+  const blamed = blamedCalls(run, failures);
   const took = Date.parse(run.finished_at) - Date.parse(run.started_at);
   return h(
     "article",
@@ -81,23 +90,22 @@ function about(run) {
     h(
       "div.run-columns",
       null,
-      h("div", null, section("Output", null, output(run, failures)), calls(run, failures)),
-      results(run),
+      h("div", null, section("Output", null, output(run, failures)), calls(run, blamed, callRows)),
+      results(run, blamed),
     ),
   );
 }
 
-function results({ results, status }) {
+function results({ results, status, output_json }, blamed) {
   const failedFirst = results.toSorted((a, b) => (a.status === "passed") - (b.status === "passed"));
   const none = status === "running" ? "Rules judge it once it ends." : "No rule judges this run.";
-  return section(
-    "Rules",
-    null,
-    h("div.card.divided", null, results.length ? failedFirst.map(result) : note(none)),
-  );
+  const isMarked = ({ check_id, at, matches }) =>
+    matches || (output_json && /^\$./.test(at)) || [...blamed.values()].flat().includes(check_id);
+  const entries = failedFirst.map((each) => result(each, isMarked(each)));
+  return section("Rules", null, h("div.card.divided", null, results.length ? entries : note(none)));
 }
 
-function result(outcome) {
+function result(outcome, isMarked) {
   const { check_id, status, at } = outcome;
   const [Expected, Got] = comparison(outcome);
   return h(
@@ -111,7 +119,14 @@ function result(outcome) {
     ),
     note(live.checks.get(check_id)?.description),
     status !== "passed" && facts({ At: at && code(at), Expected, Got }),
+    isMarked && button("Show where", () => scrollToMark(check_id), { class: "small" }),
   );
+}
+
+function scrollToMark(check_id) {
+  const mark = document.querySelector(`[data-breaks~="${CSS.escape(check_id)}"]`);
+  mark?.closest("details")?.toggleAttribute("open", true);
+  mark?.scrollIntoView({ block: "center" });
 }
 
 function output({ output, output_json }, failures) {
@@ -128,9 +143,19 @@ function output({ output, output_json }, failures) {
   ];
 }
 
-function calls({ tool_calls, tool_calls_recorded }, failures) {
-  const objections = failures.filter(({ at }) => at === "tool_calls");
-  const hidden = tool_calls.length - callRows;
+/** By the index of a call, the rules whose failures are about it. */
+function blamedCalls({ tool_calls }, failures) {
+  const blamed = new Map();
+  for (const { check_id, got } of failures.filter(({ at }) => at === "tool_calls")) {
+    const index = tool_calls.findIndex((each) => isCall(got, each));
+    if (index >= 0) blamed.set(index, [...(blamed.get(index) ?? []), check_id]);
+  }
+  return blamed;
+}
+
+function calls({ tool_calls, tool_calls_recorded }, blamed, callRows) {
+  const shown = [...tool_calls.keys()].filter((index) => index < callRows || blamed.has(index));
+  const hidden = tool_calls.length - shown.length;
   const unknown = tool_calls.length ? "It may have made other calls too." : "None were recorded.";
   return section(
     "Tool calls",
@@ -138,14 +163,14 @@ function calls({ tool_calls, tool_calls_recorded }, failures) {
     h(
       "div.card.divided",
       null,
-      tool_calls.slice(0, callRows).map((each, index) => call(each, index, objections)),
+      shown.map((index) => call(tool_calls[index], index, blamed.get(index) ?? [])),
       hidden > 0 &&
         h(
           "footer",
           null,
           button(
             `Show more (${hidden} left)`,
-            act(() => (callRows *= 4)),
+            act(() => amend({ calls: callRows * 4 })),
           ),
         ),
       tool_calls_recorded ? !tool_calls.length && note("It called no tool.") : note(unknown),
@@ -153,37 +178,38 @@ function calls({ tool_calls, tool_calls_recorded }, failures) {
   );
 }
 
-function call({ name, arguments: given }, index, objections) {
-  const json = typeof given === "string" ? jsonIn(given) : JSON.stringify(given);
-  const own = objections.filter(({ got }) => isCall(got, name, json));
+function call({ name, arguments: given }, index, rules) {
+  const json = jsonOf(given);
   const label = `Arguments of call ${index + 1}`;
   const shown = json === null ? markedText(label, given) : markedJson(label, json);
   return h(
     "div.call",
-    { "data-tone": own.length > 0 && "failed" },
+    { key: index, "data-tone": rules.length > 0 && "failed", "data-breaks": rules.join(" ") },
     h(
       "div.cluster",
       null,
       h("small", null, index + 1),
       h("b.mono", null, name),
-      own.map(({ check_id }) => liveBadge("failed", check_id)),
+      rules.map((check_id) => liveBadge("failed", check_id)),
     ),
     given === null ? note("Its arguments were not recorded.") : shown,
   );
 }
 
 /** Models give arguments as JSON inside a string, which may be cut short. */
-function jsonIn(text) {
+function jsonOf(given) {
+  if (typeof given !== "string") return JSON.stringify(given);
   try {
-    JSON.parse(text);
-    return text;
+    JSON.parse(given);
+    return given;
   } catch {
     return null;
   }
 }
 
 /** A failure quotes the call that it is about, and a long one only in part. */
-function isCall(got, name, json) {
+function isCall(got, { name, arguments: given }) {
+  const json = jsonOf(given);
   const whole = (call) => JSON.stringify(JSON.parse(JSON.stringify(call)));
   if (json === null) return got?.name === name;
   const own = whole({ name, arguments: JSON.parse(json) });

@@ -37,7 +37,7 @@ export function runs(stats, here) {
       null,
       h(
         "div.card.divided.runs",
-        null,
+        { "aria-busy": !answer.value && !answer.error && "true" },
         toolbar(stats, filters, filtered),
         filters.incident && incidentNote(filters.incident),
         answered({ ...answer, value: shown.page }, list),
