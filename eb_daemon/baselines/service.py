@@ -194,8 +194,8 @@ class BaselineService:
             await run_sync(add_changes, found, baseline, cases, rows, secrets)
         return found
 
-    async def changes(self, baseline: Baseline, check: CheckState) -> dict[str, Change]:
-        """The cases that `compare` would name as having begun to fail, or as fixed."""
+    async def changes(self, baseline: Baseline, check: CheckState) -> dict[str, Change] | None:
+        """The cases that `compare` would name as worse or fixed. `None` if it only counts."""
         await self.join_arrived()
         if (verdict := self._engine.publisher.verdict(check.check.id)) is None:
             return {}
@@ -204,6 +204,8 @@ class BaselineService:
         if (own := cases.get(verdict.check_id)) is None:
             return {}
         before = baseline.checks.get(verdict.check_id)
+        if own.failing is None or (before and before.cases is None):
+            return None
         found: dict[str, Change] = dict.fromkeys(own.fixed, "better")
         if regression := await run_sync(self._findings.regression, before, verdict, own):
             found.update(dict.fromkeys(regression.cases, "worse"))

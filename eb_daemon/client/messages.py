@@ -270,6 +270,7 @@ class CasesSince(TypedDict):
     baseline: BaselineInfo
     worse: int
     better: int
+    uncompared: list[str]
 
 
 class CaseList(TypedDict):

@@ -47,6 +47,8 @@ class CasesSince(msgspec.Struct, frozen=True):
     baseline: BaselineInfo
     worse: int
     better: int
+    uncompared: list[str]
+    """Rules with more failing subjects than can be named. The counts leave out what they say."""
 
 
 class CaseList(msgspec.Struct):

@@ -21,6 +21,7 @@ TOPICS = (
     "suites",
     "datasets",
     "subscribers",
+    "terminals",
     "dashboard",
     "vscode",
 )

@@ -144,3 +144,13 @@ def test_a_request_that_cannot_be_answered_says_why(project, request_, message):
     Triage(project).add_judges()
     with pytest.raises(ErrorReply, match=message):
         project.start().call("cases", **request_)
+
+
+def test_a_rule_with_too_many_failures_to_name_does_not_claim_that_none_got_worse(project):
+    project.write("runs.jsonl", '{"output": "no"}\n' * 10_001)
+    project.check("rule", type="regex", runs="runs.jsonl", pattern="yes")
+    (daemon := project.start()).status()
+    daemon.call("baseline")
+    assert daemon.call("cases", check="rule", since=True)["since"]["uncompared"] == ["rule"]
+    with pytest.raises(ErrorReply, match="Which cases got worse is not known"):
+        daemon.call("cases", check="rule", since=True, change="worse")

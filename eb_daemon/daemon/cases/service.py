@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from msgspec import UNSET
 from msgspec.structs import astuple, replace
 
+from eb_daemon.baselines.cases import MAX_SUBJECTS
 from eb_daemon.baselines.service import BaselineService
 from eb_daemon.baselines.snapshot import Baseline
 from eb_daemon.daemon.cases.details import with_details
@@ -23,6 +24,10 @@ from eb_daemon.protocol.case_responses import CaseList, CasesSince, Change, Grad
 from eb_daemon.protocol.requests import CasesRequest
 
 _WORST_FIRST: Final = ("error", "failed", None, "passed", "skipped")
+_TOO_MANY = (
+    f"Which cases got {{1}} is not known: '{{0}}' is a rule with more than {MAX_SUBJECTS:,} "
+    "failing subjects, or had not read them in time. `eb-client status --since` compares counts."
+)
 
 _Changes = Mapping[str, Mapping[str, Change]]
 """By check and then by case."""
@@ -36,9 +41,12 @@ async def list_cases(
         raise RequestError("bad_request", "`change` needs `since`, the baseline to compare with.")
     rows = Rows(engine, check)
     judges = [c for c in engine.checks.values() if c.check.definition.answers_of == check_id]
-    changes: _Changes = {}
-    if baseline:
-        changes = {c.check.id: await baselines.changes(baseline, c) for c in (check, *judges)}
+    compared = {
+        c.check.id: await baselines.changes(baseline, c) for c in (check, *judges) if baseline
+    }
+    changes = {name: ways for name, ways in compared.items() if ways is not None}
+    if (uncompared := sorted(compared.keys() - changes.keys())) and request.change:
+        raise RequestError("bad_request", _TOO_MANY.format(uncompared[0], request.change))
     overall = _overall(changes, check_id, rows)
     among = {i for i, way in overall.items() if way == request.change} if request.change else None
     found = await find_cases(engine, check, request, rows, among)
@@ -52,7 +60,7 @@ async def list_cases(
         listed.cases = [replace(case, grades=grades[case.id]) for case in page]
     if baseline:
         ways = Counter(overall.values())
-        listed.since = CasesSince(baseline.info, ways["worse"], ways["better"])
+        listed.since = CasesSince(baseline.info, ways["worse"], ways["better"], uncompared)
         listed.cases = [
             replace(
                 case,

@@ -23,6 +23,7 @@ _MEANT_AS_EXPECTED = re.compile(
 ).fullmatch
 _WORDS = re.compile(r"\w+")
 _ID_WORDS = 32
+_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
 class Row(NamedTuple):
@@ -112,6 +113,6 @@ def _words(values: Iterable[Any]) -> str:
 def _json(value: Any, line: int) -> str:
     """Stored answers go by its digest, so this form must stay."""
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+        return _encode(value)
     except ValueError:
         raise Unreadable("The row holds NaN or an infinity, which JSON cannot.", line) from None
