@@ -237,11 +237,15 @@ class Loader:
 
     def _unique_readings(self) -> Iterator[Reading]:
         """A check whose id is already taken is turned into a problem."""
-        owners: dict[str, str] = {}
-        for path, file in sorted(self._files.items(), key=lambda i: (i[1].real_path, i[0])):
+        files = sorted(self._files.items(), key=lambda i: (i[1].real_path, i[0]))
+        claims: dict[str, list[str]] = {}
+        for path, file in files:
+            if file.reading.check is not None:
+                claims.setdefault(file.reading.check.id, []).append(path)
+        for path, file in files:
             reading, check = file.reading, file.reading.check
-            if check is not None and owners.setdefault(check.id, path) != path:
-                first, second = (display_path(p, self._root) for p in (owners[check.id], path))
+            if check is not None and (owner := _original(check.id, claims[check.id])) != path:
+                first, second = (display_path(p, self._root) for p in (owner, path))
                 message = (
                     f"The id `{check.id}` is used by both {first} and {second}. Rename one of them."
                 )
@@ -274,3 +278,13 @@ class Loader:
             return ()
         message = "These checks are not loaded: they are inside `output_dir`. Move one of the two."
         return (Problem("error", message, display_path(hidden, self._root)),)
+
+
+def _original(check_id: str, paths: list[str]) -> str:
+    """Of the files with one id: one that is named after it, and then the shortest path.
+
+    A copy's name mostly adds to the original's. Their ages would differ from one clone to the next.
+    """
+    if len(paths) == 1:
+        return paths[0]
+    return min(paths, key=lambda path: (Path(path).stem != check_id, len(path)))

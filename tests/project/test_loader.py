@@ -113,6 +113,24 @@ def test_a_duplicate_id_names_both_files_and_the_first_stays(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("original", "copy"),
+    [
+        ("same", "same copy"),
+        ("same", "a"),
+        ("same", "old/same"),
+        ("links", "links (1)"),
+        ("links", "Copy of links"),
+    ],
+)
+def test_a_duplicate_id_is_blamed_on_the_copy(tmp_path, original, copy):
+    for name in (original, copy):
+        write(tmp_path, f"eval_checks/{name}.yaml", check("same"))
+    project = loader_of(tmp_path).load()
+    assert [found.source_path for found in project.checks] == [f"eval_checks/{original}.yaml"]
+    assert [problem.path for problem in project.problems] == [f"eval_checks/{copy}.yaml"]
+
+
+@pytest.mark.parametrize(
     "make",
     [
         os.mkfifo,
