@@ -4,7 +4,7 @@ import pytest
 
 from eb_daemon.model.case import CaseCounts
 from eb_daemon.model.cause import Cause
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import Outcome, Usage
 from eb_daemon.model.tally import Tally
 
 OUTCOMES = {
@@ -53,3 +53,16 @@ def test_a_case_that_is_replaced_or_removed_leaves_no_trace():
     assert tally.outcome(1, allow_empty=False).details == {"cost_usd": 0.1}
     tally.remove("1")
     assert (tally.state, tally.outcome(1, allow_empty=False).details) == ("current", {})
+
+
+def test_the_estimate_is_for_the_stale_cases_and_takes_the_mean_for_those_without_a_price():
+    tally, cause = tally_of("-"), Cause("new")
+    assert tally.estimate is None
+    tally.put("a", "current", Outcome(status="passed", details={"cost_usd": 0.1}), cause)
+    broken = Outcome(status="error", details={"cost_usd": 0.01}, earlier_usage=Usage(None, 0.3))
+    tally.put("b", "stale", broken, cause)
+    assert tally.estimate == Usage(None, 0.5)
+    tally.remove("0")
+    tally.put("b", "current", broken, cause)
+    assert tally.estimate == Usage(None, 0.4)
+    assert tally.outcome(1, allow_empty=False).details == {"cost_usd": 0.11}

@@ -67,6 +67,11 @@ class CaseCounts(TypedDict):
     stale: int
 
 
+class Usage(TypedDict):
+    tokens: int | None
+    cost_usd: float | None
+
+
 class Verdict(TypedDict):
     check_id: str
     type: str
@@ -85,7 +90,9 @@ class Verdict(TypedDict):
     started_at: str | None
     duration_ms: int | None
     cases: CaseCounts | None
+    case_kind: Literal["example", "file", "test"] | None
     metered: bool
+    estimate: Usage | None
 
 
 class Problem(TypedDict):

@@ -195,6 +195,9 @@ class Runs:
             failure = error_outcome(f"Could not tell what the check read: {error!r}")
             run.result = replace(failure, started=run.result[0].started), Trace()
             report = record()
+        if report.record.outcome.status == "error" and task.record and task.record.outcome.price:
+            priced = replace(report.record.outcome, earlier_usage=task.record.outcome.price)
+            report = dataclasses.replace(report, record=replace(report.record, outcome=priced))
         outcomes = (each.outcome for each in (report.record, task.record) if each)
         has_files = not run.spec.shares_process or any(
             each.stdout or each.stderr for each in outcomes

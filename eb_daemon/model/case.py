@@ -9,6 +9,8 @@ import msgspec
 from eb_daemon.text import did_you_mean
 
 CaseStatus = Literal["passed", "failed", "error", "skipped"]
+CaseKind = Literal["test", "file", "example"]
+"""A test's id is its node id, and a file's its path. An example is a row or a subject."""
 
 MAX_CASES = 100_000
 _SEPARATOR = "::"
@@ -39,6 +41,10 @@ class Case(msgspec.Struct, frozen=True, array_like=True, gc=False):
     group: bytes = b""
     """Where cases share a process: the absolute path of the file that it was collected from."""
     example: Example | None = None
+
+    @property
+    def kind(self) -> CaseKind:
+        return "example" if self.example else "file" if self.file else "test"
 
 
 class CaseCounts(msgspec.Struct, frozen=True):

@@ -23,6 +23,13 @@ class Location(msgspec.Struct, frozen=True):
     message: str = ""
 
 
+class Usage(msgspec.Struct, frozen=True, gc=False):
+    """An amount that was not reported is `None`, which is not to say that it was free."""
+
+    tokens: int | None = None
+    cost_usd: float | None = None
+
+
 class CaseVerdict(msgspec.Struct, frozen=True, gc=False):
     """What clients see of a case: its last outcome, and whether that still holds."""
 
@@ -55,6 +62,8 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The part of a judge's output that stores get. The rest can hold every file that it read."""
     agent_failed: bool = False
     """The error lies with a judge's agent, so the next judge would probably meet it too."""
+    earlier_usage: Usage | None = None
+    """For an error: what the last run that was none had used. See `price`."""
     warnings: tuple[str, ...] = ()
     """Shown as problems of severity `warning` for as long as the outcome stands."""
     provisional_until: float | None = None
@@ -80,6 +89,17 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     @property
     def ended(self) -> float:
         return self.started + self.duration_ms / 1000
+
+    @property
+    def usage(self) -> Usage | None:
+        """What this run used."""
+        tokens, cost = self.details.get("tokens"), self.details.get("cost_usd")
+        return None if tokens is None and cost is None else Usage(tokens, cost)
+
+    @property
+    def price(self) -> Usage | None:
+        """What another run would probably use. One that ended in an error may have done nothing."""
+        return self.earlier_usage if self.status == "error" else self.usage
 
 
 def error_outcome(reason: str) -> Outcome:

@@ -8,10 +8,10 @@ from msgspec import UNSET
 
 from eb_daemon.model.case import CaseCounts, CaseStatus
 from eb_daemon.model.cause import Cause, State
-from eb_daemon.model.outcome import CaseVerdict, Outcome, Result
+from eb_daemon.model.outcome import CaseVerdict, Outcome, Result, Usage
+from eb_daemon.model.usage_sum import UsageSum
 
 _CASES_WITH_PLACES = 20
-_MICRO = 1_000_000
 
 
 class Tally:
@@ -25,9 +25,7 @@ class Tally:
         self._failed_runs: dict[str, Outcome] = {}
         self._known: Counter[CaseStatus | None] = Counter()
         self._current: Counter[CaseStatus | None] = Counter()
-        self._used: Counter[str] = Counter()
-        self._reporting: Counter[str] = Counter()
-        """Millionths of what the last runs used, and how many of them said so."""
+        self._used, self._prices, self._stale_prices = UsageSum(), UsageSum(), UsageSum()
 
     def put(
         self, case_id: str, state: State, outcome: Outcome | None, cause: Cause
@@ -71,6 +69,13 @@ class Tally:
             stale=len(unsettled["stale"]),
         )
 
+    @property
+    def estimate(self) -> Usage | None:
+        """What the stale cases would use, or all if none is. Unpriced ones count as the mean."""
+        if stale := self.unsettled["stale"]:
+            return self._stale_prices.extended(len(stale), like=self._prices)
+        return self._prices.extended(len(self.verdicts), like=self._prices)
+
     def failing(self) -> Iterator[str]:
         """The cases whose last outcome is an error, and then those that failed."""
         return (case_id for _, case_id in self._failing)
@@ -78,8 +83,7 @@ class Tally:
     def outcome(self, min_pass_rate: float, *, allow_empty: bool) -> Outcome | None:
         """By each case's last outcome. `None` while those without one could decide either way."""
         known, judged = self._known, len(self.verdicts) - self._known["skipped"]
-        details = {name: self._used[name] / _MICRO for name in +self._reporting}
-        details |= {"tokens": int(details["tokens"])} if "tokens" in details else {}
+        details = self._used.details
         status: Result = "passed"
         if not judged:
             status = "passed" if allow_empty else "failed"
@@ -130,7 +134,9 @@ class Tally:
         if outcome and outcome.run_failure:
             self._failed_runs.pop(verdict.id, None)
             self._failed_runs |= {verdict.id: outcome} if sign > 0 else {}
-        for name in ("tokens", "cost_usd") if outcome and outcome.details else ():
-            if outcome and (amount := outcome.details.get(name)) is not None:
-                self._used[name] += sign * round(amount * _MICRO)
-                self._reporting[name] += sign
+        if outcome and (used := outcome.usage):
+            self._used.add(used, sign)
+        if outcome and (price := outcome.price):
+            self._prices.add(price, sign)
+            if verdict.state == "stale":
+                self._stale_prices.add(price, sign)

@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
-from eb_daemon.model.case import CaseCounts
+from eb_daemon.model.case import CaseCounts, CaseKind
 from eb_daemon.model.cause import Cause, State
-from eb_daemon.model.outcome import Location, OriginKind, Outcome, Result, timestamp
+from eb_daemon.model.outcome import Location, OriginKind, Outcome, Result, Usage, timestamp
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -39,8 +39,12 @@ class Verdict(msgspec.Struct, frozen=True, kw_only=True):
     duration_ms: int | None = None
     cases: CaseCounts | None = None
     """`None` for a check that is not made of cases."""
+    case_kind: CaseKind | None = None
+    """What each case is, where they run by themselves and have events. Not for a rule."""
     metered: bool = False
     """A run may cost money."""
+    estimate: Usage | None = None
+    """What a run would probably use: of its stale cases, if it has any. An error leaves it be."""
 
 
 class HistoryEntry(msgspec.Struct, frozen=True):

@@ -57,6 +57,22 @@ def test_limits_count_cases(project, agent, limit):
     assert (counts(daemon), len(agent.calls)) == ({"total": 3, "passed": 2, "stale": 1}, 2)
 
 
+@pytest.mark.parametrize(("has_cases", "cost"), [(True, 0.3), (False, 0.1)])
+def test_a_known_cost_outlasts_failures_of_the_agent_and_a_restart(project, agent, has_cases, cost):
+    if not has_cases:
+        project.check("judge", type="harness_judge", instructions="@cost 0.1")
+    daemon = project.start()
+    daemon.call("run", stale=True)
+    agent.program.write_text("#!/bin/sh\nexit 1\n")
+    for _ in range(2):
+        status = daemon.call("run", checks=["judge"], batch="again")
+        assert (status["checks"][0]["status"], status["batch"]["cost_usd"]) == ("error", None)
+    daemon.stop()
+    daemon = project.start()
+    assert daemon.verdict("judge")["estimate"] == {"tokens": cost * 10_000, "cost_usd": cost}
+    assert daemon.call("plan", checks=["judge"])["batch"]["cost_usd"] == cost
+
+
 def test_the_hourly_budget_counts_cases(project, agent):
     define(project, trigger="change")
     daemon = project.start()

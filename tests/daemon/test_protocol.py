@@ -153,7 +153,9 @@ def test_a_verdict_has_every_field(daemon):
         "cause": {"kind": "new", "paths": []},
         "cached": False,
         "cases": None,
+        "case_kind": None,
         "metered": False,
+        "estimate": None,
     }
     assert daemon.verdict("fine")["reason"] == "last"
     assert (daemon.verdict("manual")["state"], daemon.verdict("manual")["status"]) == (

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import asdict
+
 from eb_daemon import usage
 from eb_daemon.engine.state.precautions import Admission
 from eb_daemon.engine.state.queue import urgency
@@ -50,16 +52,18 @@ class RunBatch:
         for task in self.choose(tasks):
             if not task.traits.metered or self.admit(task, ()):
                 planned.append(task)
-                if task.traits.metered and task.outcome:
-                    self.count(task.outcome)
+                if task.traits.metered and (last := task.outcome):
+                    self.count(_as_if_whole(last))
         return planned
 
     def count(self, outcome: Outcome) -> None:
         """Of a metered run."""
         self.used = usage.total([self.used, outcome.details])
+        if outcome.status == "error":
+            return
         if (cost := _cost_of(outcome)) is not None:
             self._whole_runs, self._whole_cost = self._whole_runs + 1, self._whole_cost + cost
-        elif outcome.status != "error":
+        else:
             self._is_unpriced = True
 
     def leave(self, name: str, why: str) -> None:
@@ -97,5 +101,10 @@ class RunBatch:
         return max(known, default=None)
 
 
+def _as_if_whole(last: Outcome) -> Outcome:
+    known = last.earlier_usage
+    return Outcome(status="passed", details=asdict(known)) if known else last
+
+
 def _cost_of(outcome: Outcome | None) -> float | None:
-    return outcome.details.get("cost_usd") if outcome and outcome.status != "error" else None
+    return outcome.price.cost_usd if outcome and outcome.price else None

@@ -40,7 +40,9 @@ def verdict_of(check: CheckState) -> Verdict:
         started_at=timestamp(last.started) if last else None,
         duration_ms=last.duration_ms if last else None,
         cases=check.counts,
+        case_kind=check.collected[0].kind if check.collected else None,
         metered=check.is_metered,
+        estimate=check.tally.estimate if check.cases else last.price if last else None,
     )
 
 
