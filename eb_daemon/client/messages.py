@@ -177,6 +177,7 @@ class RunRequest(TypedDict):
     timeout_seconds: NotRequired[float | None]
     environment: NotRequired[Any]
     case: NotRequired[str | None]
+    cases: NotRequired[Sequence[str] | None]
     stale: NotRequired[bool | None]
     failed: NotRequired[bool | None]
     batch: NotRequired[str | None]
@@ -206,6 +207,7 @@ class CancelRequest(TypedDict):
     checks: NotRequired[Sequence[str] | None]
     tags: NotRequired[Sequence[str] | None]
     case: NotRequired[str | None]
+    cases: NotRequired[Sequence[str] | None]
     batch: NotRequired[str | None]
 
 
@@ -228,6 +230,7 @@ class SubscribeRequest(TypedDict):
 class CasesRequest(TypedDict):
     check: str
     case: NotRequired[str | None]
+    cases: NotRequired[Sequence[str] | None]
     status: NotRequired[
         Literal["error", "failed", "passed", "pending", "skipped", "stale"]
         | Sequence[Literal["error", "failed", "passed", "pending", "skipped", "stale"]]

@@ -38,6 +38,7 @@ from eb_daemon.protocol.requests import (
     NoArguments,
     RunRequest,
     StatusRequest,
+    named_cases,
 )
 from eb_daemon.protocol.responses import (
     Acknowledgement,
@@ -196,16 +197,17 @@ class CheckService:
 
     async def _selection_of(self, request: RunRequest | CancelRequest) -> Selection:
         """Where one run judges all the cases, a request for one is for that run."""
-        ids, case = frozenset(request.checks or ()), request.case
-        if case is not None:
+        ids, cases = frozenset(request.checks or ()), named_cases(request)
+        if cases:
             if len(ids) != 1:
                 message = "A case is of one check, so name exactly one with it."
                 raise RequestError("bad_request", message)
             await self._engine.sync()
             if (check := self._engine.checks.get(min(ids))) and stored.keeps_cases(check):
-                await stored.require_case(self._engine, check, case)
-                case = None
-        return Selection(ids, frozenset(request.tags or ()), case)
+                for case in cases:
+                    await stored.require_case(self._engine, check, case)
+                cases = ()
+        return Selection(ids, frozenset(request.tags or ()), cases)
 
     async def _entry(self, check_id: str) -> CheckState:
         await self._engine.collect(Selection(frozenset([check_id])), _COLLECTION_SECONDS)

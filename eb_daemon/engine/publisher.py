@@ -30,8 +30,8 @@ class Selection:
 
     ids: frozenset[str] = frozenset()
     tags: frozenset[str] = frozenset()
-    case: str | None = None
-    """With it, `ids` has one check, and the request is about this case of it."""
+    cases: tuple[str, ...] = ()
+    """With any, `ids` has one check, and the request is about these cases of it."""
 
     def includes(self, check_id: str, tags: Iterable[str]) -> bool:
         if self.ids and check_id not in self.ids:

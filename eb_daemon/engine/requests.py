@@ -1,6 +1,6 @@
 """A client's request for a status, from when it arrives until it can be answered."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -28,7 +28,7 @@ class Rerun:
     def picks(self, task: TaskState, selection: Selection) -> bool:
         if self.stale or self.failed:
             return (self.stale and _is_stale(task)) or (self.failed and _is_failing(task))
-        if task.traits.pays_once and selection.case is None and _has_result(task):
+        if task.traits.pays_once and not selection.cases and _has_result(task):
             return False
         return bool(selection.ids or selection.tags) or not task.is_manual
 
@@ -71,9 +71,9 @@ class Request:
 
     def tasks(self, checks: Iterable[CheckState]) -> Iterator[TaskState]:
         """Those of theirs that are selected. Raises `RequestError`."""
-        case = self.selection.case
+        named = self.selection.cases
         for check in checks:
-            yield from check.tasks if case is None else [task_of(check, case)]
+            yield from [task_of(check, case) for case in named] if named else check.tasks
 
     def picks(self, checks: Iterable[CheckState]) -> list[str]:
         """Those of their cases that it asks to have run."""
@@ -111,20 +111,25 @@ class Request:
 
     def given_up(self, publisher: StatusPublisher, state: EngineState) -> set[str] | None:
         """The pending checks that it does not wait for. `None` while there is one that it does."""
-        checks, case = state.checks, self.selection.case
+        checks = state.checks
         if self.uncollected or (self.cancellation and not self.cancellation.is_over(state.tasks)):
             return None
         given_up = set()
         for check_id in publisher.pending if self.wait else ():
             check = checks[check_id]
-            task = None if case is None else check.cases.get(case)
-            if not self.selection.includes(check_id, check.check.definition.tags) or (
-                task and not task.is_pending
-            ):
+            if not self.selection.includes(check_id, check.check.definition.tags):
+                continue
+            named = list(filter(None, map(check.cases.get, self.selection.cases)))
+            pending = [task for task in named if task.is_pending]
+            if named and not pending:
                 continue
             above = publisher.pending.intersection(state.dependencies.above([check_id]))
-            awaited: list[CheckState | TaskState] = [checks[i] for i in above] or [task or check]
-            if not any(each.keeps_being_overtaken(self.since) for each in awaited):
+            if above:
+                is_futile = any(checks[i].keeps_being_overtaken(self.since) for i in above)
+            else:
+                awaited: Sequence[CheckState | TaskState] = pending or [check]
+                is_futile = all(each.keeps_being_overtaken(self.since) for each in awaited)
+            if not is_futile:
                 return None
             given_up.add(check_id)
         return given_up

@@ -15,6 +15,7 @@ MAX_SEARCH_CHARACTERS = 1000
 
 BaselineName = Annotated[str, Meta(min_length=1, max_length=200)]
 CaseFilter = Literal["passed", "failed", "error", "skipped", "pending", "stale"]
+_CaseIds = Annotated[list[str], Meta(min_length=1)]
 _BatchName = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
@@ -45,7 +46,8 @@ class StatusRequest(SelectingRequest):
 
 class RunRequest(SelectingRequest):
     case: str | None = None
-    """Of the one check in `checks`."""
+    cases: _CaseIds | None = None
+    """Both are of the one check in `checks`."""
     stale: bool | None = False
     failed: bool | None = False
     batch: _BatchName | None = None
@@ -58,6 +60,7 @@ class CancelRequest(msgspec.Struct):
     checks: list[str] | None = None
     tags: list[str] | None = None
     case: str | None = None
+    cases: _CaseIds | None = None
     batch: _BatchName | None = None
 
 
@@ -85,8 +88,9 @@ class CaseRequest(CheckRequest):
 
 
 class CasesRequest(CaseRequest):
-    """With `case`, only that one."""
+    """With `case` or `cases`, only those."""
 
+    cases: _CaseIds | None = None
     status: CaseFilter | list[CaseFilter] | None = None
     """`pending` and `stale` go by a case's state, and the others by its last outcome."""
     search: Annotated[str, Meta(max_length=MAX_SEARCH_CHARACTERS)] | None = None
@@ -103,6 +107,11 @@ class CasesRequest(CaseRequest):
     @property
     def statuses(self) -> frozenset[str]:
         return frozenset([self.status] if isinstance(self.status, str) else self.status or ())
+
+
+def named_cases(request: RunRequest | CancelRequest | CasesRequest) -> tuple[str, ...]:
+    one = () if request.case is None else (request.case,)
+    return tuple(dict.fromkeys((*one, *(request.cases or ()))))
 
 
 class AffectedRequest(msgspec.Struct):

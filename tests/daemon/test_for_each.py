@@ -416,3 +416,27 @@ def test_an_undo_is_the_newest_thing_in_the_history(project, pages):
     entries = daemon.call("history", check="pages")["entries"]
     assert [entry["at"] for entry in entries] == sorted({e["at"] for e in entries}, reverse=True)
     assert [entry["cause"]["paths"] for entry in entries] == [["docs/a.md"], ["docs/a.md"], []]
+
+
+def test_several_cases_are_listed_planned_run_and_cancelled_in_one_request(project):
+    for name in "abc":
+        project.write(f"{name}.md", "")
+    waits = "import os, time\nwhile os.path.exists('hold'): time.sleep(0.02)"
+    project.script("pages", waits, for_each="*.md", trigger="manual")
+    daemon, two = project.start(), ["a.md", "c.md"]
+    assert list(daemon.cases("pages", cases=[*two, "gone.md"])) == two
+    planned = daemon.call("plan", checks=["pages"], cases=two)["cases"]["pages"]
+    assert [case["id"] for case in planned] == two
+    daemon.call("run", checks=["pages"], cases=two)
+    assert list(daemon.cases("pages", status="passed")) == two
+
+    project.write("hold", "")
+    events = daemon.subscribe()
+    daemon.call("run", checks=["pages"], timeout_seconds=0)
+    events.until(lambda event: event.get("verdict", {}).get("cases", {}).get("pending") == 3)
+    daemon.call("cancel", checks=["pages"], cases=two)
+    pending = daemon.call("cases", check="pages", status="pending")["cases"]
+    assert [case["id"] for case in pending] == ["b.md"]
+    for wrong, code in (([], "bad_request"), (["a.md", "gone.md"], "unknown_case")):
+        with pytest.raises(ErrorReply, match=code):
+            daemon.call("run", checks=["pages"], cases=wrong)

@@ -104,7 +104,7 @@ async def test_cases_are_current_as_they_end_and_stay_so_when_their_run_is_ended
     async with serving(project) as engine:
         while (await engine.status(Selection())).checks[0].cases.passed < 1:
             await engine.next_change()
-        await engine.cancel(Selection(frozenset("c"), case="b"), None)
+        await engine.cancel(Selection(frozenset("c"), cases=("b",)), None)
         assert await counts(engine) == CaseCounts(3, passed=2, stale=1)
     assert kind.runs == ["abc", "c"]
 

@@ -16,7 +16,7 @@ from eb_daemon.model.case import Case
 from eb_daemon.model.case_query import CasePage
 from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.paths import display_path
-from eb_daemon.protocol.requests import CasesRequest
+from eb_daemon.protocol.requests import CasesRequest, named_cases
 
 
 async def find_cases(
@@ -27,8 +27,8 @@ async def find_cases(
     among: Collection[str] | None,
 ) -> CasePage:
     """Errors, failures, and then the rest in the order of the collection."""
-    if request.case is not None:
-        among = [request.case] if among is None or request.case in among else []
+    if named := named_cases(request):
+        among = {case for case in named if among is None or case in among}
     if stored.keeps_cases(check):
         return await stored.find_cases(engine, check, request, among)
     text = (request.search or "").casefold()
