@@ -80,7 +80,7 @@ def live_view(root: Path) -> None:
 
 
 def language_server(root: Path) -> None:
-    start = {"rootUri": root.as_uri(), "capabilities": {}, "processId": None}
+    start: dict[str, object] = {"rootUri": root.as_uri(), "capabilities": {}, "processId": None}
     messages = ({"id": 1, "method": "initialize", "params": start}, {"method": "initialized"})
     pipe = subprocess.PIPE
     with subprocess.Popen([BIN / "eb-client", "lsp"], cwd=root, stdin=pipe, stdout=pipe) as server:

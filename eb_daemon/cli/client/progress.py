@@ -8,6 +8,7 @@ from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import took
 from eb_daemon.client.case_progress import MAX_FAILURES, CaseProgress, FailureLines
 from eb_daemon.client.cases import request_for
+from eb_daemon.client.connection import Refused
 from eb_daemon.client.status_line import StatusLine
 from eb_daemon.text import printable
 
@@ -62,7 +63,8 @@ class RunProgress:
             if (counts := verdict["cases"]) and (counts["failed"] or counts["error"]):
                 request: CasesRequest = {**request_for(name, failed=True), "look": False}
                 request["limit"] = MAX_FAILURES + 1
-                self._say_failures(name, self._connection.call("cases", **request)["cases"])
+                with suppress(Refused):  # It has just been removed.
+                    self._say_failures(name, self._connection.call("cases", **request)["cases"])
         self._show()
 
     def say(self, line: str) -> None:
