@@ -84,6 +84,8 @@ def note(verdict: Verdict) -> str:
     counts = verdict["cases"]
     if counts and 0 < counts["stale"] < counts["total"] and verdict["cause"]["kind"] == "new":
         return "some cases have not run yet"
+    if counts and counts["pending"] and (counts["failed"] or counts["error"]):
+        return cause(verdict["cause"])  # Its status is not the last, but that of the cases so far.
     return why_not_current(verdict)
 
 

@@ -74,7 +74,7 @@ def test_the_live_view_has_a_bar_the_failures_so_far_and_a_list_of_cases(project
     with live_view(project) as terminal:
         terminal.until("STALE")
         terminal.press("r")
-        terminal.until(HALF_WAY, "✗ b.md", "b.md:1  is [bold]bad", "1 │ [bold]bad")
+        terminal.until(HALF_WAY, "│ b.md  ", "b.md:1  is [bold]bad", "1 │ [bold]bad")
         terminal.press("c")
         terminal.until("pages: cases", "✗ b.md failed", "✓ a.md passed", "● z.md running")
 

@@ -101,9 +101,8 @@ def detail(verdict: Verdict, failing: CaseList | None, root: str) -> Iterator[Te
         places = verdict["locations"] if wording.is_failure(verdict) and not cases else []
         yield from _finding(wording.reason(verdict), wording.standing(verdict), places, lines_of)
     for case in cases:
-        standing = wording.standing(case)
-        yield Text.assemble((f"{wording.MARKS[standing]} ", "red"), (printable(case["id"]), "bold"))
-        yield from _finding(printable(case["reason"] or ""), standing, case["locations"], lines_of)
+        yield Text(printable(case["id"]), "bold red")
+        yield from _finding(printable(case["reason"] or ""), "failed", case["locations"], lines_of)
     if failing and failing["total"] > len(failing["cases"]):
         yield Text(f"{failing['total']:,} in all. Press c for more.", "dim")
 
@@ -138,7 +137,7 @@ def _finding(
         yield Text.assemble((place, "bold"), "  ", (message, "red"))
         number, lines = location["line"], lines_of(location["path"])
         if number and number <= len(lines):
-            source = printable(lines[number - 1][:_SOURCE_WIDTH])
+            source = printable(lines[number - 1].lstrip()[:_SOURCE_WIDTH])
             yield Text.assemble((f"{number:>4} │ ", "dim"), source)
 
 
