@@ -8,16 +8,19 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from config.example.servers import stand_in
 from eb_daemon.client.connection import Connection, NoDaemon
-from eb_daemon.paths import STATE, find_root
+from eb_daemon.paths import CONFIG, STATE, find_root
 
 REPOSITORY = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
 SCRATCH = REPOSITORY / "build" / "example"
+JUDGE = "departments_are_routed"
 
 
 def main() -> int:
@@ -46,14 +49,19 @@ def main() -> int:
         # They are manual, so the first screen would be stale. A real server is never asked unasked.
         command: list[str | Path] = [BIN / "eb-client", "run", "--stale", "--tag", "model"]
         subprocess.run([*command, "--timeout", "60", "--cwd", project], capture_output=True)
+        if _is_judged_by_stand_in(project):
+            command = [BIN / "eb-client", "run", "--stale", JUDGE]
+            subprocess.run([*command, "--timeout", "60", "--cwd", project], capture_output=True)
+        _take_first_baseline(project)
         prompt = _shown(project / "prompts/reply.md")
         note += f' Or add "export" to the engineering line of {prompt}, and'
     if sys.stdin.isatty() and sys.stdout.isatty():
-        # Closing the terminal ends the view, and we must live on to stop the daemon.
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         note += " press s to run the dataset and its rubric." if is_free else ""
-        with suppress(KeyboardInterrupt):
-            run("eb-client", "watch", "--note", note)
+        with _dashboard(project) if is_free else nullcontext("") as address:
+            # Closing the terminal ends the view, and we must live on to stop the daemon.
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            with suppress(KeyboardInterrupt):
+                run("eb-client", "watch", "--note", address + note)
         if ours:
             status = run("eb-daemon", "stop")
             if server and not status:
@@ -69,6 +77,7 @@ def main() -> int:
     print(f"  {_shown(BIN / 'eb-client')} status --wait {cwd}")
     if is_free:
         print(f"  {_shown(BIN / 'eb-client')} run --stale {cwd}")
+        print(f"  {_shown(BIN / 'eb-client')} web {cwd}")
     print(f"  {_shown(BIN / 'eb-daemon')} stop {cwd}")
     if asks_stand_in:
         print("The stand-in for a model's server stops with it.")
@@ -107,6 +116,31 @@ def _start_stand_in(project: Path, *, is_first: bool) -> "subprocess.Popen[bytes
     with server.stdout:
         print(server.stdout.readline().decode().strip() or f"The stand-in failed: see {log}")
     return server
+
+
+def _is_judged_by_stand_in(project: Path) -> bool:
+    config = tomllib.loads((project / CONFIG).read_text("utf-8"))
+    agent = os.environ.get("EVAL_BANANA_HARNESS_AGENT") or config.get("harness", {}).get("agent")
+    return bool(agent == "stand-in")
+
+
+def _take_first_baseline(project: Path) -> None:
+    """An edit is made before one thinks of a baseline, and then there is nothing to compare."""
+    with Connection.open(find_root(str(project))) as connection:
+        if not connection.call("baselines")["baselines"]:
+            connection.call("baseline", name="before")
+
+
+@contextmanager
+def _dashboard(project: Path) -> Iterator[str]:
+    """The words that give its address."""
+    command: list[str | Path] = [BIN / "eb-client", "web", "--cwd", project]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        assert server.stdout
+        try:
+            yield server.stdout.readline().replace("\n", "  ")
+        finally:
+            server.terminate()
 
 
 def _is_running(project: Path) -> bool:

@@ -77,12 +77,18 @@ def failing(daemon, check):
     return {name for name, case in daemon.cases(check).items() if case["status"] != "passed"}
 
 
-def test_the_examples_judge_runs_unasked_and_can_fail(example):
-    daemon = example.start()
-    unsettled = [c for c in daemon.status()["checks"] if c["status"] != "passed"]
-    assert {c["check_id"]: c["state"] for c in unsettled} == dict.fromkeys(MODEL_CHECKS, "stale")
+def test_the_examples_judge_turns_stale_has_a_cost_and_can_fail(example):
+    daemon, judge = example.start(), "departments_are_routed"
+    unsettled = {c["check_id"]: c for c in daemon.status()["checks"] if c["status"] != "passed"}
+    assert unsettled.keys() == {judge, *MODEL_CHECKS}
+    assert {c["state"] for c in unsettled.values()} == {"stale"}
+    daemon.call("run", checks=[judge])
     edit(example, "prompts/triage.md", "`billing`", "`legal`, `billing`")
-    verdict = daemon.verdict("departments_are_routed")
+    verdict = daemon.verdict(judge)
+    assert (verdict["state"], verdict["status"]) == ("stale", "passed")
+    assert verdict["details"]["cost_usd"] == 0.02 and "made-up cost" in verdict["reason"]
+    daemon.call("run", checks=[judge])
+    verdict = daemon.verdict(judge)
     assert verdict["status"] == "failed" and "ticket to legal (stand-in" in verdict["reason"]
     assert [(at["path"], at["line"]) for at in verdict["locations"]] == [("prompts/triage.md", 3)]
 
@@ -137,7 +143,12 @@ def test_make_run_leaves_one_stand_in_on_a_free_port_until_the_daemon_ends(
 
 def test_the_live_view_starts_healthy_and_takes_the_stand_in_with_it(example):
     with Terminal(demo_command(example), REPOSITORY, example.env) as terminal:
-        terminal.until("PASS", "reply.md", "rubric.")
+        terminal.until("PASS", "Dashboard: http://127.0.0.1:", "reply.md", "rubric.")
+        (dashboard,) = [
+            child
+            for child in psutil.Process(terminal.process.pid).children()
+            if "web" in child.cmdline()
+        ]
         (server,) = stand_ins(example)
         edit(example, "prompts/reply.md", "timeout", "timeout, export")
         terminal.until("STALE")
@@ -145,7 +156,7 @@ def test_the_live_view_starts_healthy_and_takes_the_stand_in_with_it(example):
         terminal.until("FAIL", "export-how")
         terminal.press("q")
         assert terminal.finish() == 0
-    assert not is_alive(server)
+    assert not is_alive(server) and not is_alive(dashboard)
 
 
 def test_make_run_asks_no_server_of_the_users(example, taken_port):
@@ -154,3 +165,11 @@ def test_make_run_asks_no_server_of_the_users(example, taken_port):
     verdict = example.attach().verdict("replies")
     assert (verdict["state"], verdict["status"]) == ("stale", None)
     assert f":{taken_port}/v1" in (example.root / "model.json").read_text()
+
+
+def test_make_run_asks_no_agent_of_the_users(example):
+    edit(example, ".eval-banana/config.toml", 'agent = "stand-in"', 'agent = "mine"')
+    edit(example, ".eval-banana/config.toml", "[agents.stand-in]", "[agents.mine]")
+    make_run(example)
+    verdict = example.attach().verdict("departments_are_routed")
+    assert (verdict["state"], verdict["status"]) == ("stale", None)

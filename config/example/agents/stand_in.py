@@ -2,6 +2,7 @@
 
 It knows one question, the one in eval_checks/departments_are_routed.yaml, and ignores its prompt.
 It looks at the project as a real agent does: through the tools that `--mcp-config` names.
+It costs nothing, and reports a made-up cost so that you can see where a real one shows.
 """
 
 import json
@@ -11,6 +12,7 @@ import sys
 from typing import Any
 
 PROMPT_FILE = "prompts/triage.md"
+MADE_UP_USAGE = {"input": 4000, "output": 200, "cost": {"total": 0.02}}
 
 
 class Tools:
@@ -54,5 +56,8 @@ if __name__ == "__main__":
     tools = Tools(sys.argv[sys.argv.index("--mcp-config") + 1])
     fault = find_fault(tools)
     tools.close()
-    reason = f"{fault or 'The code routes to every department'} (stand-in, no AI)"
+    reason = f"{fault or 'The code routes to every department'} (stand-in: no AI, made-up cost)"
+    # An agent of your own reports its cost in the events of a built-in one. This is pi's.
+    message = {"role": "assistant", "content": [], "usage": MADE_UP_USAGE}
+    print(json.dumps({"type": "message_end", "message": message}))
     print(json.dumps({"score": 0 if fault else 1, "reason": reason}))
