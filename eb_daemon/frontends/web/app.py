@@ -27,7 +27,10 @@ from eb_daemon.frontends.web.schema_draft import draft_schema
 
 STATIC = Path(__file__).parent / "static"
 PASSED_ON = frozenset(
-    {"explain", "output", "history", "plan", "cancel", "runs", "get_run", "incidents", "stats"}
+    {
+        *("explain", "output", "history", "plan", "cancel", "cases", "baseline", "baselines"),
+        *("runs", "get_run", "incidents", "stats"),
+    }
 )
 MAX_BODY_BYTES = 256 * 1024
 

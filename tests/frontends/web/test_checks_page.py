@@ -362,6 +362,9 @@ def test_the_preview_counts_the_cases_that_would_run(project, daemon, dashboard,
     dialog = page.get_by_role("dialog", name="Run judges")
     expect(dialog).to_contain_text("Run 1 judge, with 2 cases?")
     expect(dialog).to_contain_text("$0.25, plus 1 case whose cost is unknown")
+    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Run 2 stale…").click()
+    expect(dialog).to_contain_text("Run 1 judge, with 2 cases?")
 
 
 def test_a_run_can_be_cancelled(project, daemon, dashboard, page):

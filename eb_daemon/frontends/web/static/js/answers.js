@@ -32,6 +32,11 @@ export function askServer(path, args, version) {
   return answer;
 }
 
+/** For `aria-busy`: whether the first answer is still to come. */
+export function isAwaited(answer) {
+  return !("error" in answer) && "true";
+}
+
 /** Call after each draw, so that a view opened later cannot start from an old answer. */
 export function forgetUnwanted() {
   for (const [key, answer] of answers) {
@@ -42,7 +47,7 @@ export function forgetUnwanted() {
 
 /** Whether everything on screen has had its first answer. */
 export function allAnswered() {
-  return [...answers.values()].every((answer) => "error" in answer);
+  return [...answers.values()].every((answer) => !isAwaited(answer));
 }
 
 async function refresh(answer, path, args, version) {

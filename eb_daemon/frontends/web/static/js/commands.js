@@ -1,4 +1,4 @@
-// Asking the daemon to run or cancel checks. Verdicts arrive as events, so little is kept here.
+// Asking the daemon to run, cancel or take a baseline. What follows arrives as events.
 
 import { post } from "./api.js";
 import { live } from "./live.js";
@@ -35,13 +35,18 @@ export function run(choice) {
 }
 
 /** Run these of a plan's checks. Its choice still applies: one may no longer be stale or failing. */
-export function confirm({ choice }, verdicts) {
-  const checks = verdicts.map(({ check_id }) => check_id);
+export function confirm({ choice }, checks) {
   return attempt(() => post("run", { ...choice, checks }));
 }
 
 export function cancel(choice) {
   return attempt(() => post("daemon/cancel", choice));
+}
+
+/** Named by the local time, so that it replaces none that is there. */
+export function takeBaseline() {
+  const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000);
+  return attempt(() => post("daemon/baseline", { name: local.toISOString().slice(0, 19) }));
 }
 
 async function attempt(command) {

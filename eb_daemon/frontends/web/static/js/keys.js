@@ -1,10 +1,12 @@
 // Keyboard shortcuts. A control offers itself to one by carrying `aria-keyshortcuts`.
 
 export const SHORTCUTS = [
-  ["j k", "Next or previous check, or run"],
+  ["j k", "Next or previous check, case or run"],
   ["/", "Filter the checks, or search the runs"],
+  ["l", "Search the selected check's cases"],
+  ["w", "Show only the cases that got worse"],
   ["Enter", "In a filter, go to the first match"],
-  ["r", "Run the selected check again"],
+  ["r", "Run the selected check or case again"],
   ["f s", "Run the failing checks, or the stale ones"],
   ["c a", "Go to the checks, or the agents"],
   ["n", "New rule for this agent"],
@@ -47,15 +49,21 @@ export function stepOnceAnswered() {
 
 function press(key) {
   const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(key)}"]`);
-  // A narrow window hides one pane, and a key must not act on what cannot be seen.
-  if (!control?.getClientRects().length) return false;
+  if (!control || !isVisible(control)) return false;
   if (control.matches("input")) control.focus();
   else control.click();
   return true;
 }
 
+// A narrow window hides one pane, and a key must not act on what cannot be seen.
+function isVisible(element) {
+  return element.getClientRects().length > 0;
+}
+
 function step(by) {
-  const rows = [...document.querySelectorAll("[data-step]")];
+  const lists = [...document.querySelectorAll("[data-list]")].filter(isVisible);
+  const list = document.activeElement.closest("[data-list]") ?? lists[0];
+  const rows = [...(list?.querySelectorAll("[data-step]") ?? [])];
   const focused = rows.indexOf(document.activeElement);
   const searching = document.activeElement.matches("[type=search]");
   const selected = searching ? -1 : rows.findIndex((row) => row.matches("[aria-current]"));

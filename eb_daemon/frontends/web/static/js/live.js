@@ -23,6 +23,10 @@ export const live = {
   summary: null,
   /** Rises with every message, heartbeats included: runs can arrive without any event. */
   revision: 0,
+  /** Differs after each of the daemon's events, and not after a heartbeat. */
+  get version() {
+    return `${this.connection} ${this.summary?.seq}`;
+  },
 };
 
 let listening = null;

@@ -27,11 +27,14 @@ export function notePositionLeft() {
   if (left === null) return;
   note(left);
   const [from, to] = [route(left), route()];
-  const stays = from.page === to.page && from.agent === to.agent && to.page !== "run";
-  const returns = history.state?.visited || (!stays && location.hash === lastLink(to.page));
+  const isSame = (name) => from[name] === to[name];
+  const stays = ["page", "agent", "case"].every(isSame) && to.page !== "run";
+  const leavesCase = isSame("check") && from.case !== undefined && to.case === undefined;
+  const returns =
+    history.state?.visited || leavesCase || (!stays && location.hash === lastLink(to.page));
   // In the list of checks only the selection moves.
   arrive(returns && !(stays && to.page === "checks"));
-  if (!stays) scrollTo(0, 0);
+  if (!stays || (to.page === "checks" && !isSame("check"))) scrollTo(0, 0);
 }
 
 /** Call after each draw. */
@@ -46,8 +49,10 @@ export function restorePosition(complete) {
     focused?.focus({ preventScroll: true });
     scrollTo(0, position.y);
   } else {
-    const target = document.querySelector("[data-arrive]");
-    target?.scrollIntoView({ block: target.dataset.arrive });
+    for (const target of all("[data-arrive]"))
+      target.scrollIntoView({ block: target.dataset.arrive });
+    // The link that led here has gone, and the keyboard would start again from the top.
+    if (document.activeElement === document.body) all("[data-focus]")[0]?.focus();
   }
   if (complete) arriving = null;
 }

@@ -56,6 +56,14 @@ export function runLink({ agent, id, path, line, index, digest }) {
   return link("run", { agent, id, path, line, index, digest });
 }
 
+/** The values that only mean something for one check. */
+export const NO_CASES = { case: null, status: null, search: null, change: null, p: null };
+
+/** Another check, or one of its cases, with the list of checks and the baseline as they are. */
+export function checkLink(check, values) {
+  return linkWith({ ...NO_CASES, check, ...values });
+}
+
 /** The address that `page` had when it was last on screen. */
 export function lastLink(page) {
   return recall(`address ${page}`) ?? link(page);

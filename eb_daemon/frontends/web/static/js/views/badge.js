@@ -11,6 +11,7 @@ const MARKS = {
   queued: "M3.5 8h.1M8 8h.1M12.5 8h.1",
   stale: "M6 4v8m4-8v8",
   unchecked: "M4.5 8h7",
+  skipped: "M4.5 8h7",
 };
 
 export function badge(tone, label = tone) {
@@ -41,4 +42,11 @@ export function runBadge(run) {
 
 export function verdictBadge({ state, status }) {
   return liveBadge(state === "current" ? status : state);
+}
+
+/** Of a case, since a baseline. */
+export function changeBadge(change) {
+  if (!change) return null;
+  const [tone, arrow] = change === "worse" ? ["failed", "↓"] : ["passed", "↑"];
+  return h("span.badge.change", { "data-tone": tone }, `${arrow} ${change}`);
 }

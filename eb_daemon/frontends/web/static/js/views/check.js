@@ -1,38 +1,42 @@
-// One check in full: its verdict, failures, output, history and inputs.
+// One check in full: its verdict, failures, cases, output, history and inputs.
 
 import { ask } from "../answers.js";
-import { cancel, isPaid, run } from "../commands.js";
 import { h } from "../dom.js";
-import { cause, count, duration, moment, number, origin, place, usage } from "../format.js";
+import { cause, count, duration, moment, number, origin, usage } from "../format.js";
 import { live } from "../live.js";
-import { link, linkWith } from "../route.js";
+import { checkLink, link } from "../route.js";
 import { recall, remember } from "../session.js";
 import { badge, liveBadge, verdictBadge } from "./badge.js";
+import { caseDetail } from "./case.js";
+import { cases } from "./cases.js";
 import { failureTable } from "./failures.js";
-import { inputs } from "./inputs.js";
+import { differences, inputs } from "./inputs.js";
 import { calls, votes } from "./judge.js";
-import { answered, button, code, empty, facts, listing, note, section, table } from "./parts.js";
+import { isCurrent, isPending, lastCause, output, places, reason, runButtons } from "./outcome.js";
+import { answered, code, empty, facts, note, section } from "./parts.js";
 import { isError, problem } from "./problems.js";
 
 /** `hold()` is called when the user turns to it. */
-export function checkDetail(id, hold) {
+export function checkDetail(id, here, hold) {
   const verdict = live.checks.get(id);
   // Once its file is broken, the daemon knows no check by this id.
   if (verdict && recall(`file ${id}`) !== verdict.source_path) {
     remember(`file ${id}`, verdict.source_path);
   }
+  const isCase = verdict && here.case !== undefined;
   return h(
     "article.card.detail",
     {
-      key: id,
-      "aria-label": "Selected check",
+      key: JSON.stringify([id, here.case]),
+      "aria-label": isCase ? "Selected case" : "Selected check",
       tabindex: 0,
       "data-scroll": "detail",
       onclick: hold,
       onscroll: hold,
     },
-    h("a.back", { href: linkWith({ check: null }) }, "← All checks"),
-    verdict ? about(verdict) : unloaded(id),
+    !isCase && h("a.back", { href: checkLink(null) }, "← All checks"),
+    isCase && caseDetail(verdict, here),
+    !isCase && (verdict ? about(verdict, here) : unloaded(id)),
   );
 }
 
@@ -60,26 +64,20 @@ function unloaded(id) {
   ];
 }
 
-function about(verdict) {
+function about(verdict, here) {
   const check = verdict.check_id;
-  // Each event brings a new verdict object, so the verdict is its own version.
-  const fetched = (op, view) => answered(ask(op, { check }, verdict), view);
-  const current = live.connected && verdict.state === "current";
-  const pending = verdict.state === "queued" || verdict.state === "running";
-  const offline = { disabled: !live.connected };
-  const again = `${verdict.status ? "Run again" : "Run"}${isPaid(verdict) ? "…" : ""}`;
-  const explanation = ask("explain", { check }, verdict);
+  // Each event brings a new verdict object, so the verdict is its own version. These questions
+  // make the daemon look at the disk, which is too much for each of a run's many cases.
+  const version = verdict.cases && isPending(verdict) ? "pending" : verdict;
+  const fetched = (op, view) => answered(ask(op, { check }, version), view);
+  const dimmed = { class: isCurrent(verdict) ? null : "outdated" };
+  const explanation = ask("explain", { check }, version);
   return [
     h(
       "header.spread",
       null,
       h("div.cluster", null, h("h2", null, check), verdictBadge(verdict)),
-      h(
-        "div.cluster",
-        null,
-        pending && button("Cancel", () => cancel({ checks: [check] }), offline),
-        button(again, () => run({ checks: [check] }), { "aria-keyshortcuts": "r", ...offline }),
-      ),
+      runButtons(verdict, verdict, { checks: [check] }),
     ),
     h("p.description", null, verdict.description),
     facts({
@@ -89,35 +87,26 @@ function about(verdict) {
       Origin: verdict.origin && `${origin(verdict.origin)}, ${moment(verdict.origin.at)}`,
       Took: duration(verdict.duration_ms),
       Used: usage([verdict]),
-      // These are facts of the last run, and any other state's cause is that of the next.
-      Cause: verdict.state === "current" && cause(verdict.cause),
+      Cause: lastCause(verdict),
     }),
-    reason(verdict, current),
+    reason(verdict),
     live.summary.problems.filter(({ path }) => path === verdict.source_path).map(problem),
-    h("div", { class: current ? null : "outdated" }, evidence(verdict), votes(verdict)),
+    h("div", dimmed, evidence(verdict), votes(verdict)),
+    verdict.cases?.total > 0 && cases(verdict, here),
     explanation.value && answered(explanation, (value) => [differences(value), calls(value)]),
-    h("div", { class: current ? null : "outdated" }, fetched("output", output)),
+    // What a case printed is on its own page.
+    h(
+      "div",
+      dimmed,
+      fetched("output", (value) => value.case === null && output(value)),
+    ),
     answered(explanation, inputs),
     section("History", null, fetched("history", history)),
   ];
 }
 
-function reason({ state, status, reason, cause: why }, current) {
-  if (current) return reason && h("p.reason", { "data-tone": status }, reason);
-  const words = { running: "Running", queued: "Queued", stale: "Stale" }[state];
-  const known = status ? `Last known: ${status}.` : "It has not run yet.";
-  return h(
-    "p.reason",
-    { "data-tone": "unknown" },
-    words && (status || why.kind !== "new") && `${words} because ${cause(why)}. `,
-    h("strong", null, known),
-    " ",
-    reason,
-  );
-}
-
 function evidence(verdict) {
-  const { check_id, details, locations } = verdict;
+  const { check_id, details } = verdict;
   if (Array.isArray(details.failures) && details.failures.length) {
     const { failures, failed, subjects } = details;
     const cut = failed > failures.length ? `, first ${failures.length} shown` : "";
@@ -132,13 +121,8 @@ function evidence(verdict) {
     const tally = note(`${number(failed)} of ${count(subjects, "subject")}${cut}`, agents.map(all));
     return section("Failures", tally, failureTable(failures, agents.length > 0));
   }
-  if (
-    locations.length === 1 &&
-    verdict.reason === `${place(locations[0])}: ${locations[0].message}`
-  )
-    return null;
-  const rows = locations.map((location) => [code(place(location)), location.message]);
-  return rows.length > 0 && section("Locations", null, table(["Place", "Message"], rows));
+  // Cases have their own places.
+  return !verdict.cases?.total && places(verdict);
 }
 
 /** None for a rule on `files`, whose subjects are no runs. */
@@ -146,28 +130,6 @@ function agentsFailing(verdict) {
   const isThis = ({ check_id, failed }) => check_id === verdict.check_id && failed > 0;
   const agents = ask("stats", {}, verdict).value?.agents ?? [];
   return agents.filter(({ checks }) => checks.some(isThis));
-}
-
-function differences({ nearest, last_pass }) {
-  const line = ({ path, how }) => h("li", null, code(path), h("small", null, how));
-  const since = (title, stored) =>
-    stored?.differences.length > 0 &&
-    section(
-      title,
-      note(`${count(stored.count, "input")}, since ${moment(stored.origin.at)}`),
-      h("ul.inputs", { tabindex: 0, "aria-label": title }, stored.differences.map(line)),
-    );
-  return [
-    since("Changed since it last passed", last_pass),
-    since(`Changed since a stored run that ${nearest?.status}`, nearest),
-  ];
-}
-
-function output({ stdout, stderr, prompt }) {
-  const streams = { "Standard error": stderr, "Standard output": stdout, Prompt: prompt };
-  return Object.entries(streams).map(
-    ([title, text]) => text && section(title, null, listing(title, text)),
-  );
 }
 
 function history({ entries }) {

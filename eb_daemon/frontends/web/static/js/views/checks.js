@@ -4,7 +4,7 @@ import { h } from "../dom.js";
 import { cause, duration, number, origin } from "../format.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
-import { amend, linkWith, positive, route } from "../route.js";
+import { amend, checkLink, NO_CASES, positive, route } from "../route.js";
 import { verdictBadge } from "./badge.js";
 import { checkDetail, faultsOf } from "./check.js";
 import { button, code, empty, note } from "./parts.js";
@@ -24,7 +24,7 @@ let held = null;
 export function checksPage(here) {
   if (!live.summary) return empty("Waiting for the daemon", "Checks appear once it answers.");
   const top = summary(
-    here.show ?? null,
+    here,
     act((show) => narrow({ show })),
   );
   if (here.check !== undefined) {
@@ -48,7 +48,7 @@ export function checksPage(here) {
       "div.split",
       { "data-open": here.check !== undefined },
       list(shown, selected, here),
-      selected !== undefined && checkDetail(selected, hold),
+      selected !== undefined && checkDetail(selected, here, hold),
     ),
   ];
 }
@@ -61,7 +61,7 @@ function narrow(changes) {
   if (here.check !== undefined && verdict && isMentioned(here)(verdict) && isIn(here, verdict))
     return;
   held = null;
-  amend({ check: null });
+  amend({ ...NO_CASES, check: null });
 }
 
 function matching(here) {
@@ -102,10 +102,10 @@ function list(shown, selected, here) {
   const rows = shown.filter((verdict, index) => index < most || verdict.check_id === selected);
   const hidden = shown.length - rows.length;
   const tabStop = rows.find((verdict) => verdict.check_id === selected) ?? rows[0];
-  const address = linkWith({ check: null });
+  const address = checkLink(null);
   return h(
     "section.card.checks",
-    { "aria-label": "Checks" },
+    { "aria-label": "Checks", "data-list": true },
     h("input", {
       type: "search",
       placeholder: "Filter by id, description, tag or type",
@@ -147,7 +147,7 @@ function row(verdict, selected, tabStop) {
     "a.row",
     {
       key: verdict.check_id,
-      href: linkWith({ check: verdict.check_id }),
+      href: checkLink(verdict.check_id),
       "aria-current": selected && "true",
       "data-step": "select",
       "data-arrive": selected && "nearest",
@@ -167,6 +167,8 @@ function stored({ origin: from }) {
 }
 
 function gist(verdict) {
+  const { total, pending } = verdict.cases ?? {};
+  if (pending && pending < total) return `${number(total - pending)} of ${number(total)} done`;
   if (verdict.state !== "current") return `Because ${cause(verdict.cause)}.`;
   return (verdict.status !== "passed" && verdict.reason) || verdict.description;
 }

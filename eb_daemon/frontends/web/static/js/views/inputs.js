@@ -1,7 +1,7 @@
 // What a check depends on: its programs and the project's files first, and the rest folded.
 
 import { h } from "../dom.js";
-import { count, number } from "../format.js";
+import { count, moment, number } from "../format.js";
 import { code, fold, note, section } from "./parts.js";
 
 const MOST_FOLDERS = 12;
@@ -29,6 +29,7 @@ const KINDS = {
 export function inputs(explanation) {
   const { check_id, exact, inexact_because, remedy, inputs, outputs, programs, groups } =
     explanation;
+  const whose = explanation.case !== null && [", of ", code(explanation.case)];
   const own = groups.filter(isOwn).slice(0, MOST_FOLDERS);
   const rest = groups.filter((group) => !own.includes(group));
   const folded = rest.reduce((sum, group) => sum + group.count, 0);
@@ -38,7 +39,7 @@ export function inputs(explanation) {
   const asked = calls > 0 && row("Calls", note("The answers that are listed under Calls"), calls);
   return section(
     "Inputs",
-    note(`${number(inputs.length)}, ${exact ? "exact" : "inexact"}`),
+    note(`${number(inputs.length)}, ${exact ? "exact" : "inexact"}`, whose),
     inexact_because.length > 0 && note(`Inexact because ${inexact_because.join("; ")}. `, remedy),
     (started || asked || own.length > 0) && h("dl.groups", null, started, asked, own.map(group)),
     outputs.length > 0 && note("Its own outputs, which never run it again: ", outputs.join(", ")),
@@ -50,6 +51,21 @@ export function inputs(explanation) {
       ),
     inputs.length > 0 && fold("every-input", "Every input, with its kind", every(check_id, inputs)),
   );
+}
+
+export function differences({ nearest, last_pass }) {
+  const line = ({ path, how }) => h("li", null, code(path), h("small", null, how));
+  const since = (title, stored) =>
+    stored?.differences.length > 0 &&
+    section(
+      title,
+      note(`${count(stored.count, "input")}, since ${moment(stored.origin.at)}`),
+      h("ul.inputs", { tabindex: 0, "aria-label": title }, stored.differences.map(line)),
+    );
+  return [
+    since("Changed since it last passed", last_pass),
+    since(`Changed since a stored run that ${nearest?.status}`, nearest),
+  ];
 }
 
 function isOwn({ area, folder, read, listed }) {
@@ -72,10 +88,12 @@ function group({ area, folder, count: size, read, looked_for, listed }) {
   const sought =
     looked_for.length > 0 &&
     h("div.sought", null, h("small", null, "Looked for"), names(looked_for));
+  const unnamed = size - read.length - looked_for.length - listed;
   const contents = [
     names(read),
     listed && h("small", null, read.length ? "and its list of names" : "Its list of names"),
     sought,
+    area === "folder" && unnamed > 0 && h("small", null, count(unnamed, "other look-up")),
   ];
   return row(folder ? code(`${folder}/`) : AREAS[area], contents, size);
 }

@@ -24,15 +24,16 @@ export function preview() {
     event.target.closest("dialog").close();
     commands.plan = null;
   });
-  const runs = (verdicts) => (event) => {
+  const runs = (verdicts, graders) => (event) => {
     close(event);
-    confirm(plan, verdicts);
+    confirm(plan, [...new Set([...verdicts.map(({ check_id }) => check_id), ...graders])]);
   };
   const row = (verdict) => [
     h("b", null, verdict.check_id),
     standing(verdict, casesOf(verdict)),
     lastUsed(verdict),
   ];
+  const graders = plan.then_grading;
   const more = paid.length - MOST_ROWS;
   const cases = paid.some(casesOf) ? `, with ${count(inAll, "case")}` : "";
   const offline = { disabled: !live.connected };
@@ -47,13 +48,14 @@ export function preview() {
       table(["Check", "Standing", "Last run used"], paid.slice(0, MOST_ROWS).map(row)),
       more > 0 && note(`And ${number(more)} more.`),
     ),
+    graders.length > 0 && note(`Then ${graders.join(", ")} will pay to grade each new answer.`),
     free.length > 0 && note(`${count(free.length, "other check")} will run too, at no cost.`),
     h(
       "footer.cluster",
       null,
       button("Cancel", close),
-      free.length > 0 && button(`Run without ${noun}s`, runs(free), offline),
-      button("Run", runs(plan.checks), { class: "primary", autofocus: true, ...offline }),
+      free.length > 0 && button(`Run without ${noun}s`, runs(free, []), offline),
+      button("Run", runs(plan.checks, graders), { class: "primary", autofocus: true, ...offline }),
     ),
   );
 }

@@ -45,7 +45,8 @@ function review(draft) {
 
 function newDraft(agent) {
   const kept = recall(`draft ${agent}`);
-  return { agent, type: "json_schema", values: { agent }, ...kept, faults: [], edits: 0, trials: 0 };
+  const counters = { edits: 0, trials: 0 };
+  return { agent, type: "json_schema", values: { agent }, ...kept, faults: [], ...counters };
 }
 
 function fieldsOf({ type, values }) {

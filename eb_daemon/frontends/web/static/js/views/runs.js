@@ -1,16 +1,16 @@
 // An agent's runs, newest first, one page at a time, under the filters in the address.
 
-import { ask } from "../answers.js";
+import { ask, isAwaited } from "../answers.js";
 import { h } from "../dom.js";
-import { count, moment, money, number, place } from "../format.js";
+import { moment, money, place } from "../format.js";
 import { live } from "../live.js";
 import { act } from "../redraw.js";
-import { amend, positive, runLink } from "../route.js";
+import { amend, runLink } from "../route.js";
 import { hasErrored, runBadge } from "./badge.js";
 import { allIncidents } from "./incidents.js";
-import { answered, button, code, note, section } from "./parts.js";
+import { backToLast, pageIn, pager } from "./pager.js";
+import { answered, button, code, section } from "./parts.js";
 
-const PAGE = 25;
 const FILTERS = ["badge", "status", "check", "incident", "search"];
 
 /** The last page stays until the next one is here, so that the pager keeps its place and focus. */
@@ -20,15 +20,13 @@ export function runs(stats, here) {
   const agent = stats.agent ?? "";
   const filters = Object.fromEntries(FILTERS.map((name) => [name, here[name] || undefined]));
   const filtered = Object.values(filters).some(Boolean);
-  const offset = (positive(here.p, 1) - 1) * PAGE;
+  const { offset, limit } = pageIn(here);
   const search = filters.search?.trim(); // A pasted id often brings a space along.
-  const answer = ask("runs", { agent, ...filters, search, offset, limit: PAGE }, live.revision);
+  const answer = ask("runs", { agent, ...filters, search, offset, limit }, live.revision);
   if (shown.agent !== agent) shown = { agent };
-  if (answer.value && offset > 0 && offset >= answer.value.total) {
-    turnTo(Math.ceil(answer.value.total / PAGE));
-  } else if (answer.value) {
-    shown = { agent, page: { ...answer.value, offset, filtered } };
-  }
+  const retreat = answer.value && backToLast(offset, answer.value.total);
+  if (retreat) amend(retreat);
+  else if (answer.value) shown = { agent, page: { ...answer.value, offset, filtered } };
   return h(
     "div",
     { "data-arrive": filtered && "start" },
@@ -37,17 +35,13 @@ export function runs(stats, here) {
       null,
       h(
         "div.card.divided.runs",
-        { "aria-busy": !answer.value && !answer.error && "true" },
+        { "data-list": true, "aria-busy": isAwaited(answer) },
         toolbar(stats, filters, filtered),
         filters.incident && incidentNote(filters.incident),
         answered({ ...answer, value: shown.page }, list),
       ),
     ),
   );
-}
-
-function turnTo(page) {
-  amend({ p: page > 1 ? page : null });
 }
 
 function narrow(changes) {
@@ -131,25 +125,10 @@ function incidentNote(id) {
 }
 
 function list({ runs, total, offset, filtered }) {
-  const page = offset / PAGE + 1;
-  // Not `disabled`, which would drop the keyboard's focus on reaching the last page.
-  const turn = (label, to) => {
-    const possible = to >= 1 && (to - 1) * PAGE < total;
-    return button(
-      label,
-      act(() => possible && turnTo(to)),
-      { "aria-disabled": String(!possible) },
-    );
-  };
-  const range = `${number(offset + 1)}–${number(offset + runs.length)} of ${count(total, "run")}`;
+  const ifNone = filtered ? "No run matches." : "No runs.";
   return [
     runs.map(entry),
-    h(
-      "footer.spread",
-      null,
-      note(runs.length ? range : filtered ? "No run matches." : "No runs."),
-      h("div.cluster", null, turn("Newer", page - 1), turn("Older", page + 1)),
-    ),
+    pager({ offset, total, noun: "run", ifNone, labels: ["Newer", "Older"] }, amend),
   ];
 }
 

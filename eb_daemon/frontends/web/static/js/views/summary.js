@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { count, number, place, usage } from "../format.js";
 import { live } from "../live.js";
 import { badge } from "./badge.js";
+import { changedDatasets } from "./baselines.js";
 import { button, code, note } from "./parts.js";
 
 export const GROUPS = ["failed", "error", "pending", "stale", "passed"];
@@ -29,7 +30,8 @@ export function headline() {
 }
 
 /** `choose(group)` narrows the list below to one of `GROUPS`, or widens it again with `null`. */
-export function summary(chosen, choose) {
+export function summary(here, choose) {
+  const chosen = here.show ?? null;
   const { counts, problems } = live.summary;
   const spent = usage([...live.checks.values()]);
   const chip = (group) =>
@@ -63,6 +65,7 @@ export function summary(chosen, choose) {
       ),
     ),
     h("div.shares", { "aria-hidden": "true" }, GROUPS.map(share)),
+    changedDatasets(here),
     spent && note(`Judges' last runs used ${spent}.`),
     problems.length > 0 &&
       h("ul.problems", { "aria-label": "Problems", tabindex: 0 }, problems.map(problemLine)),
