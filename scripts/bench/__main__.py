@@ -23,6 +23,7 @@ TOPICS = (
     "subscribers",
     "terminals",
     "dashboard",
+    "dashboard_cases",
     "vscode",
 )
 

@@ -1,18 +1,22 @@
 """How quick the dashboard is in Chromium with 1,000 checks and 100,000 runs."""
 
 import json
-import os
-import shutil
 import statistics
-import subprocess
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from playwright.sync_api import Page, sync_playwright
+from playwright.sync_api import Page
 
 from scripts.bench import harness
+from scripts.bench.dashboard_timing import (
+    SET_CONTROL,
+    UNTIL_SHOWN,
+    WATCH_FRAMES,
+    dashboard,
+    has_browser,
+    measure,
+    report,
+)
 
 CHECKS = 1000
 RUNS = 100_000
@@ -21,49 +25,18 @@ RULES = {
     "fields": "type: required_fields\nfields: [department, severity]",
     "lookup": "type: tool_call\ntool: lookup",
 }
-# Playwright's own waits poll too seldom to time anything. The extra frame lets the page paint.
-UNTIL_SHOWN = """async ([selector, text]) => {
-    const frame = () => new Promise(requestAnimationFrame);
-    const deadline = performance.now() + 120_000;
-    while (!document.querySelector(selector)?.textContent.includes(text)) {
-        if (performance.now() > deadline) throw new Error(`${selector} never showed ${text}`);
-        await frame();
-    }
-    await frame();
-}"""
-SET_CONTROL = """([label, value]) => {
-    const control = document.querySelector(`[aria-label="${label}"]`);
-    control.value = value;
-    for (const type of ["input", "change"]) control.dispatchEvent(new Event(type));
-}"""
-WATCH_FRAMES = """() => {
-    window.gaps = [];
-    let last = performance.now();
-    requestAnimationFrame(function next(now) {
-        gaps.push(now - last);
-        last = now;
-        requestAnimationFrame(next);
-    });
-}"""
 
 
 def main() -> None:
     harness.heading(f"Dashboard with {CHECKS:,} checks and {RUNS:,} runs")
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
-        print("| Skipped: chromium is not installed | | | |")
+    if not has_browser():
         return
     with harness.scratch_project() as root:
         _fill(root)
-        with harness.daemon(root) as daemon, _dashboard(root) as url, sync_playwright() as driver:
+        with harness.daemon(root) as daemon, dashboard(root) as (page, url):
             daemon.settle()
-            browser = driver.chromium.launch(
-                executable_path=chromium, chromium_sandbox=os.getuid() != 0
-            )
-            page = browser.new_page(viewport={"width": 1280, "height": 900})
             _checks_page(page, url, daemon)
             _agents_page(page, root)
-            browser.close()
 
 
 def _fill(root: Path) -> None:
@@ -86,40 +59,6 @@ def _run_line(number: int) -> str:
     return json.dumps(record) + "\n"
 
 
-@contextmanager
-def _dashboard(root: Path) -> Iterator[str]:
-    command = [str(harness.BIN / "eb-client"), "web", "--port", "0"]
-    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, text=True) as server:
-        assert server.stdout
-        try:
-            yield server.stdout.readline().split()[-1]
-        finally:
-            server.terminate()
-
-
-def _measure(
-    page: Page,
-    title: str,
-    target: float,
-    step: Callable[[int], tuple[str, str]],
-    rounds: int = 7,
-    prepare: Callable[[], None] = lambda: None,
-) -> None:
-    """`step` acts, and returns the selector and the text that show it has taken effect."""
-    times = []
-    for turn in range(rounds):
-        prepare()
-        time.sleep(0.7)  # People pause between actions.
-        began = time.perf_counter()
-        page.evaluate(UNTIL_SHOWN, list(step(turn)))
-        times.append(time.perf_counter() - began)
-    _report(title, statistics.median(times), target)
-
-
-def _report(title: str, seconds: float, target: float) -> None:
-    harness.row(title, harness.duration(seconds), harness.duration(target), seconds <= target)
-
-
 def _checks_page(page: Page, url: str, daemon: harness.Daemon) -> None:
     def load(turn: int) -> tuple[str, str]:
         page.goto(url, wait_until="commit")
@@ -133,13 +72,13 @@ def _checks_page(page: Page, url: str, daemon: harness.Daemon) -> None:
         page.get_by_label("Filter checks").fill("" if turn % 2 else "c996")
         return ".row b", "c0" if turn % 2 else "c996"
 
-    _measure(page, "Open the checks page", 1, load)
-    _measure(page, "Save a file, to its verdict on screen", 0.25, save)
-    _measure(page, "Filter the checks", 0.1, search, rounds=8)
+    measure(page, "Open the checks page", 1, load)
+    measure(page, "Save a file, to its verdict on screen", 0.25, save)
+    measure(page, "Filter the checks", 0.1, search, rounds=8)
     page.evaluate(WATCH_FRAMES)
     daemon.call("run")
     gaps = statistics.quantiles(page.evaluate("gaps"), n=20)
-    _report("Frame time while every check runs again, 95th percentile", gaps[-1] / 1000, 0.1)
+    report("Frame time while every check runs again, 95th percentile", gaps[-1] / 1000, 0.1)
 
 
 def _agents_page(page: Page, root: Path) -> None:
@@ -158,11 +97,11 @@ def _agents_page(page: Page, root: Path) -> None:
         page.get_by_role("button", name="Older").dispatch_event("click")
         return ".run b", f"run-{RUNS - 1 - 25 * (turn + 1)}"
 
-    _measure(page, "Open an agent's page: plots, incidents and runs", 1, visit)
-    _measure(page, "Next page of runs", 0.25, older)
+    measure(page, "Open an agent's page: plots, incidents and runs", 1, visit)
+    measure(page, "Next page of runs", 0.25, older)
     _filters(page)
     page.evaluate("location.hash = 'agents?agent=triage'")
-    _measure(page, "Append a run, to its badge on screen", 1, append)
+    measure(page, "Append a run, to its badge on screen", 1, append)
 
 
 def _filters(page: Page) -> None:
@@ -196,10 +135,10 @@ def _filters(page: Page) -> None:
         "Filter the runs by status": choose("Status", ("timeout", RUNS // 1000)),
         "List an incident's runs": incident,
     }.items():
-        _measure(page, title, 0.25, step, prepare=start_over)
-    _measure(page, "Search the runs, the first time", 1, search, rounds=1, prepare=start_over)
-    _measure(page, "Search the runs again", 0.25, lambda turn: search(turn + 1), rounds=8)
-    _measure(page, "Open a run", 0.25, open_run)
+        measure(page, title, 0.25, step, prepare=start_over)
+    measure(page, "Search the runs, the first time", 1, search, rounds=1, prepare=start_over)
+    measure(page, "Search the runs again", 0.25, lambda turn: search(turn + 1), rounds=8)
+    measure(page, "Open a run", 0.25, open_run)
 
 
 if __name__ == "__main__":
