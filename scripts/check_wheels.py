@@ -29,7 +29,7 @@ class Platform:
     tags: Sequence[str]
     """pip's names. It adds those of older macOS versions, but not those of older musl."""
     never_built: Sequence[str] = ()
-    """No version of these has a wheel here, as docs/client.md says."""
+    """No version of these has a wheel here, as docs/cli.md says."""
 
 
 def _musl(processor: str) -> Platform:
