@@ -1,4 +1,9 @@
-"""Replays this repository's own commits under stand-in judges: how many runs each one costs."""
+"""Replays this repository's own commits under stand-in judges: how many runs each one costs.
+
+After each checkout, the stale judges are counted and run. The figures for the code of `LAST` itself
+come from the same stand-ins and tools in one process. On the present code, that method gives the
+daemon's count for each commit.
+"""
 
 import random
 import statistics

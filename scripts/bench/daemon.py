@@ -1,4 +1,8 @@
-"""The daemon and `eb` beside eval-banana 0.5.0, on 200 checks that each parse a file."""
+"""The daemon and `eb` beside eval-banana 0.5.0, on 200 checks that each parse a file.
+
+Each has an environment of its own on one Python. A save is timed from the write until a subscriber
+has the flipped verdict. The idle figures begin `PAUSE_SECONDS` after the last change.
+"""
 
 import subprocess
 import time

@@ -1,4 +1,8 @@
-"""A dataset of 1,000 rows against a server that takes 100 ms, and one of 50,000 rows."""
+"""A dataset of 1,000 rows against a server that takes 100 ms, and one of 50,000 rows.
+
+A time runs from the request until the check's verdict. Memory is sampled twenty times a second,
+while the rows are called and one is added.
+"""
 
 import http.client
 import shutil

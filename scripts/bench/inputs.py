@@ -1,6 +1,8 @@
 """What records and the input index cost for many cases: memory, disk, a restart and a save.
 
 It drives the index and the cache directly, so no figure includes the running of a check.
+
+Memory is the larger of two peaks: after the first runs, and after a restart.
 """
 
 import multiprocessing

@@ -1,4 +1,8 @@
-"""80 stand-in judges on pip, without strace: how many an edit makes stale, and how soon."""
+"""80 stand-in judges on pip, without strace: how many an edit makes stale, and how soon.
+
+Each edit is undone before the next. After each, every stand-in is run again without the daemon, and
+what it sees is compared with what it saw at first: that says which verdicts should be stale.
+"""
 
 import json
 import random

@@ -1,4 +1,9 @@
-"""`type: pytest` on real projects, beside plain pytest and pytest-testmon."""
+"""`type: pytest` on real projects, beside plain pytest and pytest-testmon.
+
+Each tool has a copy of its own, with the pytest of the project's lock file. An edit's function is
+drawn evenly from all of the package's. A first run is timed from saving the check's file. Much of
+what we add to jinja2's is for making each function report again after each test.
+"""
 
 import argparse
 import random

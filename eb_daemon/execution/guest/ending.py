@@ -1,4 +1,7 @@
-"""Ends a process and all that it started, in steps that leave it time to clean up."""
+"""Ends a process and all that it started, in steps that leave it time to clean up.
+
+The steps are here, in the guest, so that the fork server can take them after the daemon is killed.
+"""
 
 from __future__ import annotations
 

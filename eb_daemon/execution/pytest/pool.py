@@ -1,4 +1,9 @@
-"""Keeps a pytest process between runs: one that was started early, or one that has collected."""
+"""Keeps a pytest process between runs: one that was started early, or one that has collected.
+
+After a run the next is started, and waits once pytest has read its config and loaded its plugins.
+After a collection it waits for the selection, or runs ahead if all the tests are new. One that has
+waited is used only if all that it read is unchanged.
+"""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Leaves out of an agent's trace our tool server, and the git that it runs for its own records."""
+"""Leaves out of an agent's trace our tool server, and the git that it runs for its own records.
+
+Its model never sees what that git prints, so no verdict can rest on it.
+"""
 
 from collections.abc import Collection
 
