@@ -262,6 +262,8 @@ def test_the_list_gives_the_reason_at_phone_width(daemon, dashboard, page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.goto(f"{dashboard.url}#agents")
     expect(page.locator(".run").get_by_text("expected 1-5, got 7")).to_be_visible()
+    is_whole = "gist => gist.scrollWidth <= gist.clientWidth"
+    assert page.locator(".incident summary .gist").evaluate(is_whole)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

@@ -241,3 +241,33 @@ def test_a_rows_texts_stay_text_and_fit_a_phone(project, dashboard, page):
         expect(page.locator("main :is(img, script, i)")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         page.get_by_role("link", name="All rows of d").click()
+
+
+def test_a_rule_lists_its_subjects_and_says_when_they_are_too_many_to_compare(
+    project, dashboard, page
+):
+    project.check("short", type="length", runs="log.jsonl", max=1)
+    project.write("log.jsonl", jsonl({"id": "fine", "output": "a"}))
+    daemon = project.start()
+    daemon.status()
+    page.goto(dashboard.url)
+    press(page, "Take baseline")
+    expect(page.get_by_role("button", name="0 worse")).to_be_visible()
+    project.write("log.jsonl", jsonl(*({"id": f"r{n}", "output": "long"} for n in range(10_001))))
+    expect(page.locator(".since")).to_contain_text("Not counted: short.")
+    page.get_by_label("Search cases").fill("r10000")
+    case(page, "r10000").locator(".head").click()
+    expect(page.locator(".facts")).to_contain_text("log.jsonl:10001")
+    expect(page.get_by_role("region", name="Standard output")).to_contain_text("long")
+
+
+def test_a_suites_tests_lead_to_their_lines_and_tracebacks(project, dashboard, page):
+    source = "def test_fine():\n    pass\n\n\ndef test_sum():\n    assert 1 + 1 == 3\n"
+    project.write("test_it.py", source)
+    project.check("suite", type="pytest")
+    project.start().status()
+    page.goto(dashboard.url)
+    expect_cases(page, "test_it.py::test_sum", "test_it.py::test_fine")
+    page.locator(".case .head").first.click()
+    expect(page.locator(".facts")).to_contain_text("test_it.py:5")
+    expect(page.locator(".detail pre").first).to_contain_text("assert 1 + 1 == 3")

@@ -347,6 +347,20 @@ def test_judges_run_only_after_a_preview(project, daemon, dashboard, page, tmp_p
     assert len(agent.calls) == 2
 
 
+def test_the_preview_knows_a_cost_after_the_agent_failed(project, dashboard, page, tmp_path):
+    agent = FakeAgent(tmp_path / "agent")
+    project.config(agent.config())
+    project.check("judge", type="harness_judge", instructions="@cost 0.25")
+    daemon = project.start()
+    daemon.call("run", checks=["judge"])
+    agent.program.write_text("#!/bin/sh\nexit 1\n")
+    daemon.call("run", checks=["judge"])
+    page.goto(dashboard.url)
+    page.get_by_role("button", name="Run again…").click()
+    expect(page.locator(".preview td").last).to_have_text("1,000 tokens, $0.25")
+    expect(page.locator(".preview")).not_to_contain_text("unknown")
+
+
 def test_the_preview_counts_the_cases_that_would_run(project, daemon, dashboard, page, tmp_path):
     project.config(FakeAgent(tmp_path / "agent").config())
     for name in "abc":

@@ -10,6 +10,7 @@ import { checkLink } from "../route.js";
 import { button, note } from "./parts.js";
 
 const MOST_DATASETS = 10;
+const TOO_MANY = "A rule with over 10,000 failing subjects cannot say which of them changed.";
 
 export const TONES = { worse: "failed", better: "passed" };
 
@@ -47,6 +48,8 @@ export function baselineBar(here, since, narrow) {
     { role: "group", "aria-label": "Since a baseline" },
     comparison || note("Take a baseline before an edit, to see what gets better and worse."),
     button("Take baseline", take, { disabled: !live.connected }),
+    since?.uncompared.length > 0 &&
+      h("p.fault.warning", null, `Not counted: ${since.uncompared.join(", ")}. `, TOO_MANY),
   );
 }
 

@@ -41,6 +41,7 @@ export function cases(verdict, here) {
   const noun = nounOf(verdict);
   const isFiltered = Object.values(filters).some(Boolean);
   const ifNone = isFiltered ? `No ${noun} matches.` : `No ${noun}s.`;
+  const arrive = isFiltered && !isAwaited(answer) && "nearest";
   const list = ({ total }) => [
     keptEntries(verdict),
     pager({ offset: shown.offset, total, noun, ifNone, labels: ["Previous", "Next"] }, (page) => {
@@ -54,7 +55,7 @@ export function cases(verdict, here) {
     h("div.shares", { "aria-hidden": "true" }, shares(counts)),
     h(
       "div.card.divided.cases",
-      { "data-list": true, "data-arrive": isFiltered && "nearest", "aria-busy": isAwaited(answer) },
+      { "data-list": true, "data-arrive": arrive, "aria-busy": isAwaited(answer) },
       toolbar(counts, noun, here, narrow),
       baselineBar(here, shown.value?.since, narrow),
       answered({ ...answer, value: shown.value }, list),

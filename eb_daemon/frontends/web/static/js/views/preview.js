@@ -68,7 +68,12 @@ function standing(verdict, cases) {
 
 function lastUsed(verdict) {
   const used = usage([verdict]);
-  return used && verdict.cases ? `${used}, for all its cases` : used || "unknown";
+  return used && verdict.cases ? `${used}, for all its cases` : known(verdict) || "unknown";
+}
+
+/** The estimate outlasts a run that was an error, and reported nothing. */
+function known(verdict) {
+  return usage([verdict]) || usage([{ details: verdict.estimate ?? {} }]);
 }
 
 /** The daemon's sum covers only the cases that would run, which a verdict's does not. */
@@ -81,7 +86,7 @@ function estimate(paid, noun, casesOf, batch) {
   const unknown = paid.flatMap((verdict) => {
     const cases = casesOf(verdict);
     if (cases) return cases.filter(({ status }) => !status);
-    return usage([verdict]) ? [] : [verdict];
+    return known(verdict) ? [] : [verdict];
   }).length;
   const unit = paid.some(casesOf) ? "case" : noun;
   const rest = unknown ? `, plus ${count(unknown, unit)} whose cost is unknown` : "";
