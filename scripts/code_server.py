@@ -117,6 +117,9 @@ class Window:
         self.problems = page.locator(".markers-panel .monaco-list-row:has(.marker-icon)")
         self.items = page.locator(".test-explorer .monaco-list-row[role=treeitem]")
         self.editor = page.locator(".editor-instance .view-lines").first
+        self.peek = page.locator(".test-output-peek .peekview-title")
+        self.cursor = page.locator('[id="status.editor.selection"]')
+        self.problem_count = page.locator('[id="status.problems"]')
         query = urlencode({"folder" if path.is_dir() else "workspace": path})
         page.goto(f"{address}?{query}", timeout=PATIENCE_MS)
         answer = re.compile("^Yes, I trust" if trust else "^No, I don't trust")
@@ -153,9 +156,35 @@ class Window:
     def show_checks(self) -> None:
         self.command("Testing: Focus on Test Explorer View")
 
+    def show_problems(self) -> None:
+        self.command("View: Focus Problems (Errors, Warnings, Infos)")
+
+    def line(self, text: str) -> Locator:
+        return self.editor.locator(".view-line", has_text=text)
+
+    def expand(self, *labels: str) -> None:
+        for label in labels:
+            row = self._point_at(label).and_(self.page.locator("[aria-expanded]"))
+            row.locator(".monaco-tl-twistie").click()
+
+    def press(self, label: str, button: str) -> None:
+        """One of the buttons that a row of the Testing view shows under the mouse."""
+        self._point_at(label).get_by_label(button, exact=True).click()
+
+    def choose(self, label: str, entry: str) -> None:
+        """From the context menu of a row."""
+        self._point_at(label).click(button="right")
+        self.page.get_by_role("menuitem", name=entry).click(delay=300)
+
+    def _point_at(self, label: str) -> Locator:
+        self.page.mouse.move(0, 0)  # Another row's tooltip could be in the way.
+        row = self.item(label).first
+        row.hover()
+        return row
+
     def item(self, label: str) -> Locator:
-        """A row of the Testing view. Its `aria-label` has the state, as in `a (Passed), in 5ms`."""
-        return self.items.filter(has_text=re.compile(f"^{re.escape(label)}"))
+        """The rows of the Testing view whose text starts so."""
+        return self.items.filter(has_text=re.compile(rf"^\s*{re.escape(label)}"))
 
     def wait_for_status(self, text: str) -> None:
         """Looks at every frame, where `expect` waits ever longer between its looks."""

@@ -13,7 +13,7 @@ from tests.support.project import BIN, Sandbox
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if why := missing_program() or (find_browser() is None and NO_BROWSER):
         unavailable(why)
@@ -21,7 +21,7 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def address(browser, tmp_path_factory):
     with Sandbox(tmp_path_factory.mktemp("unused")) as sandbox:
         env = {**sandbox.env, "PATH": f"{BIN}{os.pathsep}{sandbox.env['PATH']}"}
@@ -29,7 +29,7 @@ def address(browser, tmp_path_factory):
         yield address
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def context(browser):
     """Shared, so that the editor's scripts are fetched and compiled once."""
     with browser.new_context(viewport={"width": 1400, "height": 1000}) as context:

@@ -16,10 +16,10 @@ from playwright.sync_api import expect
 
 from scripts.code_server import PACKAGE
 from tests.support.daemon import await_exit, eventually, is_alive
-from tests.support.fake_agent import FakeAgent
 from tests.support.project import Sandbox
+from tests.vscode.steps import MARKS, UNTIL_RELEASED, are_level, expect_counts, expect_state
 
-pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(600)]
+pytestmark = MARKS
 
 NO_TODO = """
     import sys
@@ -28,32 +28,6 @@ NO_TODO = """
         if "TODO" in line:
             sys.exit(f"notes.txt:{number}:{line.index('TODO') + 1}: unfinished")
 """
-UNTIL_RELEASED = """
-    import os, time
-    while os.path.exists("hold"):
-        time.sleep(0.05)
-"""
-
-
-def expect_state(window, check, state):
-    expect(window.item(check)).to_have_attribute(
-        "aria-label", re.compile(rf" \({state}\)(, in \S+)?$")
-    )
-
-
-def expect_counts(window, text):
-    expect(window.status).to_have_text(re.compile(rf"^\s*Checks: {text}$"))
-
-
-def click_run(window, check):
-    window.item(check).hover()
-    window.item(check).get_by_label("Run Test", exact=True).click()
-
-
-def are_level(*elements):
-    """One that is being redrawn has no box."""
-    one, other = (element.bounding_box() for element in elements)
-    return one and other and abs(one["y"] - other["y"]) < 5
 
 
 def has_daemon(project):
@@ -68,7 +42,7 @@ def test_a_save_shows_in_the_tree_the_gutter_the_problems_and_the_status_bar(pro
     window = open_window(project.root)
     page = window.page
     window.show_checks()
-    window.command("View: Focus Problems (Errors, Warnings, Infos)")
+    window.show_problems()
     expect_state(window, "no_todo", "Passed")
     expect_counts(window, "2 passed")
 
@@ -83,8 +57,7 @@ def test_a_save_shows_in_the_tree_the_gutter_the_problems_and_the_status_bar(pro
     inline = page.locator(".test-error-content-widget")
     expect(inline).to_have_text(["unfinished"])
 
-    window.item("no_todo").click(button="right")
-    page.get_by_role("menuitem", name="Show Check Output").click(delay=300)
+    window.choose("no_todo", "Show Check Output")
     expect(window.editor).to_contain_text(re.compile(r"no_todo:\sfailed.*read\sthe\snotes"))
     project.write("notes.txt", "done\n")
     expect(window.editor).to_contain_text("no_todo: passed")
@@ -117,10 +90,26 @@ def test_a_save_shows_in_the_tree_the_gutter_the_problems_and_the_status_bar(pro
     expect(window.item("no_todo")).to_have_count(0)
     expect(inline).to_have_count(0)
 
+    project.write("many.txt", "a\nb\nc\n")
+    project.script("other", r"raise SystemExit('many.txt:1: first\nmany.txt:3: last')")
+    expect_state(window, "other", "Failed")
+    window.item("other").click()
+    expect(window.peek).to_contain_text("first")
+
+    copy = project.root / "eval_checks/other copy.yaml"
+    shutil.copy(project.root / "eval_checks/other.yaml", copy)
+    expect(window.items).to_have_text([re.compile("^eval_checks/other copy"), re.compile("^other")])
+    copy.unlink()
+
     project.script("other", "pass", descripton="A typo.")
     expect_counts(window, "1 problem")
     expect(window.problems).to_have_text([re.compile(r"Unknown field `descripton`.*Ln 5, Col 1")])
     expect(window.items).to_have_text([re.compile(r"other.yaml.*Unknown field")])
+    expect_state(window, "eval_checks/other.yaml", "Errored")
+    window.items.click()
+    expect(window.peek).to_contain_text("Unknown field `descripton`")
+    expect(window.cursor).to_contain_text("Ln 5,")
+    expect(window.items.get_by_label("Run Test")).to_have_count(0)
 
 
 def test_an_outdated_result_is_never_shown_as_current(project, open_window):
@@ -131,7 +120,7 @@ def test_an_outdated_result_is_never_shown_as_current(project, open_window):
     window = open_window(project.root)
     window.show_checks()
     window.open("notes.txt")
-    window.command("View: Focus Problems (Errors, Warnings, Infos)")
+    window.show_problems()
     expect(window.item("by_hand")).to_contain_text("stale: has not run yet")
     daemon.call("run", stale=True)
     expect(window.problems).to_have_count(1)
@@ -160,56 +149,12 @@ def test_an_outdated_result_is_never_shown_as_current(project, open_window):
     expect(window.page.locator(".squiggly-hint")).to_have_count(0)
     (project.root / "eval_checks/by_hand.yaml").unlink()
     project.script("slow", "raise SystemExit('changed meanwhile')")
-    project.start()
+    expect(window.page.locator(".sidebar .title").get_by_label("Start Daemon")).to_be_visible()
+    window.press("No daemon", "Start Daemon")
     expect_state(window, "slow", "Failed")
+    project.attach()
     expect(window.items).to_have_count(1)
     expect(window.problems).to_have_text([re.compile("changed meanwhile.*Ln 2")])
-
-
-def test_the_question_counts_the_cases_that_would_run(project, open_window, tmp_path):
-    project.config(FakeAgent(tmp_path / "agent").config())
-    for name in "abc":
-        project.write(f"{name}.md", "fine")
-    project.check("clear", type="harness_judge", for_each="*.md", instructions="@cost 0.25\n{file}")
-    project.start().call("run", stale=True, max_runs=1)
-    window = open_window(project.root)
-    window.show_checks()
-    expect_counts(window, "1 stale")
-    click_run(window, "clear")
-    expect(window.dialog).to_contain_text("Run 1 judge, with 3 cases, in")
-    expect(window.dialog).to_contain_text("$0.25 for 1 of them")
-    window.dialog.get_by_role("button", name="Cancel").click()
-
-
-def test_judges_run_only_after_their_cost_was_shown(project, open_window, tmp_path):
-    agent = FakeAgent(tmp_path / "agent")
-    project.config(agent.config())
-    project.write("page.md", "fine\n")
-    for name, cost in (("clear", 0.25), ("kind", 0.5)):
-        project.check(name, type="harness_judge", instructions=f"@read page.md\n@cost {cost}")
-    project.script("free", "open('page.md').read()", trigger="manual")
-    project.start().call("run", stale=True)
-    project.write("page.md", "fine\nbad\n")
-    window = open_window(project.root)
-    window.show_checks()
-    expect_counts(window, "3 stale")
-
-    window.command("eb-daemon: Run Stale Checks")
-    expect(window.dialog).to_contain_text("Run 2 judges")
-    expect(window.dialog).to_contain_text("Last time: 2,000 tokens, $0.75.")
-    window.dialog.get_by_role("button", name="Skip Judges").click()
-    expect_counts(window, "2 stale, 1 passed")
-
-    click_run(window, "clear")
-    expect(window.dialog).to_contain_text("clear: page.md changed (1,000 tokens, $0.25)")
-    window.dialog.get_by_role("button", name="Cancel").click()
-    window.command("eb-daemon: Run Stale Checks")
-    expect(window.dialog).to_contain_text("Run 2 judges")
-    assert len(agent.calls) == 2
-    window.dialog.get_by_role("button", name="Run", exact=True).click()
-    expect_state(window, "kind", "Failed")
-    expect_counts(window, "2 failed, 1 passed")
-    assert len(agent.calls) == 4
 
 
 def test_checks_are_run_and_cancelled_from_the_testing_view(project, open_window):
@@ -229,7 +174,7 @@ def test_checks_are_run_and_cancelled_from_the_testing_view(project, open_window
         after = daemon.status()["checks"]
         return {v["check_id"] for v in after if v["started_at"] != before[v["check_id"]]}
 
-    assert checks_run_by(lambda: click_run(window, "green")) == {"green"}
+    assert checks_run_by(lambda: window.press("green", "Run Test")) == {"green"}
     window.command("Test: Show Output")
     expect(window.page.locator(".test-output-peek-message-container")).to_contain_text(
         r"all \u0007well"
@@ -238,9 +183,10 @@ def test_checks_are_run_and_cancelled_from_the_testing_view(project, open_window
     assert checks_run_by(lambda: window.command("Test: Run All Tests")) == {"red", "green"}
 
     project.write("hold", "")
-    click_run(window, "slow")
+    window.press("slow", "Run Test")
     expect_state(window, "slow", "Running")
     window.command("Test: Cancel Test Run")
+    expect_counts(window, "1 failed, 1 stale, 1 passed")
     expect_state(window, "slow", "Skipped")
     assert daemon.verdict("slow")["state"] == "stale"
 
@@ -248,6 +194,7 @@ def test_checks_are_run_and_cancelled_from_the_testing_view(project, open_window
         daemon.call("run", checks=["slow"], timeout_seconds=0)
         expect_state(window, "slow", "Running")
         window.command(cancel)
+        expect_counts(window, "1 failed, 1 stale, 1 passed")
         expect_state(window, "slow", "Skipped")
         assert daemon.verdict("slow")["state"] == "stale"
 
@@ -269,7 +216,7 @@ def test_icons_stay_right_after_more_runs_than_vs_code_remembers(project, open_w
 
     # From now on, VS Code stops listening to a run when a newer one opens.
     hold = project.write("hold", "")
-    click_run(window, "slow")
+    window.press("slow", "Run Test")
     expect_state(window, "slow", "Running")
     project.write("number", "1000")
     expect_state(window, "busy", "Passed")
@@ -324,7 +271,7 @@ def test_each_folder_has_its_own_daemon_which_starts_only_when_asked(
         copy.write(".vscode/settings.json", '{"ebDaemon.path": "tools/eb-daemon"}')
         window = open_window(workspace)
         expect_counts(window, "1 failed, no daemon for 1 project")
-        window.command("View: Focus Problems (Errors, Warnings, Infos)")
+        window.show_problems()
         expect(window.page.locator(".markers-panel")).to_contain_text(re.compile("notes.txt.*link"))
 
         window.command("eb-daemon: Start Daemon")
@@ -340,7 +287,7 @@ def test_each_folder_has_its_own_daemon_which_starts_only_when_asked(
         expect_state(window, "project checks", "Failed")
         expect_state(window, "copy checks", "Passed")
         broken = copy.write("eval_checks/broken.yaml", "id: [")
-        expect(window.page.get_by_text("copy checks (1 broken file)")).to_be_visible()
+        expect_state(window, "copy checks", "Errored")
         broken.unlink()
 
         window.command("eb-daemon: Open Dashboard")

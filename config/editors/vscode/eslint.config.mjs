@@ -7,8 +7,8 @@ import typescript from "typescript-eslint";
 
 // A module of the extension imports only those after it, so no imports go in a circle.
 const MODULES = `extension commands statusBar documents workspace diagnostics programs
-  view results tree messages preview project reloads locator notices texts wording
-  mirror connection paths protocol`.split(/\s+/);
+  view runner alerts tree branch sources looks results outline preview project reloads
+  failures locator notices texts wording mirror caseList connection paths protocol`.split(/\s+/);
 
 const importsPointDown = MODULES.map((name, index) => {
   const regex = `^\\.(?!.*/(${MODULES.slice(index + 1).join("|")})$)`;

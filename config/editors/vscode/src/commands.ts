@@ -11,12 +11,13 @@ import type { OpenProject, Workspace } from "./workspace";
 
 export function registerCommands(workspace: Workspace): vscode.Disposable {
   const dashboards = new Dashboards();
-  const commands: Record<string, (item?: vscode.TestItem) => Promise<unknown>> = {
-    start: () => start(workspace),
+  const commands: Record<string, (...items: vscode.TestItem[]) => Promise<unknown>> = {
+    start: (item) => start(workspace, item),
     stop: () => inOneOf(rootsOf(served(workspace)), (root) => request(root, "stop", {})),
     runStale: () => runAll(workspace, "stale"),
     runFailed: () => runAll(workspace, "failed"),
     cancel: () => cancel(workspace),
+    cancelItem: (...items) => cancel(workspace, items),
     explain: (item) => show(workspace, "explanation", item),
     showOutput: (item) => show(workspace, "output", item),
     openDashboard: () => inOneOf(candidateRoots(workspace), (root) => dashboards.open(root)),
@@ -24,8 +25,8 @@ export function registerCommands(workspace: Workspace): vscode.Disposable {
     showMenu: () => showMenu(workspace),
   };
   const registered = Object.entries(commands).map(([name, action]) =>
-    vscode.commands.registerCommand(`ebDaemon.${name}`, (item?: vscode.TestItem) =>
-      showErrors(() => workspace.search().then(() => action(item))),
+    vscode.commands.registerCommand(`ebDaemon.${name}`, (...items: vscode.TestItem[]) =>
+      showErrors(() => workspace.search().then(() => action(...items))),
     ),
   );
   return vscode.Disposable.from(dashboards, ...registered);
@@ -55,8 +56,10 @@ async function inOneOf(roots: string[], action: (root: string) => PromiseLike<un
   if (choice) await action(choice.root);
 }
 
-async function start(workspace: Workspace): Promise<void> {
-  const stopped = workspace.projects.filter(({ project }) => project.mirror.offline);
+async function start(workspace: Workspace, item?: vscode.TestItem): Promise<void> {
+  const offline = workspace.projects.filter(({ project }) => project.mirror.offline);
+  const clicked = offline.filter(({ testing }) => item && testing.hasAlert(item));
+  const stopped = clicked.length ? clicked : offline;
   const progress = { location: vscode.ProgressLocation.Window, title: "Starting eb-daemon" };
   await inOneOf(stopped.length ? rootsOf(stopped) : candidateRoots(workspace), (root) =>
     vscode.window.withProgress(progress, () => startDaemon(root)),
@@ -65,41 +68,44 @@ async function start(workspace: Workspace): Promise<void> {
 }
 
 async function runAll(workspace: Workspace, which: "stale" | "failed"): Promise<void> {
-  const found = await Promise.all(served(workspace).map(({ testing }) => testing.runAll(which)));
+  const found = await Promise.all(
+    served(workspace).map(({ testing }) => testing.runner.run(undefined, [], { [which]: true })),
+  );
   if (!found.includes(true))
     void vscode.window.showInformationMessage(`There are no ${which} checks.`);
 }
 
-async function cancel(workspace: Workspace): Promise<void> {
-  const replies = await Promise.all(
-    rootsOf(served(workspace)).map((it) => request(it, "cancel", {})),
-  );
-  const cancelled = replies.flatMap((reply) => reply.cancelled);
-  vscode.window.setStatusBarMessage(`Cancelled ${plural(cancelled.length, "run")}.`, 5000);
+async function cancel(workspace: Workspace, items?: vscode.TestItem[]): Promise<void> {
+  let count = 0;
+  for (const { testing } of served(workspace)) {
+    count += await testing.runner.cancel(items && testing.targetsOf(items));
+  }
+  vscode.window.setStatusBarMessage(`Cancelled ${plural(count, "run")}.`, 5000);
 }
 
 /** For the item of a menu; else for a check that the user picks, the open file's coming first. */
 async function show(workspace: Workspace, kind: Subject["kind"], item?: vscode.TestItem) {
   const projects = served(workspace);
+  for (const { project, testing } of projects) {
+    const [target] = testing.targetsOf(item ? [item] : []);
+    if (!target) continue;
+    await openDocument({ kind, root: project.root, check: target.check, case: target.cases?.[0] });
+    return;
+  }
   const openPath = vscode.window.activeTextEditor?.document.uri.path;
-  const choices = projects.flatMap(({ project, testing }) =>
+  const choices = projects.flatMap(({ project }) =>
     [...project.mirror.verdicts.values()].map((verdict) => ({
       label: withoutIcons(verdict.check_id),
       description:
         standing(verdict) + (projects.length > 1 ? ` in ${withoutIcons(project.name)}` : ""),
       detail: withoutIcons(verdict.description.trim()),
       subject: { kind, root: project.root, check: verdict.check_id },
-      isClicked: item !== undefined && testing.checkOf(item) === verdict.check_id,
       isOpen: project.uri(verdict.source_path).path === openPath,
     })),
   );
   choices.sort((a, b) => Number(b.isOpen) - Number(a.isOpen));
-  const choice =
-    choices.find((it) => it.isClicked) ??
-    (await vscode.window.showQuickPick(choices, {
-      placeHolder: "Which check?",
-      matchOnDescription: true,
-    }));
+  const options = { placeHolder: "Which check?", matchOnDescription: true };
+  const choice = await vscode.window.showQuickPick(choices, options);
   if (choice) await openDocument(choice.subject);
 }
 

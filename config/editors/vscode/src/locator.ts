@@ -3,17 +3,19 @@
 import { readFileSync, statSync } from "node:fs";
 import * as vscode from "vscode";
 
-import type { Place, Verdict } from "./daemon/protocol";
+import type { Case, Place, Verdict } from "./daemon/protocol";
 import { printable, reason } from "./wording";
 
 const MAX_FILE_BYTES = 8 << 20;
 const ID_KEY = /^["']?id["']?\s*:/;
+const CLASS = /^\s*class\s+([^\s(:[]+)/;
 /** The editor cuts a range off at the end of its line. */
 const LINE_END = 1 << 20;
 
 /** A project's files, as the editor names them. */
 export interface Files {
   uri(path: string): vscode.Uri;
+  path(uri: vscode.Uri): string;
 }
 
 export interface Finding {
@@ -37,15 +39,25 @@ export class Locator {
 
   constructor(private readonly project: Files) {}
 
-  /** Each place of a failure; or the check's own file, when none is in a file that exists. */
-  findings(verdict: Verdict): Finding[] {
-    const placed = verdict.locations.flatMap((place) => {
+  /** Each place of a failure. With none in a file that exists: the case's file, or the check's. */
+  findings(verdict: Verdict, subject: Verdict | Case): Finding[] {
+    const placed = subject.locations.flatMap((place) => {
       const location = this.locate(place);
-      return location ? [{ location, message: printable(place.message) || reason(verdict) }] : [];
+      return location ? [{ location, message: printable(place.message) || reason(subject) }] : [];
     });
-    return placed.length
-      ? placed
-      : [{ location: this.definition(verdict), message: reason(verdict) }];
+    if (placed.length) return placed;
+    const isFile = "id" in subject && verdict.case_kind === "file";
+    const own = isFile ? this.locate({ path: subject.id, line: null, column: null }) : undefined;
+    return [{ location: own ?? this.definition(verdict), message: reason(subject) }];
+  }
+
+  /** Where the class of the method on a line begins, both from 0. It is -1 if there is none. */
+  classLine(path: string, name: string, methodLine: number): number {
+    const lines = this.lines(this.project.uri(path)) ?? [];
+    const isIt = (line: string) => CLASS.exec(line)?.[1] === name;
+    const above = lines.slice(0, methodLine).findLastIndex(isIt);
+    // A method that it inherits comes before it.
+    return above < 0 ? lines.findIndex(isIt) : above;
   }
 
   definition(verdict: Verdict): vscode.Location {

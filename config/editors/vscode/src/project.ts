@@ -3,17 +3,16 @@
 import { basename, join, relative, resolve, sep } from "node:path";
 import * as vscode from "vscode";
 
-import { Mirror } from "./daemon/mirror";
-import type { Verdict } from "./daemon/protocol";
+import { type Changes, Mirror } from "./daemon/mirror";
+import type { Failing } from "./failures";
 import { watchReloads } from "./reloads";
 
 export class Project {
   readonly name: string;
   readonly mirror: Mirror;
-  private readonly changes = new vscode.EventEmitter<ReadonlySet<string>>();
-  /** Gives the ids of the checks that have appeared, changed or gone. */
+  private readonly changes = new vscode.EventEmitter<Changes>();
   readonly onDidChange = this.changes.event;
-  private readonly reloads = new vscode.EventEmitter<Verdict[]>();
+  private readonly reloads = new vscode.EventEmitter<Failing[]>();
   /** Gives the failures that must be drawn again, since the editor has reloaded their file. */
   readonly onDidReload = this.reloads.event;
   private readonly watcher = watchReloads(this, (failures) => this.reloads.fire(failures));
@@ -24,17 +23,23 @@ export class Project {
     readonly folders: ReadonlyMap<string, string>,
   ) {
     this.name = basename(root);
-    this.mirror = new Mirror(root, (checkIds) => this.changes.fire(checkIds));
+    this.mirror = new Mirror(root, (changes) => this.changes.fire(changes));
   }
 
   /** The daemon resolves links, and the editor takes a file's two names for two files. */
   uri(path: string): vscode.Uri {
     const full = resolve(this.root, path);
     for (const [real, opened] of this.folders) {
-      const inside = relative(real, full);
-      if (inside.split(sep)[0] !== "..") return vscode.Uri.file(join(opened, inside));
+      if (isWithin(real, full)) return vscode.Uri.file(join(opened, relative(real, full)));
     }
     return vscode.Uri.file(full);
+  }
+
+  /** As the daemon names the file. */
+  path({ fsPath }: vscode.Uri): string {
+    const [real, opened] = [...this.folders].find(([, it]) => isWithin(it, fsPath)) ?? [sep, sep];
+    const full = join(real, relative(opened, fsPath));
+    return isWithin(this.root, full) ? relative(this.root, full) : full;
   }
 
   dispose(): void {
@@ -44,3 +49,5 @@ export class Project {
     this.reloads.dispose();
   }
 }
+
+const isWithin = (folder: string, path: string) => relative(folder, path).split(sep)[0] !== "..";

@@ -6,24 +6,21 @@
 import * as vscode from "vscode";
 
 import type { Mirror } from "./daemon/mirror";
-import type { Verdict } from "./daemon/protocol";
+import { type Failing, failuresOf } from "./failures";
 import { type Files, Locator } from "./locator";
-import { isFailure } from "./wording";
 
 export function watchReloads(
   project: Files & { readonly mirror: Mirror },
-  listener: (failures: Verdict[]) => void,
+  listener: (failures: Failing[]) => void,
 ): vscode.Disposable {
   return vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
     if (!contentChanges.length || document.uri.scheme !== "file") return;
-    const isHere = (path: string | null) => project.uri(path ?? "").path === document.uri.path;
-    const failures = [...project.mirror.verdicts.values()].filter(
-      ({ state, status, source_path, locations, details }) =>
-        state === "current" &&
-        isFailure(status) &&
-        (isHere(source_path) ||
-          [...locations, ...(details.failures ?? [])].some(({ path }) => isHere(path))),
-    );
+    const here = project.path(document.uri);
+    const failures = [...failuresOf(project.mirror)].filter(({ verdict, subject }) => {
+      const own = "id" in subject ? [{ path: subject.id }] : (subject.details.failures ?? []);
+      const places = [{ path: verdict.source_path }, ...subject.locations, ...own];
+      return subject.state === "current" && places.some(({ path }) => path === here);
+    });
     // What the user types leaves the text unlike the disk's.
     if (failures.length && new Locator(project).isAsOnDisk(document)) listener(failures);
   });

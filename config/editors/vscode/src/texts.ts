@@ -1,12 +1,12 @@
-// A check's output and its explanation, as plain text.
+// The output and the explanation of a check or a case, as plain text.
 
-import type { Call, Explanation, InputGroup, Output, Verdict } from "./daemon/protocol";
+import type { Call, Case, Explanation, InputGroup, Output, Verdict } from "./daemon/protocol";
 import * as wording from "./wording";
 
-export function outputText(verdict: Verdict, output: Output): string {
-  const outdated = verdict.state !== "current" && verdict.status !== null;
+export function outputText(verdict: Verdict, subject: Verdict | Case, output: Output): string {
+  const outdated = subject.state !== "current" && subject.status !== null;
   const parts = [
-    heading(verdict),
+    heading(verdict, subject),
     ...(outdated ? ["Out of date: this is from an earlier run."] : []),
   ];
   for (const name of ["stdout", "stderr", "prompt"] as const) {
@@ -15,10 +15,14 @@ export function outputText(verdict: Verdict, output: Output): string {
   return wording.printableLines(`${parts.join("\n\n")}\n`);
 }
 
-export function explanationText(verdict: Verdict, explanation: Explanation): string {
+export function explanationText(
+  verdict: Verdict,
+  subject: Verdict | Case,
+  explanation: Explanation,
+): string {
   const { exact, inexact_because: because, remedy, groups, calls } = explanation;
   const sections = [
-    [heading(verdict), verdict.description.trim()],
+    [heading(verdict, subject), verdict.description.trim()],
     [`Cause: ${wording.cause(explanation.cause)}`],
     exact
       ? ["Inputs are exact: it depends on these alone."]
@@ -33,14 +37,13 @@ export function explanationText(verdict: Verdict, explanation: Explanation): str
   return wording.printableLines(`${paragraphs.join("\n\n")}\n`);
 }
 
-function heading(verdict: Verdict): string {
+function heading(verdict: Verdict, subject: Verdict | Case): string {
+  const name = verdict.check_id + ("id" in subject ? ` ${wording.printable(subject.id)}` : "");
   const notes =
-    verdict.state === "current"
-      ? [wording.reason(verdict), wording.usage(verdict.details)]
-      : [wording.whyOutdated(verdict)];
-  return [`${verdict.check_id}: ${wording.standing(verdict)}`, ...notes]
-    .filter(Boolean)
-    .join(" · ");
+    subject.state === "current"
+      ? [wording.reason(subject), "details" in subject && wording.usage(subject.details)]
+      : [wording.whyOutdated(subject)];
+  return [`${name}: ${wording.standing(subject)}`, ...notes].filter(Boolean).join(" · ");
 }
 
 function list(title: string, lines: string[]): string[] {

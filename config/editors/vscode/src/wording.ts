@@ -2,9 +2,9 @@
 
 import { stripVTControlCharacters } from "node:util";
 
-import type { Cause, Result, State, Usage, Verdict } from "./daemon/protocol";
+import type { Case, Cause, Counts, Result, State, Usage, Verdict } from "./daemon/protocol";
 
-export type Standing = Result | Exclude<State, "current">;
+export type Standing = Result | "skipped" | Exclude<State, "current">;
 
 const CAUSES: Partial<Record<string, string>> = {
   new: "first run",
@@ -18,18 +18,19 @@ const CAUSES: Partial<Record<string, string>> = {
 const UNPRINTABLE = /(?![\t\n])[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
 /** The status of a current verdict, else its state: an old status never passes for new. */
-export function standing(verdict: Verdict): Standing {
-  return verdict.state === "current" ? (verdict.status ?? "stale") : verdict.state;
+export function standing<Status extends Standing>(it: { state: State; status: Status | null }) {
+  return it.state === "current" ? (it.status ?? "stale") : it.state;
 }
 
 export const isFailure = (it: Standing | null) => it === "failed" || it === "error";
 export const isPending = (it: Standing) => it === "queued" || it === "running";
 
-/** Why a check ended as it did, also when it printed nothing. */
-export function reason(verdict: Verdict): string {
-  if (verdict.reason) return printable(verdict.reason);
-  if (verdict.exit_code) return `exited with status ${verdict.exit_code} and printed nothing`;
-  return verdict.status === "passed" ? "" : "no reason given";
+/** Why a check or a case ended as it did, also when it printed nothing. */
+export function reason(it: Verdict | Case): string {
+  if (it.reason) return printable(it.reason);
+  const code = "exit_code" in it && it.exit_code;
+  if (code) return `exited with status ${code} and printed nothing`;
+  return it.status === "passed" ? "" : "no reason given";
 }
 
 export function cause({ kind, paths }: Cause): string {
@@ -40,8 +41,8 @@ export function cause({ kind, paths }: Cause): string {
   return CAUSES[kind] ?? printable(kind);
 }
 
-/** Why a check has no current verdict. */
-export function whyOutdated(verdict: Verdict): string {
+/** Why a check or a case has no current verdict. */
+export function whyOutdated(verdict: Verdict | Case): string {
   if (verdict.status) return `${cause(verdict.cause)}; last status: ${verdict.status}`;
   return verdict.cause.kind === "new" ? "has not run yet" : cause(verdict.cause);
 }
@@ -53,6 +54,21 @@ export function usage({ tokens, cost_usd: cost }: Usage): string {
   const digits = { minimumFractionDigits: 2, maximumFractionDigits: cost && cost < 0.1 ? 6 : 2 };
   if (cost != null) parts.push(`$${cost.toLocaleString("en-US", digits)}`);
   return parts.join(", ");
+}
+
+/** Such as `1 failed, 20 pending, 5 passed`. */
+export function progress(counts: Counts): string {
+  const names = ["failed", "error", "pending", "stale", "passed", "skipped"] as const;
+  const words = (name: keyof Counts) =>
+    name === "error" ? plural(counts.error, name) : `${counts[name].toLocaleString("en-US")} ${name}`;
+  return names
+    .filter((name) => counts[name])
+    .map(words)
+    .join(", ");
+}
+
+export function duration(ms: number | null): string {
+  return ms === null ? "" : ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`;
 }
 
 export function some(names: readonly string[], limit: number): string {

@@ -2,6 +2,7 @@
 
 export const PROTOCOL = 1;
 export const OLDEST_VERSION = "0.2.0";
+export const MOST_LISTED = 1000;
 
 export interface Place {
   path: string | null;
@@ -37,9 +38,33 @@ export interface Failure {
 export type State = "current" | "queued" | "running" | "stale";
 export type Result = "passed" | "failed" | "error";
 
+export type CaseKind = "test" | "file" | "example";
+export type Counts = Record<Result | "skipped" | "pending" | "stale", number>;
+
+export interface Source {
+  path: string;
+  line: number | null;
+}
+
+export interface Case {
+  id: string;
+  state: State;
+  status: Result | "skipped" | null;
+  reason: string | null;
+  locations: Place[];
+  cause: Cause;
+  duration_ms: number | null;
+  /** Only with `details`. */
+  source?: Source | null;
+}
+
+export interface CasePage {
+  total: number;
+  cases: Case[];
+}
+
 export interface Verdict {
   check_id: string;
-  type: string;
   description: string;
   source_path: string;
   tags: string[];
@@ -51,9 +76,13 @@ export interface Verdict {
   locations: Place[];
   cause: Cause;
   duration_ms: number | null;
-  cases: { total: number } | null;
+  cases: (Counts & { total: number }) | null;
+  /** Set where the cases run by themselves, and have events. */
+  case_kind?: CaseKind | null;
   /** A run may cost money. */
   metered: boolean;
+  /** What a run would probably use: of its stale cases, if it has any. */
+  estimate?: Usage | null;
 }
 
 export interface Status {
@@ -111,8 +140,20 @@ export interface Explanation {
 /** An empty list of checks selects all of them. */
 export interface Selection {
   checks?: string[];
+  /** Of the one check. */
+  cases?: string[];
   stale?: boolean;
   failed?: boolean;
+}
+
+interface CaseQuery {
+  check: string;
+  cases?: string[];
+  file?: string;
+  details?: boolean;
+  look: boolean;
+  offset?: number;
+  limit: number;
 }
 
 type Nothing = Record<string, never>;
@@ -120,17 +161,19 @@ type Nothing = Record<string, never>;
 /** The arguments and the result of each operation. */
 export interface Operations {
   hello: [Nothing, { project_root: string; protocol: number; version: string }];
-  subscribe: [Nothing, Status];
+  subscribe: [{ cases: boolean }, Status];
   plan: [Selection, Plan];
   run: [Selection & { batch: string }, Status];
-  cancel: [{ checks?: string[]; batch?: string }, { cancelled: string[] }];
-  output: [{ check: string }, Output];
-  explain: [{ check: string }, Explanation];
+  cancel: [Selection, { cancelled: string[] }];
+  cases: [CaseQuery, CasePage];
+  output: [{ check: string; case?: string }, Output];
+  explain: [{ check: string; case?: string }, Explanation];
   stop: [Nothing, Nothing];
 }
 
 export type Event =
   | { event: "verdict"; verdict: Verdict }
+  | { event: "cases"; check_id: string; cases: Case[]; removed: string[] }
   | { event: "removed"; check_id: string }
   | { event: "problems"; problems: Problem[] }
   | { event: "resync"; status: Status }

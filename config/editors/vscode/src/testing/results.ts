@@ -1,214 +1,217 @@
-// Reports verdicts as test runs, which are the only way to give an item its icon.
+// Reports how rows stand as test runs, which are the only way to give a row its icon.
 //
-// VS Code shows an item's state from the newest run that has it, takes no change to a state that
-// has ended in a run, and forgets all runs but the last 128. So a check joins a run when it leaves
-// its last verdict, only ever a newer one than before, and leaves with its next verdict.
+// VS Code shows a row's state from the newest run that has it, takes no change to a state that has
+// ended in a run, and forgets all runs but the last 128. Once it has that many, each new one also
+// makes it stop listening to the one before.
 //
-// Once it has 128 runs, ours or not, each new one also makes it stop listening to the one before.
-// So only the newest run is told anything, and what an overtaken run showed is reported again.
+// So a project has at most one open run, which is told things only while it is the newest. When
+// it is not, or a row that has ended in it changes, a new one takes over its pending rows, and
+// its failures, since the editor shows the messages of the newest run alone.
 
 import * as vscode from "vscode";
 
-import { request } from "../daemon/connection";
-import type { Verdict } from "../daemon/protocol";
 import { Locator } from "../locator";
 import type { Project } from "../project";
-import { outputText } from "../texts";
-import { isFailure, isPending, standing } from "../wording";
-import { failureMessages } from "./messages";
-import type { Tree } from "./tree";
+import { isFailure, isPending, type Standing } from "../wording";
 
 const REPORT_AGAIN_AFTER_RUNS = 64;
-const RUNS_KEPT = 128;
-const CLICK_DELAY_MS = 2000;
 const AGE_CHECK_MS = 2000;
 const MAX_OUTPUTS = 50;
+const MOST_FAILURES_CARRIED = 100;
+
+export interface Look {
+  standing: Standing;
+  /** The verdict, case or problem. A new one is a new result, even with the same standing. */
+  of?: object;
+  messages?: (locator: Locator) => vscode.TestMessage[];
+  output?: () => Promise<string>;
+}
+
+export interface Row {
+  readonly item: vscode.TestItem;
+  readonly parent?: Row;
+  /** Undefined while VS Code can work it out from the row's children. */
+  look(): Look | undefined;
+}
 
 /** Over all projects, since they share VS Code's list of runs. */
 let runsOpened = 0;
-let lastOpenedAt = 0;
 
-export class Run {
+class Run {
   readonly number = ++runsOpened;
-  readonly checks = new Set<string>();
-  readonly pending = new Set<string>();
+  readonly pending = new Set<Row>();
   outputsLeft = MAX_OUTPUTS;
-  /** Ends when the outputs that were asked for have been added. */
-  outputs = Promise.resolve();
 
-  constructor(
-    readonly testRun: vscode.TestRun,
-    readonly isRequested: boolean,
-  ) {
-    // A run gets its place at the click, of which we hear later. So the last may have overtaken it.
-    const isJustAfter = Date.now() - lastOpenedAt < CLICK_DELAY_MS;
-    if (isRequested && isJustAfter && runsOpened > RUNS_KEPT) runsOpened++;
-    lastOpenedAt = Date.now();
-  }
+  constructor(readonly testRun: vscode.TestRun) {}
 }
 
 export class Results {
-  private readonly lastRuns = new Map<string, Run>();
-  /** The open runs of checks that started by themselves, or for another client, oldest first. */
-  private automatic: Run[] = [];
-  /** The checks of runs that were overtaken, and have since ended. */
-  private readonly unheard = new Set<string>();
+  private readonly shown = new Map<Row, Look & { run: number }>();
+  private run?: Run;
+  /** Reports that the window may have got after a click of which we have yet to hear. */
+  private readonly unconfirmed = new Set<Row[]>();
+  private lastAsked?: vscode.TestRunRequest;
+  /** Rows whose next output is wanted even if they pass. */
+  private readonly awaited = new WeakSet<Row>();
+  private outputs = Promise.resolve();
+  private outputsDue = 0;
   private readonly timer = setInterval(() => this.reportForgotten(), AGE_CHECK_MS);
 
   constructor(
     private readonly project: Project,
     private readonly controller: vscode.TestController,
-    private readonly tree: Tree,
-    private readonly cancel: (checkIds: string[]) => void,
+    private readonly onStop: () => void,
   ) {}
 
-  /** Shows where these checks stand now. */
-  report(checkIds: Iterable<string>): void {
-    const ids = [...checkIds].filter((id) => this.tree.checks.has(id));
-    const canStay = (id: string) => {
-      const run = this.lastRuns.get(id);
-      return run?.pending.has(id) && !isOvertaken(run);
-    };
-    const outside = ids.filter((id) => !canStay(id));
-    if (outside.length) {
-      const run = this.automaticRunFor(outside);
-      // If it is new, it has just overtaken the run of the others.
-      this.join(
-        run,
-        ids.filter((id) => !canStay(id)),
-      );
+  /** Shows those of these rows that have changed. */
+  report(rows: Iterable<Row>): void {
+    this.reportAgain([...rows].filter((row) => differ(this.shown.get(row), row.look())));
+  }
+
+  reportAgain(rows: Row[]): void {
+    if (rows.length) this.tell(new Map(rows.map((row) => [row, row.look()])));
+  }
+
+  reportAll(): void {
+    this.reportAgain([...this.shown.keys()]);
+  }
+
+  /** For rows that are about to go. VS Code would keep their messages in the editor. */
+  retract(rows: Row[]): void {
+    const marked = rows.filter((row) => {
+      const standing = this.shown.get(row)?.standing ?? "stale";
+      return isFailure(standing) || isPending(standing);
+    });
+    if (marked.length) this.tell(new Map(marked.map((row) => [row, { standing: "stale" }])));
+    for (const row of rows) {
+      this.shown.delete(row);
+      this.run?.pending.delete(row);
     }
-    const locator = new Locator(this.project);
-    for (const id of ids) {
-      const verdict = this.project.mirror.verdicts.get(id);
-      if (verdict) this.show(verdict, locator);
-    }
-    this.endIdleRuns();
+    this.endIfIdle();
   }
 
-  /** For items that are about to go. VS Code would keep their messages in the editor. */
-  retract(checkIds: string[]): void {
-    if (!checkIds.length) return;
-    const run = this.automaticRunFor(checkIds);
-    this.join(run, checkIds);
-    for (const item of this.itemsOf(checkIds)) run.testRun.skipped(item);
-    for (const id of checkIds) run.pending.delete(id);
+  /** VS Code opens a run of its own for a click. That stays empty, but has overtaken ours. */
+  noteClick(asked: vscode.TestRunRequest): void {
+    runsOpened++;
+    this.lastAsked = asked;
+    const doubtful = [...this.unconfirmed, [...(this.run?.pending ?? [])]].flat();
+    this.reportAgain(doubtful.filter((row) => this.shown.has(row)));
   }
 
-  /** Shows the next verdicts of these checks in a run that the user asked for. */
-  enqueue(run: Run, checkIds: string[]): void {
-    const ids = checkIds.filter((id) => this.tree.checks.has(id) && this.isNewer(run, id));
-    this.join(run, ids);
-    for (const item of this.itemsOf(ids)) run.testRun.enqueued(item);
-    this.endIdleRuns();
-  }
-
-  /** Ends a run. Its checks that are still pending carry on in another. */
-  async end(run: Run): Promise<void> {
-    const left = [...run.pending];
-    run.pending.clear();
-    this.automatic = this.automatic.filter((each) => each !== run);
-    if (left.length) this.report(left);
-    await run.outputs;
-    run.testRun.end();
-    if (isOvertaken(run)) for (const id of run.checks) this.unheard.add(id);
+  awaitOutput(rows: Row[]): void {
+    for (const row of rows) this.awaited.add(row);
   }
 
   dispose(): void {
     clearInterval(this.timer);
-    for (const run of new Set([...this.automatic, ...this.lastRuns.values()])) {
-      run.pending.clear();
-      run.testRun.end();
-    }
+    this.end();
   }
 
-  private join(run: Run, checkIds: string[]): void {
-    const known = this.itemsOf(checkIds.filter((id) => this.lastRuns.has(id)));
-    if (known.length) this.controller.invalidateTestResults(known);
-    for (const id of checkIds) {
-      this.lastRuns.get(id)?.pending.delete(id);
-      this.lastRuns.set(id, run);
-      run.checks.add(id);
-      run.pending.add(id);
+  private tell(looks: Map<Row, Look | undefined>): void {
+    let { run } = this;
+    const hasEnded = (row: Row) => {
+      return this.shown.get(row)?.run === run?.number && !run?.pending.has(row);
+    };
+    if (!run || run.number < runsOpened || [...looks.keys()].some(hasEnded)) {
+      const failing = [...this.shown].filter(([, { standing }]) => isFailure(standing));
+      const carried = failing.slice(0, MOST_FAILURES_CARRIED).map(([row]) => row);
+      for (const row of [...(run?.pending ?? []), ...carried]) {
+        if (!looks.has(row)) looks.set(row, row.look());
+      }
+      this.end();
+      run = this.run = this.open();
     }
+    // A row's own state is lost once a newer run has one of its children.
+    for (const { parent } of looks.keys()) {
+      if (!parent || looks.has(parent) || this.shown.get(parent)?.run === run.number) continue;
+      looks.set(parent, parent.look());
+    }
+    const locator = new Locator(this.project);
+    for (const [row, look] of looks) if (look) this.show(run, row, look, locator);
+    this.confirm([...looks.keys()]);
+    this.endIfIdle();
   }
 
-  private show(verdict: Verdict, locator: Locator): void {
-    const id = verdict.check_id;
-    const [run, item] = [this.lastRuns.get(id), this.tree.checks.get(id)];
-    if (!run || !item) return;
-    const [now, duration] = [standing(verdict), verdict.duration_ms ?? undefined];
-    if (now === "queued") run.testRun.enqueued(item);
-    else if (now === "running") run.testRun.started(item);
-    else if (now === "stale") run.testRun.skipped(item);
-    else if (now === "passed") run.testRun.passed(item, duration);
-    else if (now === "failed")
-      run.testRun.failed(item, failureMessages(verdict, locator), duration);
-    else run.testRun.errored(item, failureMessages(verdict, locator), duration);
-    if (!isPending(now)) run.pending.delete(id);
-    if (isFailure(now) || (now === "passed" && run.isRequested)) this.addOutput(run, item, verdict);
+  private show(run: Run, row: Row, look: Look, locator: Locator): void {
+    const [{ testRun }, { item }, { standing }] = [run, row, look];
+    // VS Code opens the last message at a click. It gets no durations, since it never drops one.
+    const messages = () => look.messages?.(locator).toReversed() ?? [];
+    if (standing === "queued") testRun.enqueued(item);
+    else if (standing === "running") testRun.started(item);
+    else if (standing === "passed") testRun.passed(item);
+    else if (standing === "failed") testRun.failed(item, messages());
+    else if (standing === "error") testRun.errored(item, messages());
+    else testRun.skipped(item);
+
+    const isNew = differ(this.shown.get(row), look);
+    this.shown.set(row, { ...look, run: run.number });
+    if (isPending(standing)) {
+      run.pending.add(row);
+    } else {
+      run.pending.delete(row);
+      const isAwaited = isNew && this.awaited.delete(row) && standing === "passed";
+      if (isAwaited || (isNew && isFailure(standing))) this.addOutput(run, row, look);
+    }
   }
 
   /** One at a time and not for all, since each has the daemon look at the disk. */
-  private addOutput(run: Run, item: vscode.TestItem, verdict: Verdict): void {
-    const append = (text: string) => {
-      run.testRun.appendOutput(`${text}\n`.replaceAll("\n", "\r\n"), undefined, item);
+  private addOutput(run: Run, row: Row, { output, of }: Look): void {
+    if (!output) return;
+    const append = (text: string, item?: vscode.TestItem) => {
+      this.run?.testRun.appendOutput(`${text}\n`.replaceAll("\n", "\r\n"), undefined, item);
     };
-    const check = verdict.check_id;
-    if (run.outputsLeft-- <= 0) {
-      append(`${check}: use "eb-daemon: Show Check Output".`);
-      return;
-    }
-    run.outputs = run.outputs.then(async () => {
-      const output = await request(this.project.root, "output", { check }).catch(() => undefined);
-      // Otherwise it may be a later run's.
-      const stillHolds = this.project.mirror.verdicts.get(check) === verdict;
-      if (output && stillHolds) append(outputText(verdict, { ...output, prompt: null }));
+    if (run.outputsLeft-- === 0) append('For further outputs, use "Show Check Output" on a row.');
+    if (run.outputsLeft < 0) return;
+    // Otherwise it may be a later run's.
+    const stillHolds = () => this.shown.get(row)?.of === of;
+    this.outputsDue++;
+    this.outputs = this.outputs.then(async () => {
+      const text = this.run && stillHolds() && (await output().catch(() => undefined));
+      if (text && stillHolds()) append(text, row.item);
+      this.outputsDue--;
+      this.endIfIdle();
     });
   }
 
-  private automaticRunFor(checkIds: string[]): Run {
-    const newest = this.automatic.at(-1);
-    if (newest && !isOvertaken(newest) && checkIds.every((id) => this.isNewer(newest, id))) {
-      return newest;
-    }
-    // As a continuous run it opens no panel, and unpersisted it does not come back after a reload.
-    const asked = new vscode.TestRunRequest(undefined, undefined, undefined, true, true);
-    const run = new Run(this.controller.createTestRun(asked, this.project.name, false), false);
+  /** Messages keep their order, so we hear of any earlier click before the window answers. */
+  private confirm(rows: Row[]): void {
+    this.unconfirmed.add(rows);
+    const forget = () => this.unconfirmed.delete(rows);
+    vscode.commands.executeCommand("setContext", "ebDaemon.hasResults", true).then(forget, forget);
+  }
+
+  private open(): Run {
+    // With the last click's items, Rerun Last Run repeats that click. As a continuous run it opens
+    // no panel, and unpersisted it does not come back after a reload.
+    const { include, exclude, profile } = this.lastAsked ?? {};
+    const asked = new vscode.TestRunRequest(include, exclude, profile, true, true);
+    const run = new Run(this.controller.createTestRun(asked, this.project.name, false));
     run.testRun.token.onCancellationRequested(() => {
-      if (!run.pending.size) return;
-      this.cancel([...run.pending]);
-      void this.end(run);
+      if (run !== this.run) return;
+      // VS Code will end it, whatever the user lets go on.
+      this.end();
+      this.reportAgain([...run.pending]);
+      this.onStop();
     });
-    this.automatic.push(run);
     return run;
   }
 
-  private isNewer(run: Run, checkId: string): boolean {
-    return run.number > (this.lastRuns.get(checkId)?.number ?? 0);
+  private endIfIdle(): void {
+    if (!this.run?.pending.size && !this.outputsDue) this.end();
   }
 
-  private endIdleRuns(): void {
-    for (const run of this.automatic) if (!run.pending.size) void this.end(run);
+  private end(): void {
+    this.run?.testRun.end();
+    this.run = undefined;
   }
 
   private reportForgotten(): void {
-    const old = [...this.lastRuns].filter(([, run]) => isOld(run));
-    for (const [id, run] of old) {
-      run.pending.delete(id);
-      this.lastRuns.delete(id);
-    }
-    // A pending check is reported with its next verdict.
-    const ended = [...this.unheard].filter((id) => !this.lastRuns.get(id)?.pending.has(id));
-    this.unheard.clear();
-    const again = new Set([...old.map(([id]) => id), ...ended]);
-    if (again.size) this.report(again);
-  }
-
-  private itemsOf(checkIds: string[]): vscode.TestItem[] {
-    return checkIds.flatMap((id) => this.tree.checks.get(id) ?? []);
+    const old = [...this.shown].filter(([, { run }]) => runsOpened - run > REPORT_AGAIN_AFTER_RUNS);
+    this.reportAgain(old.map(([row]) => row));
   }
 }
 
-const isOvertaken = (run: Run) => run.number < runsOpened;
-const isOld = (run: Run) => runsOpened - run.number > REPORT_AGAIN_AFTER_RUNS;
+function differ(before: Look | undefined, now: Look | undefined): boolean {
+  if (!now || before?.standing !== now.standing) return now !== undefined;
+  return (now.standing === "passed" || isFailure(now.standing)) && before.of !== now.of;
+}

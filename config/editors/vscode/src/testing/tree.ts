@@ -1,94 +1,139 @@
-// The items of the Testing view: checks in their groups, and the files that could not be loaded.
+// The items of the Testing view: checks in their groups, each with the branch of its cases.
 
 import * as vscode from "vscode";
 
+import type { Changes } from "../daemon/mirror";
 import type { Verdict } from "../daemon/protocol";
+import type { Failing } from "../failures";
 import { idLine, splitLines } from "../locator";
 import type { Project } from "../project";
-import {
-  isFailure,
-  plural,
-  printable,
-  reason,
-  standing,
-  whyOutdated,
-  withoutIcons,
-} from "../wording";
+import { withoutIcons } from "../wording";
+import { Branch } from "./branch";
+import { descriptionOf, lookOf } from "./looks";
+import type { Results, Row } from "./results";
 
 const CHECK = "check:";
 const GROUP = "group:";
-const BROKEN = "broken:";
 
-export function checkIdOf(item: vscode.TestItem): string | undefined {
-  return item.id.startsWith(CHECK) ? item.id.slice(CHECK.length) : undefined;
+/** Only items with it have a Run button. */
+export const RUNNABLE = new vscode.TestTag("runnable");
+
+/** A whole check, or some of its cases. */
+export interface Target {
+  check: string;
+  cases?: string[];
 }
 
-/** The checks that are, or are under, these items. */
-export function checkIdsIn(items: readonly vscode.TestItem[]): string[] {
-  return items.flatMap((it) => checkIdOf(it) ?? checkIdsIn([...it.children].map(([, c]) => c)));
+interface CheckRow extends Row {
+  verdict: Verdict;
 }
 
 export class Tree {
-  readonly checks = new Map<string, vscode.TestItem>();
-  private readonly broken = new Map<string, vscode.TestItem>();
+  private readonly checks = new Map<string, { row: CheckRow; branch: Branch }>();
 
   constructor(
     private readonly project: Project,
     private readonly controller: vscode.TestController,
+    private readonly results: Results,
   ) {}
 
-  /** Brings the items in line with the verdicts. `beforeRemoval` is told of each that goes. */
-  update(checkIds: Iterable<string>, beforeRemoval: (ids: string[]) => void): void {
+  get checkIds(): string[] {
+    return [...this.checks.keys()];
+  }
+
+  /** Brings the items in line with the verdicts. Returns the rows to report. */
+  update(changes: Changes): Row[] {
     const byTag = vscode.workspace.getConfiguration("ebDaemon").get("groupBy") === "tag";
-    const wanted = [...checkIds].map((id) => {
+    const wanted = [...changes].map(([id, caseIds]) => {
       const verdict = this.project.mirror.verdicts.get(id);
       const group = verdict && (byTag ? tagsOf(verdict) : folderOf(verdict));
-      return { id, verdict, group: group ?? "" };
+      return { id, caseIds, verdict, group: group ?? "" };
     });
     // An item can change neither its file nor its parent.
     const misplaced = wanted.flatMap(({ id, verdict, group }) => {
-      const item = this.checks.get(id);
-      const path = verdict && this.project.uri(verdict.source_path).path;
+      const known = this.checks.get(id);
+      const [item, path] = [known?.row.item, verdict && this.project.uri(verdict.source_path).path];
       const fits = item?.uri?.path === path && (item?.parent?.id ?? GROUP) === GROUP + group;
-      return item && !fits ? [id] : [];
+      return known && !fits ? [known] : [];
     });
-    beforeRemoval(misplaced);
-    for (const id of misplaced) this.remove(id);
-    for (const { id, verdict, group } of wanted) {
-      if (verdict) this.describe(this.checks.get(id) ?? this.add(verdict, group), verdict);
-    }
+    this.results.retract(misplaced.flatMap(({ row, branch }) => [row, ...branch.clear()]));
+    for (const { row } of misplaced) this.remove(row);
+    const rows = wanted.flatMap(({ id, caseIds, verdict, group }) => {
+      if (!verdict) return [];
+      const { row, branch } = this.checks.get(id) ?? this.add(verdict, group);
+      this.describe(row, verdict);
+      return [row, ...branch.update(verdict, caseIds)];
+    });
     this.countStale();
-    this.showBrokenFiles();
-    // With several projects, a collapsed one would otherwise show only a green icon.
-    const broken = this.broken.size ? ` (${plural(this.broken.size, "broken file")})` : "";
-    const label = `${withoutIcons(this.project.name)} checks${broken}`;
-    if (this.controller.label !== label) this.controller.label = label;
+    return rows;
   }
 
   /** Puts the gutter icon of a check file that is open on its `id` line. */
   placeIcon(document: vscode.TextDocument): void {
-    for (const item of this.checks.values()) {
-      if (item.uri?.path === document.uri.path) placeIcon(item, document);
+    for (const { row } of this.checks.values()) {
+      if (row.item.uri?.path === document.uri.path) placeIcon(row.item, document);
     }
   }
 
-  private add(verdict: Verdict, group: string): vscode.TestItem {
+  placeIconsOfCases(): void {
+    for (const { branch } of this.checks.values()) branch.placeIcons();
+  }
+
+  async open(item: vscode.TestItem): Promise<void> {
+    await this.checkAround(item)?.branch.open(item);
+  }
+
+  /** What an item stands for. Nothing, if it is another project's. */
+  targetsOf(item: vscode.TestItem): Target[] {
+    if (item.id.startsWith(GROUP)) return [...item.children].flatMap(([, c]) => this.targetsOf(c));
+    const known = this.checkAround(item);
+    if (!known) return [];
+    const check = known.row.verdict.check_id;
+    if (known.row.item === item) return [{ check }];
+    const cases = known.branch.nodeOf(item)?.caseIds;
+    return cases ? [{ check, cases }] : [];
+  }
+
+  rowsOf({ check, cases }: Target): Row[] {
+    const known = this.checks.get(check);
+    return known ? (cases ? known.branch.rowsOf(cases) : [known.row]) : [];
+  }
+
+  rowsOfFailure({ verdict, subject }: Failing): Row[] {
+    return this.rowsOf({ check: verdict.check_id, ...("id" in subject && { cases: [subject.id] }) });
+  }
+
+  dispose(): void {
+    for (const { branch } of this.checks.values()) branch.clear();
+  }
+
+  private checkAround(item: vscode.TestItem) {
+    let top = item;
+    while (top.parent && !top.id.startsWith(CHECK)) top = top.parent;
+    const known = this.checks.get(top.id.slice(CHECK.length));
+    return known?.row.item === top ? known : undefined;
+  }
+
+  private add(verdict: Verdict, group: string) {
     const [id, uri] = [verdict.check_id, this.project.uri(verdict.source_path)];
     const item = this.controller.createTestItem(CHECK + id, withoutIcons(id), uri);
+    item.sortText = `2 ${id}`;
     placeIcon(
       item,
       vscode.workspace.textDocuments.find((it) => it.uri.path === uri.path),
     );
     this.childrenOf(group).add(item);
-    this.checks.set(id, item);
-    return item;
+    const look = () => lookOf(this.project, row.verdict, row.verdict);
+    const row: CheckRow = { item, verdict, look };
+    const branch = new Branch(this.project, this.controller, this.results, row, verdict);
+    this.checks.set(id, { row, branch });
+    return { row, branch };
   }
 
-  private remove(id: string): void {
-    const parent = this.checks.get(id)?.parent;
-    (parent?.children ?? this.controller.items).delete(CHECK + id);
+  private remove({ item: { id, parent }, verdict }: CheckRow): void {
+    (parent?.children ?? this.controller.items).delete(id);
     if (parent?.children.size === 0) this.controller.items.delete(parent.id);
-    this.checks.delete(id);
+    this.checks.delete(verdict.check_id);
   }
 
   private childrenOf(group: string): vscode.TestItemCollection {
@@ -98,17 +143,16 @@ export class Tree {
     if (!item) {
       item = this.controller.createTestItem(GROUP + group, withoutIcons(group));
       item.sortText = `1 ${group}`;
+      item.tags = [RUNNABLE];
       items.add(item);
     }
     return item.children;
   }
 
-  private describe(item: vscode.TestItem, verdict: Verdict): void {
-    const now = standing(verdict);
-    const why = this.project.mirror.offline ? "no daemon" : whyOutdated(verdict);
-    item.description = now === "stale" ? `stale: ${why}` : isFailure(now) ? reason(verdict) : "";
-    item.sortText = `2 ${verdict.check_id}`;
-    item.tags = verdict.tags.map((tag) => new vscode.TestTag(tag));
+  private describe(row: CheckRow, verdict: Verdict): void {
+    row.verdict = verdict;
+    row.item.description = descriptionOf(verdict, this.project.mirror.offline !== undefined);
+    row.item.tags = [RUNNABLE, ...verdict.tags.map((tag) => new vscode.TestTag(tag))];
   }
 
   /** VS Code gives a group a green icon when its checks have either passed or been skipped. */
@@ -116,33 +160,8 @@ export class Tree {
     const { verdicts } = this.project.mirror;
     for (const [id, group] of this.controller.items) {
       if (!id.startsWith(GROUP)) continue;
-      const stale = checkIdsIn([group]).filter((it) => verdicts.get(it)?.state === "stale");
+      const stale = this.targetsOf(group).filter((it) => verdicts.get(it.check)?.state === "stale");
       group.description = stale.length ? `${stale.length} stale` : "";
-    }
-  }
-
-  /** The daemon drops a broken check, and the rest would look as though all were well. */
-  private showBrokenFiles(): void {
-    const errors = new Map<string, string>();
-    for (const { severity, path, message } of this.project.mirror.problems) {
-      if (severity === "error" && !errors.has(path ?? "")) errors.set(path ?? "", message);
-    }
-    for (const [path, item] of this.broken) {
-      if (errors.has(path)) continue;
-      this.controller.items.delete(item.id);
-      this.broken.delete(path);
-    }
-    for (const [path, message] of errors) {
-      let item = this.broken.get(path);
-      if (!item) {
-        const label = `$(warning) ${withoutIcons(path || this.project.name)}`;
-        const uri = path ? this.project.uri(path) : undefined;
-        item = this.controller.createTestItem(BROKEN + path, label, uri);
-        item.sortText = `0 ${path}`;
-        this.controller.items.add(item);
-        this.broken.set(path, item);
-      }
-      item.description = printable(message);
     }
   }
 }
