@@ -9,7 +9,7 @@ trap '"$bin/eb-daemon" stop --cwd "$work/project" >/dev/null 2>&1 || true; rm -r
 "${1:-python3}" -m venv "$work/venv"
 export XDG_CACHE_HOME="$work/cache" PIP_DISABLE_PIP_VERSION_CHECK=1
 "$bin/pip" wheel --quiet --no-deps --wheel-dir "$work" "$repository"
-"$bin/pip" install --quiet "$work"/eb_daemon-*.whl
+"$bin/pip" install --quiet "$work"/eb_daemon-*.whl pytest # The example has a suite.
 cp -R "$repository/config/example" "$work/project"
 cd "$work/project"
 

@@ -43,10 +43,10 @@ def test_the_examples_test_suite_goes_red_and_green_with_its_source(project):
     shutil.copytree(REPOSITORY / "config/example", project.root, dirs_exist_ok=True)
     daemon = project.start()
     assert daemon.verdict("unit_tests")["status"] == "passed"
-    assert daemon.call("explain", check="unit_tests")["exact"]
+    assert len(daemon.cases("unit_tests")) == 4
     source = (project.root / "helpdesk/routing.py").read_text()
     project.write("helpdesk/routing.py", source.replace('return "support"', 'return "sales"'))
     verdict = daemon.verdict("unit_tests")
-    assert (verdict["status"], "'sales' != 'support'" in verdict["reason"]) == ("failed", True)
+    assert (verdict["status"], "'sales' == 'support'" in verdict["reason"]) == ("failed", True)
     project.write("helpdesk/routing.py", source)
     assert daemon.verdict("unit_tests")["status"] == "passed"

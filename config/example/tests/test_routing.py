@@ -1,14 +1,14 @@
-import unittest
-
+import pytest
 from helpdesk.routing import route
 
 
-class RoutingTest(unittest.TestCase):
-    def test_money_goes_to_billing(self):
-        self.assertEqual(route("Refund for March"), "billing")
+class TestRoute:
+    @pytest.mark.parametrize("subject", ["Refund for March", "Missing invoice"])
+    def test_money_goes_to_billing(self, subject):
+        assert route(subject) == "billing"
 
     def test_a_crash_goes_to_engineering(self):
-        self.assertEqual(route("Crash on export"), "engineering")
+        assert route("Crash on export") == "engineering"
 
     def test_anything_else_goes_to_support(self):
-        self.assertEqual(route("How do I invite someone?"), "support")
+        assert route("How do I invite someone?") == "support"
