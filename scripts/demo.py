@@ -60,8 +60,10 @@ def main() -> int:
         with _dashboard(project) if is_free else nullcontext("") as address:
             # Closing the terminal ends the view, and we must live on to stop the daemon.
             signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            # The address has a token, and other users can read a command line.
+            os.environ["EB_DAEMON_NOTE"] = address + note
             with suppress(KeyboardInterrupt):
-                run("eb-client", "watch", "--note", address + note)
+                run("eb-client", "watch")
         if ours:
             status = run("eb-daemon", "stop")
             if server and not status:

@@ -149,6 +149,8 @@ def test_the_live_view_starts_healthy_and_takes_the_stand_in_with_it(example):
             for child in psutil.Process(terminal.process.pid).children()
             if "web" in child.cmdline()
         ]
+        (view,) = [child for child in dashboard.parent().children() if "watch" in child.cmdline()]
+        assert "127.0.0.1" not in " ".join(view.cmdline())  # Other users could read the token.
         (server,) = stand_ins(example)
         edit(example, "prompts/reply.md", "timeout", "timeout, export")
         terminal.until("STALE")

@@ -36,7 +36,7 @@ def _watch(argv: list[str]) -> int:
     if form == "live":
         from eb_daemon.frontends.live.app import LiveView
 
-        view = LiveView(root, options.note)
+        view = LiveView(root, options.note or os.environ.get("EB_DAEMON_NOTE"))
         view.run()
         return view.return_code or 0
 
