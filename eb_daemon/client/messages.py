@@ -236,6 +236,7 @@ class CasesRequest(TypedDict):
         | Sequence[Literal["error", "failed", "passed", "pending", "skipped", "stale"]]
         | None
     ]
+    current: NotRequired[bool | None]
     search: NotRequired[str | None]
     file: NotRequired[str | None]
     since: NotRequired[str | bool | None]

@@ -93,6 +93,8 @@ class CasesRequest(CaseRequest):
     cases: _CaseIds | None = None
     status: CaseFilter | list[CaseFilter] | None = None
     """`pending` and `stale` go by a case's state, and the others by its last outcome."""
+    current: bool | None = False
+    """Then an outcome counts only while it is current, as it does in a verdict's counts."""
     search: Annotated[str, Meta(max_length=MAX_SEARCH_CHARACTERS)] | None = None
     """Text that a case's id, reason, input or output has to hold, in upper or lower case."""
     file: str | None = None

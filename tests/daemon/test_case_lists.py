@@ -57,6 +57,8 @@ def test_no_grade_is_current_while_its_row_is_stale(project):
     for check_id in ALL:
         assert column(daemon, check_id, "state", "status") == [("a", "stale", "passed")], check_id
         assert daemon.verdict(check_id)["cases"]["stale"] == 1
+        for status, ids in (("passed", []), ("stale", [("a",)])):
+            assert column(daemon, check_id, status=status, current=True) == ids, check_id
     ((_, grades),) = column(daemon, "triage", "grades", details=True)
     assert [grade["state"] for grade in grades] == ["stale", "stale"]
 
@@ -101,6 +103,16 @@ def test_a_row_without_an_expectation_gets_worse_by_the_worst_grade_of_its_calls
         *(("a", "a", "no"), ("a#02", "a", "no")),
         *(("a#2", "b", "yes"), ("a#2#2", "b", "yes")),
     ]
+
+
+def test_a_rule_on_another_part_of_the_answer_gets_no_old_output_of_the_datasets(project):
+    triage = Triage(project, "a", select="team")
+    project.check("rule", type="regex", of="triage", select="reply", pattern="Hello")
+    triage.prompt(a='{"team": "yes", "reply": "Hello"}')
+    run(daemon := project.start())
+    daemon.call("baseline")
+    found = column(daemon, "rule", "output", "old_output", details=True, since=True)
+    assert found == [("a", "Hello", None)]
 
 
 def test_a_search_looks_at_inputs_and_outputs_too(project):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from functools import cache
 from itertools import chain
+from typing import get_args
 
 from anyio.to_thread import run_sync
 
@@ -14,6 +15,7 @@ from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.model.case import Case
 from eb_daemon.model.case_query import CasePage
+from eb_daemon.model.cause import State
 from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.paths import display_path
 from eb_daemon.protocol.requests import CasesRequest, named_cases
@@ -43,7 +45,10 @@ async def find_cases(
     found = list(filter(None, map(check.tally.verdicts.get, ids)))
     if wanted:
         states = {"queued", "running", *wanted} if "pending" in wanted else wanted
-        found = [case for case in found if case.status in wanted or case.state in states]
+        counted = ("current",) if request.current else get_args(State)
+        found = [
+            c for c in found if c.state in states or (c.status in wanted and c.state in counted)
+        ]
     if text:
         found = [case for case in found if _holds(case, text) or _has_input(case, rows, keys)]
     return CasePage(len(found), found[request.offset : request.offset + request.limit])

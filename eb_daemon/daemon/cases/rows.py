@@ -6,12 +6,13 @@ from functools import cached_property
 
 from eb_daemon.agent_runs.answers import unpacked
 from eb_daemon.agent_runs.jsontext import as_text
-from eb_daemon.agent_runs.selection import SHOWN_CHARACTERS, judged_text
+from eb_daemon.agent_runs.selection import SHOWN_CHARACTERS, Extract, Select, judged_text
 from eb_daemon.engine.loop import Engine
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.task import TaskState
 from eb_daemon.model.answers import row_id, subject_id
 from eb_daemon.model.case import Example
+from eb_daemon.model.check import Definition
 from eb_daemon.model.outcome import CaseVerdict
 
 
@@ -22,6 +23,12 @@ class Rows:
         self._project, self._definition = engine.project, check.check.definition
         is_own, source = self._definition.gives_answers, self._definition.answers_of
         self.dataset = check if is_own else engine.checks.get(source or "")
+
+    @property
+    def are_as_judged(self) -> bool:
+        """Whether the check looks at the same part of an answer as the dataset does."""
+        source = self.dataset.check.definition if self.dataset else None
+        return source is not None and _part_of(source) == _part_of(self._definition)
 
     def id_of(self, case_id: str) -> str:
         return row_id(case_id, self.dataset.cases) if self.dataset else case_id
@@ -53,8 +60,8 @@ class Rows:
         task = self._task(case.id)
         if not (task and task.record) or (start is not None and len(start) < SHOWN_CHARACTERS):
             return start
-        extract, select = (getattr(self._definition, name) for name in ("extract", "select"))
-        texts = [judged_text(run, extract, select) for run in unpacked(task.record.outcome.answers)]
+        runs = unpacked(task.record.outcome.answers)
+        texts = [judged_text(run, *_part_of(self._definition)) for run in runs]
         if start is not None:
             return next((text for text in texts if text.startswith(start[:-1])), start)
         return dict(zip(self.subjects_of([self.id_of(case.id)]), texts, strict=False)).get(case.id)
@@ -67,3 +74,7 @@ class Rows:
         if self.dataset is None:
             return {}
         return self.dataset.root.spec.kind.row_inputs(self.dataset.check, self._project)
+
+
+def _part_of(definition: Definition) -> tuple[Extract, Select]:
+    return getattr(definition, "extract", None), getattr(definition, "select", None)

@@ -83,8 +83,8 @@ def _overall(changes: _Changes, check_id: str, rows: Rows) -> dict[str, Change]:
 
 
 def _old_output(baseline: Baseline, check_id: str, case_id: str, rows: Rows) -> str | None:
-    """A rule keeps none of its own."""
-    owners = (check_id, rows.dataset.check.id) if rows.dataset else (check_id,)
+    """A rule keeps none of its own, and its dataset's may be of another part of the answer."""
+    owners = [check_id, *([rows.dataset.check.id] if rows.dataset and rows.are_as_judged else [])]
     kept = (before.outputs for before in map(baseline.checks.get, owners) if before)
     return next((outputs[case_id] for outputs in kept if case_id in outputs), None)
 

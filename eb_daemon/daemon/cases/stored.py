@@ -27,6 +27,8 @@ async def find_cases(
         raise RequestError("bad_request", message)
     state, wanted = check.state, request.statuses
     takes_all = not wanted or ("pending" if state in ("queued", "running") else state) in wanted
+    if request.current and state != "current" and not takes_all:
+        return CasePage(0, [])
     query = CaseQuery(
         statuses=tuple(s for s in get_args(CaseStatus) if takes_all or s in wanted),
         ids=None if among is None else frozenset(among),

@@ -32,7 +32,7 @@ export function cases(verdict, here) {
   };
   const { offset, limit } = pageIn(here);
   const wanted = { check, ...filters, offset, limit, since: sinceIn(here), details: true };
-  const answer = ask("cases", { ...wanted, look: false }, live.version);
+  const answer = ask("cases", { ...wanted, current: true, look: false }, live.version);
   if (shown.check !== check) shown = { check };
   const retreat = answer.value && backToLast(offset, answer.value.total);
   if (retreat) narrow(retreat);
