@@ -1,4 +1,4 @@
-"""How soon a verdict shows in a real VS Code, with 1,000 checks and with 50,000 tests."""
+"""How soon a verdict shows in a real VS Code, with 1,000 checks and with 50,000 cases."""
 
 import json
 import os
@@ -14,7 +14,8 @@ from scripts.bench import harness
 from scripts.code_server import Window, code_server, missing_program
 
 CHECKS = 1000
-FILES, TESTS_IN_A_FILE = 500, 100
+CASES, TESTS_IN_A_FILE = 50_000, 100
+FILES = CASES // TESTS_IN_A_FILE
 SAVES = 15
 TARGET_SECONDS = 0.3
 # What is on the page while the check fails, and is not while it passes.
@@ -48,10 +49,11 @@ WATCH_STALLS = """() => {
     window.stalls.observe({ type: "longtask" });
 }"""
 SUITE = "schema_version: 1\nid: suite\ntype: pytest\ndescription: The tests pass.\n"
+DATASET = "schema_version: 1\nid: rows\ntype: dataset\ndescription: It echoes.\n"
 
 
 def main() -> None:
-    harness.heading(f"VS Code with {CHECKS:,} checks, and with {FILES * TESTS_IN_A_FILE:,} tests")
+    harness.heading(f"VS Code with {CHECKS:,} checks, and with {CASES:,} cases")
     chromium = shutil.which("chromium") or shutil.which("google-chrome")
     if why := missing_program() or (chromium is None and "chromium is not installed"):
         print(f"| Skipped: {why} | | | |")
@@ -63,7 +65,11 @@ def main() -> None:
             executable_path=chromium, chromium_sandbox=os.getuid() != 0
         ) as browser,
     ):
-        for write, measure in ((_write_checks, _many_checks), (_write_suite, _many_tests)):
+        for write, measure in (
+            (_write_checks, _many_checks),
+            (_write_suite, _many_tests),
+            (_write_dataset, _many_rows),
+        ):
             with harness.scratch_project() as root:
                 write(root)
                 with (
@@ -89,6 +95,14 @@ def _write_suite(root: Path) -> None:
         harness.write(root / f"tests/test_{number:03}.py", "\n\n".join(tests))
 
 
+def _write_dataset(root: Path) -> None:
+    """One row in ten fails. They share an input, so one call answers them all at once."""
+    harness.write(root / "eval_checks/rows.yaml", f"{DATASET}dataset: rows.csv\ncall: echo:echo\n")
+    harness.write(root / "echo.py", "def echo(text):\n    return text\n")
+    rows = (f"r{number},a,{'a' if number % 10 else 'b'}\n" for number in range(CASES))
+    harness.write(root / "rows.csv", f"id,input,expected\n{''.join(rows)}")
+
+
 def _many_checks(window: Window, daemon: harness.Daemon) -> None:
     window.open("c0.yaml")
     saves = [_break_and_fix(window, daemon) for _ in range(SAVES)]
@@ -101,7 +115,7 @@ def _many_checks(window: Window, daemon: harness.Daemon) -> None:
 
 def _many_tests(window: Window, daemon: harness.Daemon) -> None:
     """One run of the whole suite, with a failure a fifth of the way through."""
-    page, total = window.page, FILES * TESTS_IN_A_FILE
+    page = window.page
     broken = daemon.root / f"tests/test_{FILES // 5:03}.py"
     harness.write(broken, broken.read_text().replace("assert 0 >= 0", "assert 0 > 0"))
     page.evaluate(WATCH_STALLS)
@@ -111,32 +125,42 @@ def _many_tests(window: Window, daemon: harness.Daemon) -> None:
         for event in connection.events():
             if event["event"] == "verdict" and event["verdict"]["status"] == "failed":
                 break
-    shown = harness.seconds(lambda: _until(window.problems.first))
-    _report(f"A failure's event while {total:,} tests run, to the Problems panel", shown, 1)
-
-    def expand(label: str, child: str) -> None:
-        window.expand(label)
-        _until(window.item(child).first)
-
-    expand("suite", "test_000.py")
-    opened = harness.seconds(lambda: expand("test_000.py", "test_1"))
+    shown = _seconds_until(window.problems)
+    _report(f"A failure's event while {CASES:,} tests run, to the Problems panel", shown, 1)
+    window.expand("suite", "test_000.py")
+    opened = _seconds_until(window.item("test_1"))
+    if daemon.call("status", look=False)["settled"]:
+        raise SystemExit("The suite ended before the window was measured.")
     _report(f"Meanwhile, from a click on a file to its {TESTS_IN_A_FILE} tests", opened, 2)
     daemon.settle()
-    _until(window.item("suite").filter(has_text=f"{total - 1:,} passed").first)
+    _seconds_until(window.item("suite").filter(has_text=f"{CASES - 1:,} passed"))
     _report("The window's longest stall during that run", page.evaluate("longestStall"), 0.5)
 
     window.open(f"test_{FILES - 1:03}.py")
-    icon = page.locator(".testing-run-glyph.codicon-testing-passed-icon").first
-    _report("From opening a file to its gutter icons", harness.seconds(lambda: _until(icon)), 1)
+    icon = page.locator(".testing-run-glyph.codicon-testing-passed-icon")
+    _report("From opening a file to its gutter icons", _seconds_until(icon), 1)
 
 
-def _until(element: Locator) -> None:
-    """`expect` waits ever longer between its looks."""
-    deadline = time.monotonic() + 120
-    while not element.is_visible():
-        if time.monotonic() > deadline:
-            raise SystemExit(f"{element} never showed.")
+def _many_rows(window: Window, daemon: harness.Daemon) -> None:
+    window.page.evaluate(WATCH_STALLS)
+    daemon.call("run", checks=["rows"])
+    window.expand("rows")
+    _seconds_until(window.item("r1000 … r1499").filter(has_text="50 failed, 450 passed"))
+    window.expand("r1000 … r1499")
+    opened = _seconds_until(window.item("r1001"))
+    _report(f"From a click on a page of {CASES:,} rows to its 500", opened, 2)
+    stall = window.page.evaluate("longestStall")
+    _report("The window's longest stall, with 5,000 rows failing", stall, 0.5)
+
+
+def _seconds_until(elements: Locator) -> float:
+    """Until the first of them shows. `expect` would wait ever longer between its looks."""
+    began = time.monotonic()
+    while not elements.first.is_visible():
+        if time.monotonic() > began + 120:
+            raise SystemExit(f"{elements} never showed.")
         time.sleep(0.02)
+    return time.monotonic() - began
 
 
 def _report(measure: str, seconds: float, target: float) -> None:

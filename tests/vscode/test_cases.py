@@ -157,8 +157,11 @@ def test_rows_are_paged_every_failure_is_marked_and_their_text_stays_text(projec
     project.write("docs/more/b.md", "No title\n")
     expect_state(window, "b.md", "Failed")
     expect_state(window, r"a\n.md", "Passed")
-    expect(window.problem_count).to_have_text(re.compile(r"^\s*32\s"))
-    window.item("titles").click()
+    expect(window.problem_count).to_have_text(re.compile(r"^\s*32\s+0"))
+    project.script("titles", titled, for_each="docs/**/*.md", min_pass_rate=0.5)
+    expect(window.item("titles")).to_contain_text("passed, with 1 failed, 1 passed")
+    expect(window.problem_count).to_have_text(re.compile(r"^\s*31\s+1"))
+    window.expand("titles")  # It closes.
 
     window.expand("answers")
     expect(window.item("row 500. … row 999.")).to_contain_text("30 failed, 470 passed")

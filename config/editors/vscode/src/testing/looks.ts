@@ -47,10 +47,12 @@ export function descriptionOf(subject: Verdict | Case, isOffline: boolean): stri
   }
   const counts = verdict?.case_kind && verdict.cases && wording.progress(verdict.cases);
   if (wording.isPending(now)) return counts ?? "";
-  const why = now !== "passed" && subject.reason !== null;
+  // VS Code gives it the icon of its worst case.
+  if (counts && now === "passed" && verdict.cases?.failed) return `passed, with ${counts}`;
+  const hasReason = wording.isFailure(now) || (now === "skipped" && subject.reason !== null);
   // The duration of a check with cases is only that of the last.
-  const parts = [counts, (why || wording.isFailure(now)) && wording.reason(subject)];
-  return [...parts, !counts && wording.duration(subject.duration_ms)].filter(Boolean).join(" · ");
+  const duration = !counts && wording.duration(subject.duration_ms);
+  return [counts, hasReason && wording.reason(subject), duration].filter(Boolean).join(" · ");
 }
 
 function failureMessages(verdict: Verdict, subject: Verdict | Case, locator: Locator) {

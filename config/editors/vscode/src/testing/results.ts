@@ -188,10 +188,14 @@ export class Results {
     const run = new Run(this.controller.createTestRun(asked, this.project.name, false));
     run.testRun.token.onCancellationRequested(() => {
       if (run !== this.run) return;
-      // VS Code will end it, whatever the user lets go on.
-      this.end();
-      this.reportAgain([...run.pending]);
-      this.onStop();
+      // VS Code will end it, whatever the user lets go on. It may still be cancelling all runs.
+      setImmediate(() => {
+        if (run === this.run) {
+          this.end();
+          this.reportAgain([...run.pending]);
+        }
+        this.onStop();
+      });
     });
     return run;
   }
