@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from eb_daemon.client.messages import BatchSummary, CaseVerdict, Plan, Verdict
+    from eb_daemon.client.messages import BatchSummary, CaseVerdict, Plan, Usage, Verdict
 
 
 def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
@@ -28,7 +28,8 @@ def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
             yield f"{name}  {wording.plural(len(planned), 'case')}: {ids}{why}"
         else:
             runs.append(verdict)
-            last = f"  (last time {took(verdict)})" if verdict["status"] else ""
+            amounts = took(verdict, verdict["estimate"])
+            last = f"  (last time {amounts})" if verdict["status"] else ""
             yield f"{name}  {_why(verdict)}{paint('dim', last)}"
     known = [run for run in runs if run["status"]]
     amount = _amount(len(checks), [len(planned) for planned in cases.values()])
@@ -71,6 +72,6 @@ def _amount(checks: int, cases: list[int]) -> str:
     return f"{amount} and {wording.plural(others, 'other check')}" if others else amount
 
 
-def took(verdict: Verdict) -> str:
-    parts = (wording.duration(verdict["duration_ms"]), usage.phrase(verdict["details"]))
+def took(verdict: Verdict, used: Usage | None = None) -> str:
+    parts = (wording.duration(verdict["duration_ms"]), usage.phrase(used or verdict["details"]))
     return ", ".join(filter(None, parts))
