@@ -30,6 +30,8 @@ def change_lines(
         phrase = case_phrase(change["id"], place, None if status == "passed" else reason, paint)
         yield f"    {paint(status, wording.MARKS[status])} {phrase}"
         outputs = {"old": change["old_output"], "new": change["new_output"]}
+        if (both := outputs["old"]) and both == outputs["new"]:
+            outputs = {"both begin" if both.endswith("…") else "both": both}
         for age, output in outputs.items() if set(outputs.values()) != {None} else ():
             text = paint("dim", "(none)") if output is None else printable(output)
             yield f"        {paint('dim', f'{age}:')} {text or paint('dim', '(empty)')}"

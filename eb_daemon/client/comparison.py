@@ -119,8 +119,14 @@ def edit_lines(edits: list[CheckEdit], limit: int | None) -> Iterator[str]:
 def summary(status: Status) -> str:
     since = status["since"]
     new = len(since["regressions"]) + len(since["new_problems"])
-    errors = sum(problem["severity"] == "error" for problem in status["problems"])
-    old = len(since["still_failing"]) + errors - len(since["new_problems"])
+    # A check whose cases cannot be collected is an error and has a problem, which is one fault.
+    counted = {
+        v["source_path"] for v in status["checks"] if v["check_id"] in since["still_failing"]
+    }
+    errors = (
+        p for p in status["problems"] if p["severity"] == "error" and p["path"] not in counted
+    )
+    old = len(since["still_failing"]) + sum(each not in since["new_problems"] for each in errors)
     cases = sum(map(len, since["fixed_cases"].values()))
     parts = [wording.plural(new, "new failure") if new else "no new failure"]
     for count, phrase in (
@@ -148,6 +154,8 @@ def taken_line(taken: TakenBaseline) -> str:
 
 
 def _label(regression: Regression, verdict: Verdict) -> str:
+    if verdict["state"] in ("queued", "running"):
+        return "got worse, and has not finished"
     if regression["kind"] == "new_findings":
         return (
             "still passes, but got worse"

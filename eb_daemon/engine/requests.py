@@ -117,7 +117,7 @@ class Request:
         given_up = set()
         for check_id in publisher.pending if self.wait else ():
             check = checks[check_id]
-            if not self.selection.includes(check_id, check.check.definition.tags):
+            if not self._waits_for(check, checks):
                 continue
             named = list(filter(None, map(check.cases.get, self.selection.cases)))
             pending = [task for task in named if task.is_pending]
@@ -133,6 +133,13 @@ class Request:
                 return None
             given_up.add(check_id)
         return given_up
+
+    def _waits_for(self, check: CheckState, checks: Mapping[str, CheckState]) -> bool:
+        """A dataset's run lasts until its answers are judged, or a baseline would lack that."""
+        follows = self.rerun and not check.is_metered
+        source = checks.get(check.check.definition.answers_of or "") if follows else None
+        asked = (each.check for each in (check, source) if each)
+        return any(self.selection.includes(each.id, each.definition.tags) for each in asked)
 
     @contextmanager
     def failing_on_error(self) -> Iterator[None]:

@@ -165,3 +165,36 @@ def test_an_output_is_masked_even_if_it_became_a_secret_later(project):
 def test_less_is_kept_of_each_output_when_there_are_very_many(rows, kept):
     case = CaseVerdict("a", "current", Cause("new"), "passed", output="x" * 300)
     assert len(kept_outputs([case], rows)["a"]) == kept
+
+
+def test_a_baseline_right_after_a_datasets_run_has_what_its_judges_said(project):
+    triage = Triage(project, "a")
+    triage.add_judges()
+    triage.prompt(a="no")
+    daemon = project.start()
+    daemon.call("run", checks=["triage"])
+    assert daemon.call("baseline")["pending"] == 0
+    triage.prompt(a="never")
+    run(daemon)
+    assert regressions(daemon) == []
+
+
+def test_long_texts_that_begin_alike_are_shown_where_they_differ(project):
+    start = "word " * 100
+    triage = Triage(project)
+    triage.rows("a", a=f"{start}Refund 10")
+    triage.prompt(a=f"{start}Refund 10")
+    daemon = baseline_after_run(project)
+    triage.prompt(a=f"{start}Refund 100")
+    run(daemon)
+    reason, outputs = project.cli("eb-client", "status", "--since").stdout.splitlines()[2:4]
+    near = f"…{start}Refund 10"[-40:]
+    assert reason.endswith(f'Expected "…{near}", got "…{near}0"')
+    assert outputs.startswith("        both begin: word word")
+
+
+def test_a_dataset_that_cannot_be_read_is_one_old_failure(project):
+    Triage(project).rows("aa")
+    baseline_after_run(project)
+    said = project.cli("eb-client", "status", "--since").stdout
+    assert said.endswith("no new failure, 1 failing as before\n")

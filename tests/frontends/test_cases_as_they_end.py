@@ -147,3 +147,16 @@ async def test_an_agent_lists_the_cases_that_got_worse_and_reads_one(project):
     result = project.cli("eb-client", "cases", "triage", "--worse", "--details")
     assert result.stdout.splitlines()[:8] == read[:8]
     assert project.cli("eb-client", "cases", "triage", "--search", "NEVER").stdout.count("✗") == 1
+
+
+def test_the_hook_says_that_more_may_break_in_a_check_that_has_not_finished(project, gate):
+    held_pages(project, gate, {"a": "ok"})
+    project.write("z.md", "ok")
+    (daemon := project.start()).status()
+    (turn := Agent(project)).begin()
+    project.write("z.md", "wait")
+    project.write("a.md", "bad")
+    eventually(lambda: daemon.call("status")["checks"][0]["cases"]["failed"])
+    feedback, notice = turn.end("--timeout", "0.1")
+    assert "✗ pages got worse, and has not finished\n    1 case got worse:" in feedback
+    assert notice == "1 check had not finished after 0.1 s."

@@ -65,6 +65,7 @@ def test_a_newcomer_breaks_a_test_and_jumps_to_it_while_the_suite_runs(
 
     expect(window.problems).to_have_text([re.compile(r"test_total: assert \(1 \+ 1\) == 3.*Ln 5")])
     expect(window.item("suite")).to_contain_text("1 failed, 1 pending, 3 passed")
+    expect_counts(window, "1 failing")
     window.expand("suite", "test_cart.py")
     expect_state(window, "test_total", "Failed")
     expect_state(window, "test_slow", "Running")

@@ -64,9 +64,7 @@ def unacknowledged_evasions(status: Status) -> list[CheckEdit]:
 
 def notices_for(status: Status, timeout: float, *, blocked: bool) -> list[str]:
     notices = list(comparison.notice_lines(status["since"])) if "since" in status else []
-    if blocked:
-        return notices
-    if "since" in status:
+    if "since" in status and not blocked:
         names = [
             each["check_id"] + (f" ({wording.some(each['cases'], 3)})" if each["cases"] else "")
             for each in status["since"]["regressions"]

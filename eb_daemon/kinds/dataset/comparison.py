@@ -4,6 +4,8 @@ import math
 import re
 import unicodedata
 from contextlib import suppress
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from eb_daemon.agent_runs.jsontext import (
@@ -16,6 +18,7 @@ from eb_daemon.agent_runs.jsontext import (
     quoted,
 )
 
+_QUOTED, _CONTEXT = 200, 40
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _NUMBER = re.compile(
     r"[-+]?(?:[0-9]{1,400}(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -96,7 +99,17 @@ def _difference(expected: Any, got: Any, steps: Steps) -> str | None:
     if _are_equal(expected, got):
         return None
     start = f"{path_of(steps)}: expected" if steps else "Expected"
-    return f"{start} {quoted(expected, 200)}, got {quoted(got, 200)}"
+    if type(expected) is str and type(got) is str:
+        expected, got = _from_near_the_difference(expected, got)
+    return f"{start} {quoted(expected, _QUOTED)}, got {quoted(got, _QUOTED)}"
+
+
+def _from_near_the_difference(one: str, other: str) -> tuple[str, str]:
+    """Or two long texts that begin alike would be quoted as the same."""
+    alike = sum(takewhile(bool, map(eq, one, other)))
+    if alike < _QUOTED - _CONTEXT or max(len(one), len(other)) <= _QUOTED:
+        return one, other
+    return f"…{one[alike - _CONTEXT :]}", f"…{other[alike - _CONTEXT :]}"
 
 
 def _are_equal(expected: Any, got: Any) -> bool:

@@ -2,8 +2,9 @@
 
 import * as vscode from "vscode";
 
+import type { Verdict } from "./daemon/protocol";
 import type { Project } from "./project";
-import { isPending, plural, printable, standing } from "./wording";
+import { isFailure, isPending, plural, printable, standing } from "./wording";
 import type { Workspace } from "./workspace";
 
 export function showStatusBar(workspace: Workspace): vscode.Disposable {
@@ -15,7 +16,7 @@ export function showStatusBar(workspace: Workspace): vscode.Disposable {
   const listener = workspace.onDidChange(() => {
     const projects = workspace.projects.map(({ project }) => project);
     const counts = count(projects);
-    const isBad = counts.problem + counts.failed + counts.error > 0;
+    const isBad = counts.problem + counts.failed + counts.error + counts.failing > 0;
     item.text = `$(${iconFor(counts, isBad)}) Checks: ${summary(counts, projects.length)}`;
     item.backgroundColor = isBad
       ? new vscode.ThemeColor("statusBarItem.errorBackground")
@@ -41,7 +42,8 @@ export function showStatusBar(workspace: Workspace): vscode.Disposable {
 type Counts = ReturnType<typeof count>;
 
 function count(projects: Project[]) {
-  const counts = { problem: 0, failed: 0, error: 0, pending: 0, stale: 0, passed: 0, stopped: 0 };
+  const checks = { failed: 0, error: 0, failing: 0, pending: 0, stale: 0, passed: 0 };
+  const counts = { problem: 0, ...checks, stopped: 0 };
   for (const { mirror } of projects) {
     if (mirror.offline) {
       counts.stopped++;
@@ -50,10 +52,15 @@ function count(projects: Project[]) {
     counts.problem += mirror.problems.filter((it) => it.severity === "error").length;
     for (const verdict of mirror.verdicts.values()) {
       const now = standing(verdict);
-      counts[isPending(now) ? "pending" : now]++;
+      counts[isPending(now) ? (failsSoFar(verdict) ? "failing" : "pending") : now]++;
     }
   }
   return counts;
+}
+
+/** Its status alone may be that of an earlier run. */
+function failsSoFar({ cases, status }: Verdict): boolean {
+  return cases !== null && cases.failed + cases.error > 0 && status !== null && isFailure(status);
 }
 
 function summary({ stopped, ...counts }: Counts, projects: number): string {
@@ -70,7 +77,7 @@ function summary({ stopped, ...counts }: Counts, projects: number): string {
 }
 
 function iconFor(counts: Counts, isBad: boolean): string {
-  if (counts.pending) return "sync~spin";
+  if (counts.pending || counts.failing) return "sync~spin";
   if (isBad) return "error";
   if (counts.stopped) return "debug-disconnect";
   if (counts.stale) return "history";
