@@ -18,6 +18,7 @@ from eb_daemon.baselines.joining import ChangeFinder
 from eb_daemon.baselines.outputs import kept_outputs
 from eb_daemon.baselines.snapshot import Baseline, CheckSnapshot
 from eb_daemon.engine.state.check import CheckState
+from eb_daemon.model.answers import row_id
 from eb_daemon.model.outcome import CaseVerdict
 from eb_daemon.model.record import Record
 from eb_daemon.model.verdict import Verdict
@@ -74,8 +75,7 @@ class CaseArrivals:
 
 
 def _answer_records(dataset: CheckState, case_id: str) -> Iterator[Record]:
-    """A repeated call's subject is named after its row, as `id#2`."""
-    row = dataset.cases.get(case_id) or dataset.cases.get(case_id.rpartition("#")[0])
+    row = dataset.cases.get(row_id(case_id, dataset.cases))
     return iter([row.record]) if row and row.record else dataset.records
 
 

@@ -34,7 +34,7 @@ class CaseProgress:
         done, before, _ = self._counts.pop(name, (0, 0, 0))
         if counts:
             done += max(before - counts["pending"], 0)
-            self.put(name, done, counts["pending"], counts["failed"] + counts["error"])
+            self.put(name, done, counts["pending"], wording.failing_cases(verdict))
 
     def share(self, check_id: str) -> float:
         done, pending, _ = self._counts.get(check_id, (0, 1, 0))

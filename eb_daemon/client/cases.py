@@ -20,6 +20,11 @@ def request_for(check_id: str, *, failed: bool) -> CasesRequest:
     return {"check": check_id, "status": ["failed", "error"] if failed else None}
 
 
+def first_failures(check_id: str, limit: int) -> CasesRequest:
+    """For a subscriber, whose events already say when the disk has changed."""
+    return {**request_for(check_id, failed=True), "look": False, "limit": limit}
+
+
 def every_case(connection: Connection, request: CasesRequest) -> Iterator[ListedCase]:
     """A case that ends meanwhile can move to a later page, and is given only once."""
     seen: set[str] = set()

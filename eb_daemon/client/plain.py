@@ -93,7 +93,7 @@ def verdict_lines(
         ]
     yield from finding_lines(head, note, locations, paint, limit)
     if (counts := verdict["cases"]) and counts["total"] > 1:
-        flags = ["--failed"] if counts["failed"] or counts["error"] else []
+        flags = ["--failed"] if wording.failing_cases(verdict) else []
         command = wording.command("cases", verdict["check_id"], *flags)
         advice = f". To list them: {command}" if counts["passed"] < counts["total"] else ""
         yield paint("dim", f"    {wording.case_counts(counts)}{advice}")

@@ -60,6 +60,12 @@ def is_failure(verdict: Verdict | CaseVerdict) -> bool:
     return standing(verdict) in ("failed", "error")
 
 
+def failing_cases(verdict: Verdict) -> int:
+    """How many of its cases are current, and have failed or are errors."""
+    counts = verdict["cases"]
+    return counts["failed"] + counts["error"] if counts else 0
+
+
 def reason(verdict: Verdict) -> str:
     """Why a check ended as it did, also when it printed nothing."""
     if verdict["reason"]:
@@ -84,7 +90,7 @@ def note(verdict: Verdict) -> str:
     counts = verdict["cases"]
     if counts and 0 < counts["stale"] < counts["total"] and verdict["cause"]["kind"] == "new":
         return "some cases have not run yet"
-    if counts and counts["pending"] and (counts["failed"] or counts["error"]):
+    if counts and counts["pending"] and failing_cases(verdict):
         return cause(verdict["cause"])  # Its status is not the last, but that of the cases so far.
     return why_not_current(verdict)
 

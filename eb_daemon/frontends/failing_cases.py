@@ -6,14 +6,15 @@ import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from eb_daemon.client.cases import request_for
+from eb_daemon.client import wording
+from eb_daemon.client.cases import first_failures
 from eb_daemon.client.connection import NoDaemon, Refused
 from eb_daemon.frontends.async_client import ask
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from eb_daemon.client.messages import CaseList, CasesRequest, Verdict
+    from eb_daemon.client.messages import CaseList, Verdict
 
 _PATIENCE_SECONDS = 2
 """A rule may first have to read its logs, and nothing is drawn meanwhile."""
@@ -36,13 +37,11 @@ class FailingCases:
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 for verdict in list(verdicts.values()):
-                    counts = verdict["cases"]
-                    if counts and (counts["failed"] or counts["error"]) and not self.of(verdict):
+                    if wording.failing_cases(verdict) and not self.of(verdict):
                         await self._ask(verdict)
 
     async def _ask(self, verdict: Verdict) -> None:
         name = verdict["check_id"]
-        request: CasesRequest = {**request_for(name, failed=True), "look": False}
-        request["limit"] = self._limit
+        request = first_failures(name, self._limit)
         with suppress(NoDaemon, Refused):  # The event that says why is on its way.
             self._known[name] = verdict, await ask(self._root, "cases", **request)

@@ -46,6 +46,8 @@ def findings(status: Status, failing: FailingCases, root: str) -> Iterator[Findi
 def _of_check(verdict: Verdict, failing: CaseList | None, root: str) -> Iterator[Finding]:
     """A case is current, and so is its finding, as soon as it ends."""
     fails, check_id = verdict["status"] in ("failed", "error"), verdict["check_id"]
+    if not (fails or failing):
+        return
     own = os.path.join(root, verdict["source_path"])
     file_at = functools.cache(functools.partial(_existing_file, root))
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from eb_daemon.client import plain, wording
 from eb_daemon.client.batches import took
 from eb_daemon.client.case_progress import MAX_FAILURES, CaseProgress, FailureLines
-from eb_daemon.client.cases import request_for
+from eb_daemon.client.cases import first_failures
 from eb_daemon.client.connection import Refused
 from eb_daemon.client.status_line import StatusLine
 from eb_daemon.text import printable
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
     from eb_daemon.client.connection import Connection
     from eb_daemon.client.messages import (
-        CasesRequest,
         CaseVerdict,
         Event,
         RunRequest,
@@ -60,9 +59,8 @@ class RunProgress:
     def catch_up(self) -> None:
         """Shows the cases that failed before we began to listen, in checks that are not done."""
         for name, verdict in list(self._pending.items()):
-            if (counts := verdict["cases"]) and (counts["failed"] or counts["error"]):
-                request: CasesRequest = {**request_for(name, failed=True), "look": False}
-                request["limit"] = MAX_FAILURES + 1
+            if wording.failing_cases(verdict):
+                request = first_failures(name, MAX_FAILURES + 1)
                 with suppress(Refused):  # It has just been removed.
                     self._say_failures(name, self._connection.call("cases", **request)["cases"])
         self._show()

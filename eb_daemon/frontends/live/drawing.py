@@ -81,8 +81,7 @@ def row(
         "  ",
     )
     if bar:
-        counts = verdict["cases"]
-        line.append(f"{bar}  ", "red" if counts and counts["failed"] + counts["error"] else colour)
+        line.append(f"{bar}  ", "red" if wording.failing_cases(verdict) else colour)
     line.append(wording.note(verdict), "" if wording.is_failure(verdict) else "dim")
     end = Text(" ")
     if verdict["state"] == "current":
