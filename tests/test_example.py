@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from tests.support.daemon import await_exit, is_alive
+from tests.support.processes import started_with
 from tests.support.shown import REPOSITORY
 from tests.support.terminal import Terminal
 
@@ -144,12 +145,8 @@ def test_make_run_leaves_one_stand_in_on_a_free_port_until_the_daemon_ends(
 def test_the_live_view_starts_healthy_and_takes_the_stand_in_with_it(example):
     with Terminal(demo_command(example), REPOSITORY, example.env) as terminal:
         terminal.until("PASS", "Dashboard: http://127.0.0.1:", "reply.md", "rubric.")
-        (dashboard,) = [
-            child
-            for child in psutil.Process(terminal.process.pid).children()
-            if "web" in child.cmdline()
-        ]
-        (view,) = [child for child in dashboard.parent().children() if "watch" in child.cmdline()]
+        demo = psutil.Process(terminal.process.pid)
+        (dashboard,), (view,) = started_with(demo, "web"), started_with(demo, "watch")
         assert "127.0.0.1" not in " ".join(view.cmdline())  # Other users could read the token.
         (server,) = stand_ins(example)
         edit(example, "prompts/reply.md", "timeout", "timeout, export")

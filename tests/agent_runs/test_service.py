@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.confinement import start_with_file_size_limit
 from tests.support.daemon import ErrorReply
+from tests.support.processes import started_with
 from tests.support.rules import jsonl
 from tests.support.transcripts import TRANSCRIPTS
 
@@ -348,7 +349,7 @@ def test_a_project_without_rules_or_runs_gets_no_worker(project):
     assert daemon.call("runs") == {"runs": [], "total": 0}
     assert daemon.call("stats") == {"agents": []}
     assert daemon.call("incidents") == {"incidents": []}
-    assert not [child for child in daemon.process.children(True) if "-m" in child.cmdline()]
+    assert not started_with(daemon.process, "-m")
 
 
 def test_a_verdict_follows_a_referenced_schema(project):

@@ -9,6 +9,8 @@ import subprocess
 import psutil
 import pytest
 
+from tests.support.daemon import await_exit
+from tests.support.processes import descendants
 from tests.support.reports import Run, only_run
 
 
@@ -187,13 +189,13 @@ def test_an_interrupt_leaves_nothing_running(project, number):
     )
     eb = project.popen("eb", "run", stderr=subprocess.PIPE)
     (project.root / "ready").read_text()
-    processes = psutil.Process(eb.pid).children(recursive=True)
-    assert "sleep" in [member.name() for member in processes]
+    processes = descendants(psutil.Process(eb.pid))
+    assert ["sleep", "600"] in processes.values()
     eb.send_signal(number)
     assert "Traceback" not in eb.communicate()[1]
     assert eb.returncode == 128 + number
-    alive = psutil.wait_procs(processes, timeout=3)[1]
-    assert [member for member in alive if member.status() != psutil.STATUS_ZOMBIE] == []
+    for process in processes:
+        await_exit(process, 3)
 
 
 def test_a_closed_pipe_changes_neither_report_nor_status(project):

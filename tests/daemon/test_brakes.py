@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.daemon import ErrorReply, eventually
 from tests.support.fake_agent import FakeAgent
+from tests.support.processes import started_with
 from tests.support.shown import EB_CLIENT, read_until, slow_check
 from tests.support.terminal import Terminal
 
@@ -148,13 +149,13 @@ def test_cancel_ends_the_agent_and_keeps_what_was_known(project, agent, gate):
     daemon = project.start()
     asking = project.popen("eb-client", "run", "--stale")
     eventually(lambda: agent.calls)
+    assert started_with(daemon.process, str(agent.program))
     assert project.cli("eb-client", "cancel", "b").stdout == "Cancelled 1 run: b\n"
     assert states(daemon, wait=False) == "rsq"
     assert daemon.call("cancel") == {"cancelled": ["a", "c"]}
     assert states(daemon, wait=False) == "sss" and len(agent.calls) == 1
     assert asking.wait(60) == 1 and "3 checks were left out" in asking.stderr.read()
-    children = daemon.process.children
-    eventually(lambda: all(child.name() != "fake-agent" for child in children(recursive=True)))
+    eventually(lambda: not started_with(daemon.process, str(agent.program)))
     assert "nothing to cancel" in project.cli("eb-client", "cancel").stdout
     with pytest.raises(ErrorReply, match="unknown_check"):
         daemon.call("cancel", checks=["nope"])

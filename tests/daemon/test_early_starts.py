@@ -3,13 +3,12 @@
 import subprocess
 import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
 
 from tests.support.daemon import await_exit, eventually
+from tests.support.processes import paused
 from tests.support.scripts import run_early
 from tests.support.strace import needs_strace
 
@@ -25,17 +24,6 @@ def site(project):
     project.write(site / "slow/__init__.py", PACKAGE.format(1))
     project.write("f", "first")
     return site
-
-
-def paused(daemon):
-    """Those that wait have their `go` pipe open, and have said so."""
-    found = []
-    for process in daemon.process.children(recursive=True):
-        with suppress(psutil.Error, OSError):
-            if "early" in (argv := process.cmdline()) and "strace" not in process.name():
-                with open(f"{argv[3]}/report", "rb") as report:
-                    found += [process] if b"\0paused\0" in report.read() else []
-    return found
 
 
 def said(daemon):
@@ -97,7 +85,7 @@ def test_imports_that_have_an_effect_are_never_done_ahead(project, site, effect)
     project.write("f", "second")
     daemon.status()
     daemon.call("run", checks=["noisy"])
-    assert len(eventually(lambda: paused(daemon))) == 1
+    assert {script.strip() for script in eventually(lambda: paused(daemon)).values()} == {SCRIPT}
     assert (project.root / "log").read_text() == written + "."
 
 
@@ -127,9 +115,8 @@ def test_a_plain_script_is_started_early_only_while_it_is_being_worked_on(projec
         daemon.status()
 
     def last_two():
-        with suppress(psutil.Error, OSError):  # The first is on its way out.
-            found = {Path(p.cmdline()[5]).read_text().split()[1]: p for p in paused(daemon)}
-            return found.keys() == {"json,", "re,"} and found
+        found = {script.split()[1]: process for process, script in paused(daemon).items()}
+        return found.keys() == {"json,", "re,"} and found
 
     process = eventually(last_two)["re,"]
     project.write("c", "third")

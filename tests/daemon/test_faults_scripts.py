@@ -1,6 +1,7 @@
 """Scripts that hang, flood, read their input or turn on their parent."""
 
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -40,7 +41,8 @@ def test_a_child_that_holds_the_pipes_does_not_hold_up_the_verdict(project, eith
     verdict = daemon.verdict("c")
     assert verdict["status"] == "passed"
     within, outside = map(int, verdict["reason"].split())
-    eventually(lambda: not psutil.pid_exists(within) or not is_alive(psutil.Process(within)), 10)
+    with suppress(psutil.NoSuchProcess):
+        await_exit(psutil.Process(within), 10)
     # One that left the group may be a build server, so it lives as long as the daemon.
     server = psutil.Process(outside)
     assert is_alive(server)
@@ -116,4 +118,4 @@ def test_a_warm_interpreter_that_dies_is_replaced(project):
     for _ in range(2):
         (verdict,) = daemon.call("run")["checks"]
         assert verdict["status"] == "passed" and int(verdict["reason"]) != first
-    assert all(map(is_alive, daemon.process.children()))
+    eventually(lambda: all(map(is_alive, daemon.process.children())))

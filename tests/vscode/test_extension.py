@@ -16,6 +16,7 @@ from playwright.sync_api import expect
 
 from scripts.code_server import PACKAGE
 from tests.support.daemon import await_exit, eventually, is_alive
+from tests.support.processes import descendants
 from tests.support.project import Sandbox
 from tests.vscode.steps import MARKS, UNTIL_RELEASED, are_level, expect_counts, expect_state
 
@@ -311,7 +312,7 @@ def test_each_folder_has_its_own_daemon_which_starts_only_when_asked(
 
 def dashboard_process(project):
     wanted = ["web", "--cwd", str(project.root)]
-    return next(p for p in psutil.Process().children(True) if p.cmdline()[-3:] == wanted)
+    return next(p for p, argv in descendants(psutil.Process()).items() if argv[-3:] == wanted)
 
 
 def test_the_notice_of_a_missing_program_opens_its_setting(project, open_window):

@@ -7,6 +7,7 @@ import venv
 import pytest
 
 from tests.support.daemon import eventually
+from tests.support.processes import started_with
 from tests.support.watching import Gate, outcome, rerun_by
 
 
@@ -113,8 +114,7 @@ def test_a_python_entry_point_is_exact_without_strace_and_starts_early(project):
     daemon = project.start()
     assert outcome(daemon) == "passed"
     assert rerun_by(daemon, lambda: project.write("other.txt", "")) == set()
-    family = lambda: daemon.process.children(recursive=True)  # noqa: E731
-    (early,) = eventually(lambda: [each for each in family() if "early" in each.cmdline()])
+    (early,) = eventually(lambda: started_with(daemon.process, "early"))
     project.write("pkg/a.txt", "a.txt:1: wrong")
     verdict = daemon.verdict("c")
     assert [each["path"] for each in verdict["locations"]] == ["pkg/a.txt"]

@@ -17,6 +17,7 @@ import pytest
 from eb_daemon.execution.command import Command
 from eb_daemon.execution.launcher import Launcher
 from eb_daemon.execution.tracing.strace.tracer import SystemTracer
+from tests.support.daemon import is_alive
 from tests.support.strace import needs_strace
 
 pytestmark = needs_strace
@@ -256,7 +257,7 @@ def test_a_program_that_cannot_start_raises(bench, program, code):
 
 def still_running(bench):
     mine = [p for p in psutil.process_iter(["cwd"]) if p.info["cwd"] == str(bench.root)]
-    return [p for p in psutil.wait_procs(mine, timeout=5)[1] if p.status() != "zombie"]
+    return [p for p in psutil.wait_procs(mine, timeout=5)[1] if is_alive(p)]
 
 
 def test_the_run_ends_with_its_own_process_and_leaves_nothing(bench):
