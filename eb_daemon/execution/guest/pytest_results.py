@@ -35,6 +35,8 @@ def result_of(reports: list[Any], places: list[tuple[str, int]]) -> dict[str, An
     if failures := [report for report in reports if report.failed]:
         first = failures[0]
         stage = {"setup": "In set-up: ", "teardown": "In teardown: "}.get(first.when, "")
+        if subtest := _subtest_of(first):
+            stage = f"In subtest {subtest}: "
         for location, _ in getattr(first.longrepr, "reprlocation_lines", ()):  # A doctest's.
             places = [(str(location.path), location.lineno or 1), *places]
         return {
@@ -44,14 +46,21 @@ def result_of(reports: list[Any], places: list[tuple[str, int]]) -> dict[str, An
             "places": places,
             "output": _output_of(failures, reports[-1]),
         }
-    # A subtest's report has a `context`, and skipping one does not skip the test.
-    for report in (each for each in reports if each.skipped and not hasattr(each, "context")):
+    # Skipping a subtest does not skip the test.
+    for report in (each for each in reports if each.skipped and not _subtest_of(each)):
         if hasattr(report, "wasxfail"):
             reason = f"Expected to fail: {report.wasxfail}".rstrip(": ")
         else:
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "Skipped"
         return {"status": "skipped", "seconds": seconds, "reason": reason[:_LONGEST_REASON]}
     return {"status": "passed", "seconds": seconds}
+
+
+def _subtest_of(report: Any) -> str:
+    """Such as `[small] (n=2)`. Empty for the report on a test itself."""
+    if not hasattr(report, "context"):
+        return ""
+    return str(report.head_line).replace(report.location[2], "", 1).strip() or "(unnamed)"
 
 
 def _message_of(report: Any) -> str:
@@ -77,7 +86,10 @@ def _without_pytests_frames(text: str) -> str:
 
 def _output_of(failures: list[Any], last: Any) -> str:
     """The last report has what was captured in all stages."""
-    parts = [_without_pytests_frames(report.longreprtext) for report in failures]
+    parts = []
+    for report in failures:
+        title = f"----- Subtest {subtest} -----\n" if (subtest := _subtest_of(report)) else ""
+        parts.append(title + _without_pytests_frames(report.longreprtext))
     parts += (f"----- {title} -----\n{text}" for title, text in last.sections)
     text, half = "\n\n".join(parts) + "\n", _LONGEST_OUTPUT // 2
     if len(text) <= _LONGEST_OUTPUT:

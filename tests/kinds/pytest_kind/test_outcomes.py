@@ -40,6 +40,28 @@ def test_a_failure_has_its_message_its_places_and_its_output(suite):
     assert "42" in suite.daemon.call("output", check=CHECK, case="test_it.py::test_loud")["stdout"]
 
 
+def test_a_failing_subtest_is_named(suite):
+    tests = """
+        import unittest
+
+        class Sizes(unittest.TestCase):
+            def test_small(self):
+                for n in range(4):
+                    with self.subTest(n=n):
+                        self.assertLess(n, 2)
+
+        def test_one_skipped(subtests):
+            with subtests.test("later"):
+                raise unittest.SkipTest
+    """
+    suite.write({"test_it.py": tests})
+    suite.start()
+    cases, small = suite.cases(), "test_it.py::Sizes::test_small"
+    assert cases[small]["reason"] == "In subtest (n=2): AssertionError: 2 not less than 2"
+    assert "Subtest (n=3)" in suite.daemon.call("output", check=CHECK, case=small)["stdout"]
+    assert cases["test_it.py::test_one_skipped"]["status"] == "passed"
+
+
 def test_the_places_of_a_failure_move_with_their_lines(project, environment):
     suite = Suite(project, environment)
     suite.write({"shop.py": SHOP, "test_it.py": FAILING})
