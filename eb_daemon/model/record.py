@@ -55,6 +55,8 @@ class ActionKey(msgspec.Struct, frozen=True):
     """For a script: of its definition, less comments, description and tags."""
     answers: str = ""
     """For a check with `of`: of those that it judged."""
+    case: str = ""
+    """`Case.digest`, which covers such things as a row or the answer to be graded."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, gc=False):

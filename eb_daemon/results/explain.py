@@ -108,9 +108,12 @@ class OtherResults:
         unknown = [input_ for input_ in result.inputs if not is_known(input_)]
         self._index.track(str(result.outcome.started), unknown)
         found: dict[str, Difference] = {}
-        if result.key != self._action.key:
-            same_file = result.key.definition == self._action.key.definition
-            how = "runs with other settings" if same_file else "defines the check otherwise"
+        if result.key != (key := self._action.key):
+            how = "runs with other settings"
+            if result.key.definition != key.definition:
+                how = "defines the check otherwise"
+            elif result.key.settings == key.settings:
+                how = "has something else to judge"
             found[""] = Difference(self._action.check.source_path, how)
         for input_, then in result.inputs.items():
             if is_known(input_):

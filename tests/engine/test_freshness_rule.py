@@ -12,7 +12,8 @@ from eb_daemon.model.record import ActionKey, Input, Record
 FILE, MODE = Input("content", "/p/a"), Input("environment", "MODE")
 INPUTS = [FILE, Input("listing", "/p/b"), MODE]
 FINGERPRINTS = st.fixed_dictionaries(dict.fromkeys(INPUTS, st.sampled_from("01")))
-KEYS = st.builds(ActionKey, st.sampled_from("01"), st.sampled_from("01"))
+DIGESTS = st.sampled_from("01")
+KEYS = st.builds(ActionKey, DIGESTS, DIGESTS, case=DIGESTS)
 KEY = ActionKey("0", "0")
 
 
@@ -38,6 +39,7 @@ def test_a_record_holds_exactly_when_nothing_differs(then, key, recorded, presen
         (KEY, {}, 10, None),
         (ActionKey("1", "1"), {FILE: "1"}, 10, Cause("definition")),
         (ActionKey("0", "1"), {FILE: "1"}, 10, Cause("environment")),
+        (ActionKey("0", "0", case="1"), {}, 10, Cause("changed")),
         (KEY, {FILE: "1", MODE: "1"}, 10, Cause("changed", ("a",))),
         (KEY, {MODE: "1"}, 10, Cause("environment", ("$MODE",))),
         (KEY, {}, 20, Cause("expired")),

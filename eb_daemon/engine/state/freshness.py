@@ -30,7 +30,7 @@ def why_outdated(
         return Cause("definition")
     if record.key.settings != key.settings:
         return Cause("environment")
-    if record.key.answers != key.answers:
+    if (record.key.answers, record.key.case) != (key.answers, key.case):
         return Cause("changed")
     differing = differing_among(record.inputs)
     if on_disk := [input_ for input_ in differing if input_.kind != "environment"]:
@@ -49,7 +49,8 @@ def is_due(record: Record | None, key: ActionKey, differs: Callable[[Input], boo
     """Whether a record that does not hold, expiry aside, is reason enough for a run."""
     if record is None or not record.side_effects.servers:
         return True
-    if (record.key.behaviour, record.key.settings) != (key.behaviour, key.settings):
+    then = record.key
+    if (then.behaviour, then.settings, then.case) != (key.behaviour, key.settings, key.case):
         return True
     return record.is_overtaken or any(map(differs, record.inputs.keys() - record.passive))
 

@@ -60,9 +60,7 @@ class TaskSpec:
     def of_case(self, case: Case) -> "TaskSpec":
         each = self.each
         assert each is not None
-        key = each.key
-        if case.digest:
-            key = ActionKey(key.definition + case.digest, key.settings, key.behaviour + case.digest)
+        key = msgspec.structs.replace(each.key, case=case.digest) if case.digest else each.key
         identity = (case.example.key,) if case.example else (case.id, case.digest)
         shared_key = each.shared_key and _digest_of((each.shared_key, *identity))
         return replace(each, check=each.check.narrowed(case), key=key, shared_key=shared_key)

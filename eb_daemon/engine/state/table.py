@@ -183,7 +183,7 @@ def _add(state: EngineState, spec: TaskSpec, common: Common, update: _Update) ->
             seen = record.side_effects
             seen = SideEffects(fixer=seen.fixer) if spec.shares_process else seen
             common.side_effects = precautions.joined(common.side_effects, seen)
-        if record.key.definition != spec.key.definition:
+        if (record.key.definition, record.key.case) != (spec.key.definition, spec.key.case):
             common.side_effects = precautions.after_edit(common.side_effects, None)
     return task
 

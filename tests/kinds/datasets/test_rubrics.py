@@ -83,6 +83,16 @@ def test_a_rubric_of_a_dataset_is_stale_while_that_is_and_grades_only_new_answer
     assert counts(daemon, "r") == {"total": 3, "stale": 3}
 
 
+def test_a_new_output_is_not_blamed_on_the_rubrics_definition(project):
+    daemon = project.start()
+    daemon.call("run", stale=True)
+    write_runs(project, a="other", b="BAD", c="good")
+    planned = project.cli("eb-client", "run", "--stale", "--dry-run").stdout
+    assert planned.startswith("r  1 case: a  (an input changed)\n")
+    define(project, rubric="It is short.")
+    assert daemon.cases("r")["b"]["cause"]["kind"] == "definition"
+
+
 NO_GRADES = {
     "429": (TOO_MANY, "status 429: Slow down."),
     "hang": (HANG, "no answer within 3 s"),
