@@ -40,6 +40,7 @@ def plan_lines(plan: Plan, paint: plain.Paint) -> Iterator[str]:
         which = "that" if len(known) == len(runs) else f"{len(known)} of them"
         line += f" Last time, {which} took {spent}."
     yield line if checks else "Nothing would run."
+    yield from (plain.problem_line(problem, paint) for problem in plan["problems"])
     if graders := plan["then_grading"]:
         yield f"Then {wording.some(graders, 3)} would pay to grade each answer that is new."
     yield from _left_lines(plan["batch"], "would be")

@@ -201,6 +201,7 @@ class Plan(TypedDict):
     batch: BatchSummary
     cases: dict[str, list[CaseVerdict]]
     then_grading: list[str]
+    problems: list[Problem]
 
 
 class CancelRequest(TypedDict):

@@ -21,7 +21,7 @@ from eb_daemon.engine.requests import Request, Rerun, task_of
 from eb_daemon.engine.state.batch import RunBatch
 from eb_daemon.engine.state.check import CheckState
 from eb_daemon.engine.state.task import TaskState
-from eb_daemon.engine.state.verdicts import verdict_of
+from eb_daemon.engine.state.verdicts import collection_error, verdict_of
 from eb_daemon.model.case import check_id_of
 from eb_daemon.model.errors import RequestError
 from eb_daemon.model.outcome import CaseVerdict, timestamp
@@ -138,7 +138,8 @@ class CheckService:
             if rerun.stale or not rerun.failed
         ]
         verdicts = list(map(verdict_of, checks.values()))
-        return Plan(verdicts, _summary_of(rerun.batch), dict(cases), followers)
+        problems = list(filter(None, map(collection_error, asked.checks(state))))
+        return Plan(verdicts, _summary_of(rerun.batch), dict(cases), followers, problems)
 
     async def cancel(self, request: CancelRequest) -> Cancelled:
         selection = await self._selection_of(request)

@@ -67,6 +67,8 @@ class Plan(msgspec.Struct):
     """For those that are made of cases: the ones that would run."""
     then_grading: list[str] = []
     """Metered checks that would go on to judge the new answers. Their cases are not known yet."""
+    problems: list[Problem] = []
+    """Why the cases of some of the chosen checks cannot be listed, and so would not run."""
 
 
 class Cancelled(msgspec.Struct):

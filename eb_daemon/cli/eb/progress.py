@@ -8,7 +8,7 @@ from eb_daemon.cli.eb.console import Console
 from eb_daemon.client.case_progress import CaseProgress, FailureLines
 from eb_daemon.model.case import CaseCounts
 from eb_daemon.model.check import Check
-from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.outcome import CaseVerdict, Location, Outcome
 from eb_daemon.model.tally import Tally
 from eb_daemon.reports.markdown import Results, counts_phrase, failing_cases, place
 from eb_daemon.reports.records import RunRecord
@@ -101,27 +101,36 @@ class Progress:
         say(f"{head}: {printable(first)}" if first else head)
         for line in rest:
             say(f"  | {printable(line)}")
+        failing = []
         if (counts := outcome.counts) and counts.total > 1:
-            self._name_cases(check, outcome, counts)
-        for location in outcome.locations[:_PLACES]:
-            message = "" if location.message in reason else f": {location.message}"
-            say(f"  at {printable(place(location) + message)}")
-        if len(outcome.locations) > _PLACES:
-            say(f"  and {len(outcome.locations) - _PLACES} more places")
+            failing = failing_cases(outcome, _CASES)
+            self._name_cases(check, failing, counts)
+        # Its places are its cases', unless it fails for a reason of its own.
+        placed = (case for case in failing if case.locations)
+        if not any(outcome.status in (case.status, "passed") for case in placed):
+            self._name_places(outcome.locations, reason, "  ")
         if all(location.path != check.source_path for location in outcome.locations):
             say(paint("dim", f"  defined in {printable(check.source_path)}"))
         for output in (outcome.stdout, outcome.stderr) if self._console.verbose else ():
             for line in output.splitlines()[-_OUTPUT_LINES:]:
                 say(f"  | {printable(shorten(line, _REASON_CHARACTERS))}")
 
-    def _name_cases(self, check: Check, outcome: Outcome, counts: CaseCounts) -> None:
+    def _name_places(self, locations: Sequence[Location], reason: str, indent: str) -> None:
+        say = self._console.result
+        for location in locations[:_PLACES]:
+            message = "" if location.message in reason else f": {location.message}"
+            say(f"{indent}at {printable(place(location) + message)}")
+        if len(locations) > _PLACES:
+            say(f"{indent}and {len(locations) - _PLACES} more places")
+
+    def _name_cases(self, check: Check, failing: list[CaseVerdict], counts: CaseCounts) -> None:
         say, paint = self._console.result, self._console.paint_out
         say(f"  {counts_phrase(counts)}")
-        failing = failing_cases(outcome, _CASES)
         for case in failing:
             reason = f": {shorten(case.reason, _CASE_CHARACTERS)}" if case.reason else ""
             status = paint(str(case.status), str(case.status))
             say(f"  {status} {printable(case.id + reason)}")
+            self._name_places(case.locations, case.reason or "", "    ")
         if more := counts.failed + counts.error - len(failing):
             say(f"  and {more} more")
         for case in failing[:1]:

@@ -54,10 +54,14 @@ def problems_of(check: CheckState) -> list[Problem]:
         check.check.source_path,
     )
     problems = [Problem("warning", message, path) for message in messages]
+    return [*problems, *filter(None, [collection_error(check)])]
+
+
+def collection_error(check: CheckState) -> Problem | None:
     collection = check.root.outcome if check.root.spec.collects else None
     if collection and collection.status == "error" and check.root.state == "current":
-        problems.append(Problem("error", collection.reason or "", path))
-    return problems
+        return Problem("error", collection.reason or "", check.check.source_path)
+    return None
 
 
 def warnings_of(task: TaskState, root: str, now: float) -> list[str]:

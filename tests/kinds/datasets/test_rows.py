@@ -118,3 +118,23 @@ def test_select_picks_what_is_compared_and_a_blank_cell_is_skipped(project):
     assert (result["status"], "1 of 2" in result["reason"]) == ("passed", True), result["reason"]
     project.write("rows.csv", "id,input\na,x\na,y\n")
     assert eb_run(project)["d"]["reason"].startswith("rows.csv:3: The id")
+
+
+def test_a_dry_run_says_why_a_dataset_has_no_rows_to_run(project):
+    project.write("app.py", "def answer(text): return text")
+    project.write("rows.csv", "id,input\na,one\na,two\n")
+    define(project)
+    project.start()
+    for choice in ("d", "--stale"):
+        nothing, why = project.cli("eb-client", "run", choice, "--dry-run").stdout.splitlines()
+        assert nothing == "Nothing would run."
+        assert why.startswith('eval_checks/d.yaml: error: rows.csv:3: The id "a" is on line 2 too.')
+
+
+def test_eb_run_puts_each_failing_rows_place_under_it(project):
+    project.write("app.py", "def answer(text): return text")
+    project.write("rows.csv", "id,input,expected\n" + "".join(f"{c},{c},-\n" for c in "zyxwvu"))
+    define(project)
+    lines = [line.strip() for line in project.cli("eb", "run").stdout.splitlines()]
+    places = {lines[n - 1][:8]: line for n, line in enumerate(lines) if line.startswith("at ")}
+    assert places == {f"failed {c}": f"at rows.csv:{n}" for n, c in enumerate("zyxwv", 2)}
