@@ -55,18 +55,28 @@ class DefinitionDigests:
         root, digest_of = str(project.root), cache(lambda path: _file_digest(Path(path)))
         agent_files = cache(lambda command: with_imports(named_files(command, root), root))
         definitions = {str(check.path) for check in project.checks}
-        for check_id, own in records.items():
-            known, _ = self._read.get(check_id, ((), ()))
-            if len(known) != len(own) or not all(map(is_, known, own)):
-                self._read[check_id] = own, _read_among_checks(own, root)
         return {
             check_id: {
                 display_path(path, root): digest_of(path)
-                for path in (*self._read[check_id][1], *agent_files(tuple(commands[check_id])))
+                for path in (
+                    *self._read_by(check_id, own, root),
+                    *agent_files(tuple(commands[check_id])),
+                )
                 if path not in definitions
             }
-            for check_id in records
+            for check_id, own in records.items()
         }
+
+    def release(self, check_id: str) -> None:
+        """For when its cases change, so that their old records do not stay in memory."""
+        self._read.pop(check_id, None)
+
+    def _read_by(self, check_id: str, records: Sequence[Record], root: str) -> list[str]:
+        known, paths = self._read.get(check_id, ((), []))
+        if len(known) != len(records) or not all(map(is_, known, records)):
+            paths = _read_among_checks(records, root)
+            self._read[check_id] = records, paths
+        return paths
 
     def _parse(self, check: Check) -> _Parsed:
         if (known := self._parsed.get(check.id)) and known.check is check:

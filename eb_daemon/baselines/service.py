@@ -318,6 +318,7 @@ class BaselineService:
         return known
 
     def _note_cases(self, check_id: str, changed: Sequence[CaseVerdict]) -> None:
+        self._digests.release(check_id)
         for baseline in self._store:
             self._arrivals.note(baseline, self._engine.checks[check_id], changed)
 

@@ -1,7 +1,6 @@
 """A dataset of 1,000 rows against a server that takes 100 ms, and one of 50,000 rows.
 
-A time runs from the request until the check's verdict. Memory is sampled twenty times a second,
-while the rows are called and one is added.
+A time runs from the request until the check's verdict. Memory is sampled twenty times a second.
 """
 
 import http.client
@@ -147,16 +146,26 @@ def edits(port: int) -> None:
 def many_rows() -> None:
     with scratch_project() as root:
         lay_out(root, _NO_SERVER, MOST, strace=False, more="select: department\n")
-        with daemon(root) as running, running.sampling(0.05) as calling:
-            running.settle()
-            took = seconds(lambda: answer_all(running, MOST))
-            write_rows(root, MOST + 1)
-            one_more = seconds(lambda: answer_all(running, MOST + 1))
+        with daemon(root) as running:
+            with running.sampling(0.05) as calling:
+                running.settle()
+                took = seconds(lambda: answer_all(running, MOST))
+                write_rows(root, MOST + 1)
+                one_more = seconds(lambda: answer_all(running, MOST + 1))
+            with running.sampling(0.05) as again:
+                running.call("baseline")
+                write(root / "prompt.txt", f"{root.name}, briefly: ")
+                answer_all(running, MOST + 1)
         with daemon(root) as running, running.sampling(0.05) as restarted:
             answer_all(running, MOST + 1)
-    result = f"{max(calling):.0f} MB while calling them, {max(restarted):.0f} MB after a restart"
-    peak = max(*calling, *restarted)
-    row(f"The daemon's peak with {MOST:,} rows", result, "< 300 MB", peak < 300)
+    peaks = {
+        "while calling them": max(calling),
+        "while calling them again, after a baseline and a new prompt": max(again),
+        "after a restart": max(restarted),
+    }
+    for when, peak in peaks.items():
+        measure = f"The daemon's peak with {MOST:,} rows, {when}"
+        row(measure, f"{peak:.0f} MB", "< 300 MB", peak < 300)
     result = f"{took / MOST * 1000:.1f} ms a row; {duration(one_more)} for one more"
     row(f"{MOST:,} rows of a function that takes no time", result, "", True)
 
