@@ -309,7 +309,7 @@ class _Scheduler:
         if unknown := [case_id for case_id in chosen if case_id not in found]:
             failure = error_outcome(unknown_case(check.id, unknown[0], found))
             collection, chosen, cached = replace(failure, started=time.time()), (), False
-        cases = self._cases[check.id] = _Cases(check, time.time())
+        cases = self._cases[check.id] = _Cases(check, time.time() if cached else collection.started)
         cases.warnings, cases.collected = dict.fromkeys(collection.warnings), found.values()
         if check.id in self._answers:
             self._answers[check.id] = dict.fromkeys(found.values())

@@ -1,9 +1,11 @@
 """`eb-client` and `eb run` on a suite."""
 
+from datetime import datetime
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.support.reports import only_run
 from tests.support.suites import CHECK
 
 TESTS = """
@@ -28,6 +30,13 @@ def eb_run(suite, *arguments):
     suite.log.clear()
     done = suite.project.cli("eb", "run", *arguments)
     return done.returncode, suite.reported(done.stdout), suite.log.tests
+
+
+def test_a_suites_time_begins_before_it_is_collected(suite):
+    suite.write({"shop.py": f"open('imported', 'a').close()\n{CODE.format(1)}"})
+    assert eb_run(suite)[0] == 0
+    started = datetime.fromisoformat(only_run(suite.project).check(CHECK)["started_at"])
+    assert started.timestamp() < (suite.project.root / "imported").stat().st_mtime
 
 
 def test_the_client_runs_one_test_or_all_and_lists_the_failures(suite):
