@@ -118,15 +118,15 @@ def edit_lines(edits: list[CheckEdit], limit: int | None) -> Iterator[str]:
 
 def summary(status: Status) -> str:
     since = status["since"]
-    new = len(since["regressions"]) + len(since["new_problems"])
     # A check whose cases cannot be collected is an error and has a problem, which is one fault.
-    counted = {
-        v["source_path"] for v in status["checks"] if v["check_id"] in since["still_failing"]
-    }
-    errors = (
+    failing = {*since["still_failing"], *(each["check_id"] for each in since["regressions"])}
+    counted = {v["source_path"] for v in status["checks"] if v["check_id"] in failing}
+    errors = [
         p for p in status["problems"] if p["severity"] == "error" and p["path"] not in counted
-    )
-    old = len(since["still_failing"]) + sum(each not in since["new_problems"] for each in errors)
+    ]
+    new_errors = sum(each in since["new_problems"] for each in errors)
+    new = len(since["regressions"]) + new_errors
+    old = len(since["still_failing"]) + len(errors) - new_errors
     cases = sum(map(len, since["fixed_cases"].values()))
     parts = [wording.plural(new, "new failure") if new else "no new failure"]
     for count, phrase in (

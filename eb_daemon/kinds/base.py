@@ -227,6 +227,10 @@ class Kind:
         """What in the config keeps this check from running. Equal problems are shown once."""
         return iter(())
 
+    def data_errors(self, check: Check, project: Project) -> Iterator[Problem]:
+        """What its collection would find wrong, as far as reading files can tell. Blocks."""
+        return iter(())
+
     async def collect(self, job: Job) -> tuple[Outcome, Trace]:
         """The cases go in the outcome's `collected`. With none, its status is the check's."""
         raise NotImplementedError

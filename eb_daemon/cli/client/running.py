@@ -60,7 +60,7 @@ def _run(argv: list[str]) -> int:
             plan = connection.call("plan", **request)
         lines = plan_lines(plan, plain.paint_for(sys.stdout))
         print_result(options, plan, lines)
-        return 0
+        return 2 if plan["problems"] else 0
     request["timeout_seconds"], request["environment"] = options.timeout, dict(os.environ)
     return report(options, lambda connection: _run_and_follow(connection, request))
 

@@ -26,6 +26,7 @@ def validate(options: Namespace) -> int:
     selection = select(options, console)
     if not selection.config_is_broken:
         selection.problems += selection.config_errors()
+    selection.problems += selection.data_errors()
     console.problems(selection.problems)
     if console.on_github:
         from eb_daemon.reports import github

@@ -4,6 +4,7 @@ import os
 from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from eb_daemon.cli.eb.console import Console, counted
@@ -43,7 +44,12 @@ class LoadedChecks:
     def config_errors(self) -> list[Problem]:
         """What in the config keeps the selected checks from running, each said once."""
         found = (kind_of(check).config_errors(check, self.project) for check in self.checks)
-        return list(dict.fromkeys(problem for problems in found for problem in problems))
+        return list(dict.fromkeys(chain.from_iterable(found)))
+
+    def data_errors(self) -> list[Problem]:
+        """What is wrong in their files of rows, each said once."""
+        found = (kind_of(check).data_errors(check, self.project) for check in self.checks)
+        return list(dict.fromkeys(chain.from_iterable(found)))
 
 
 def select(options: Namespace, console: Console, *, with_needs: bool = False) -> LoadedChecks:

@@ -106,9 +106,14 @@ def _review_check(
 
 
 def _add_history(check: CheckState, now: float) -> Iterator[Effect]:
-    """While cases are running, their sum goes through statuses that the check never had."""
+    """While cases are running, their sum goes through statuses that the check never had.
+
+    Nor is it news if they are all stale, as when a dataset's file is mended.
+    """
     outcome, record = check.outcome, check.newest.record
     if outcome is None or record is None or outcome.status == check.last_status:
+        return
+    if check.cases and len(check.tally.unsettled["stale"]) == len(check.cases):
         return
     if not (check.root.spec.collects and check.state in ("queued", "running")):
         is_later = record.is_hit or check.root.spec.collects

@@ -1,5 +1,6 @@
 """The `dataset` kind: each row is a case, and is given to one of the project's functions."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from eb_daemon.kinds.dataset.files import path_fault
 from eb_daemon.model.case import MAX_CASES
 from eb_daemon.model.check import Check, Definition, FieldError, Trigger
 from eb_daemon.model.outcome import Outcome
+from eb_daemon.model.problem import Problem
 from eb_daemon.model.project import Project
 from eb_daemon.model.trace import Trace
 from eb_daemon.paths import display_path
@@ -114,6 +116,19 @@ class DatasetKind(Kind):
             return inputs_by_key(str(project.root / dataset_of(check).dataset))
         except Unreadable:  # Its collection says why.
             return {}
+
+    def data_errors(self, check: Check, project: Project) -> Iterator[Problem]:
+        from eb_daemon.kinds.dataset.rows import read_rows
+
+        dataset = dataset_of(check)
+        if dataset.needs:
+            return  # One of those may write the file.
+        path = str(project.root / dataset.dataset)
+        try:
+            list(read_rows(path))
+        except Unreadable as fault:
+            shown = display_path(os.path.normpath(path), str(project.root))
+            yield Problem("error", fault.message, shown, fault.line or None, fault.column)
 
     def conclude(self, check: Check, total: Outcome, cases: Iterable[Judged]) -> Outcome:
         examples = (case.example for case, _ in cases if case.example)

@@ -126,8 +126,9 @@ def test_a_dry_run_says_why_a_dataset_has_no_rows_to_run(project):
     define(project)
     project.start()
     for choice in ("d", "--stale"):
-        nothing, why = project.cli("eb-client", "run", choice, "--dry-run").stdout.splitlines()
-        assert nothing == "Nothing would run."
+        done = project.cli("eb-client", "run", choice, "--dry-run")
+        nothing, why = done.stdout.splitlines()
+        assert (done.returncode, nothing) == (2, "Nothing would run.")
         assert why.startswith('eval_checks/d.yaml: error: rows.csv:3: The id "a" is on line 2 too.')
 
 
@@ -138,3 +139,39 @@ def test_eb_run_puts_each_failing_rows_place_under_it(project):
     lines = [line.strip() for line in project.cli("eb", "run").stdout.splitlines()]
     places = {lines[n - 1][:8]: line for n, line in enumerate(lines) if line.startswith("at ")}
     assert places == {f"failed {c}": f"at rows.csv:{n}" for n, c in enumerate("zyxwv", 2)}
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "said"),
+    [
+        ("id,input\na,one\n", {}, ""),
+        ("id,input\na,one\na,two\n", {}, 'rows.csv:3: error: The id "a" is on line 2 too.'),
+        (None, {}, "rows.csv: error: The file cannot be read"),
+        (None, {"needs": ["export"]}, ""),
+    ],
+)
+def test_validate_reads_the_rows_unless_another_check_may_write_them(project, rows, fields, said):
+    project.script("export", "pass")
+    if rows:
+        project.write("rows.csv", rows)
+    define(project, **fields)
+    done = project.cli("eb", "validate")
+    assert (done.returncode, done.stderr[: len(said) or None]) == (1 if said else 0, said)
+
+
+def test_a_broken_file_is_one_new_failure_and_mending_it_is_no_pass(project):
+    project.write("app.py", "def answer(text): return text")
+    project.write("rows.csv", rows := "id,input,expected\na,one,one\n")
+    define(project)
+    daemon = project.start()
+    daemon.call("run", stale=True)
+    daemon.call("baseline")
+    project.write("app.py", "def answer(text): return 'wrong'")
+    project.write("rows.csv", f"{rows}a,two,two\n")
+    said = project.cli("eb-client", "status", "--wait", "--since").stdout
+    assert said.endswith(": 1 new failure\n")
+    project.write("rows.csv", rows)
+    assert daemon.verdict("d")["state"] == "stale"
+    daemon.call("run", stale=True)
+    entries = daemon.call("history", check="d")["entries"]
+    assert [entry["status"] for entry in entries] == ["failed", "error", "passed"]
