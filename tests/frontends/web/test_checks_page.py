@@ -57,6 +57,8 @@ def test_an_edit_shows_with_its_reason_output_history_and_inputs(project, daemon
     since = page.get_by_role("region", name="Changed since it last passed")
     expect(since).to_contain_text("data.txt")
     expect(page.locator(".history li").first).to_contain_text("data.txt changed")
+    is_cut = "words => words.some((word) => word.scrollWidth > word.clientWidth)"
+    assert not page.locator(".history .badge > span").evaluate_all(is_cut)
     expect(page.get_by_role("region", name="Inputs")).to_contain_text("data.txt")
     assert all(url.startswith(f"http://127.0.0.1:{dashboard.port}/") for url in requested)
 
