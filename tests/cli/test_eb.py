@@ -9,7 +9,7 @@ import subprocess
 import psutil
 import pytest
 
-from tests.support.daemon import await_exit
+from tests.support.daemon import eventually, is_alive
 from tests.support.processes import descendants
 from tests.support.reports import Run, only_run
 
@@ -194,8 +194,7 @@ def test_an_interrupt_leaves_nothing_running(project, number):
     eb.send_signal(number)
     assert "Traceback" not in eb.communicate()[1]
     assert eb.returncode == 128 + number
-    for process in processes:
-        await_exit(process, 3)
+    eventually(lambda: not any(map(is_alive, processes)), 3)
 
 
 def test_a_closed_pipe_changes_neither_report_nor_status(project):

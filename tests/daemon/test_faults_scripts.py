@@ -6,7 +6,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.support.daemon import await_exit, eventually, is_alive
+from tests.support.daemon import await_exit, is_alive
 from tests.support.family import Family
 from tests.support.watching import Gate, outcome
 
@@ -118,4 +118,4 @@ def test_a_warm_interpreter_that_dies_is_replaced(project):
     for _ in range(2):
         (verdict,) = daemon.call("run")["checks"]
         assert verdict["status"] == "passed" and int(verdict["reason"]) != first
-    eventually(lambda: all(map(is_alive, daemon.process.children())))
+    assert all(map(is_alive, daemon.process.children()))

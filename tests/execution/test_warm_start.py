@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from tests.support.daemon import eventually
 from tests.support.pythons import require_python
 from tests.support.scripts import run_early, run_traced
 from tests.support.strace import needs_strace
@@ -232,7 +231,7 @@ def test_only_a_few_interpreters_stay_warm(project):
     daemon = project.start()
     assert daemon.status()["run_passed"]
     daemon.call("run", checks=["json"])
-    eventually(lambda: len(daemon.process.children()) <= 5)
+    assert len(daemon.process.children()) <= 5
 
 
 def test_a_missing_interpreter_is_an_error_until_it_is_there(project):

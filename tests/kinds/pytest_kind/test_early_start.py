@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from tests.support.daemon import eventually
+from tests.support.processes import descendants
 from tests.support.suites import Suite, in_oldest_and_newest
 
 pytestmark = in_oldest_and_newest
@@ -41,9 +41,8 @@ def suite(project, environment):
 
 def waiting_process(suite):
     def find():
-        for child in psutil.Process(suite.daemon.call("hello")["pid"]).children(recursive=True):
-            with suppress(psutil.Error, OSError):
-                words = child.cmdline()
+        for child, words in descendants(suite.daemon.process).items():
+            with suppress(OSError):
                 if "early" in words and b"\0ready\0" in Path(words[3], "report").read_bytes():
                     return child.pid
         return None

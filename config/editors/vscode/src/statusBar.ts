@@ -60,7 +60,7 @@ function count(projects: Project[]) {
 
 /** Its status alone may be that of an earlier run. */
 function failsSoFar({ cases, status }: Verdict): boolean {
-  return cases !== null && cases.failed + cases.error > 0 && status !== null && isFailure(status);
+  return cases !== null && cases.failed + cases.error > 0 && isFailure(status);
 }
 
 function summary({ stopped, ...counts }: Counts, projects: number): string {
